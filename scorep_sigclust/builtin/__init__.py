@@ -1,0 +1,1 @@
+"""The built-in steps, each a plugin on the public API."""

@@ -1,0 +1,1 @@
+"""Plain data: numpy only, no file formats."""

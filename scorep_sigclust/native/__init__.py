@@ -1,0 +1,1 @@
+"""The C core. `_core.pyi` describes its interface."""
