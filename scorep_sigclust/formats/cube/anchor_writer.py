@@ -1,0 +1,241 @@
+"""Turn a document into anchor.xml, in the narrow dialect of XML that CubeLib's grammar accepts.
+
+lxml serialises one small element at a time, so neither the depth nor the size of a tree is held in memory.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+
+from lxml import etree
+
+from .document import CallNode, Document, Metric, Region, SystemNode, Topology, walk_metrics
+from .trees import preorder
+
+Element = etree._Element
+
+# lxml's own declaration has single quotes, which CubeLib rejects.
+DECLARATION = b'<?xml version="1.0" encoding="UTF-8"?>\n'
+
+# Newer writers have these types, but CubeLib 4.6 rejects a file that uses them.
+GROUP_TYPES = {"process": "process", "metrics": "metrics", "accelerator": "process"}
+LOCATION_TYPES = {"thread": "thread", "gpu": "gpu", "metric": "metric", "accelerator stream": "gpu"}
+
+_UNWRITABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+
+
+def readable(text: str) -> str:
+    """Spell out what XML cannot hold, or holds only as a numeric reference, which CubeLib leaves as it is."""
+    return text if text.isprintable() else _UNWRITABLE.sub(_spell, text)
+
+
+def _spell(match: re.Match[str]) -> str:
+    if match[0] in "\t\n\r":
+        return " "
+    code = ord(match[0])
+    if 0xDC80 <= code <= 0xDCFF:  # a byte that was not UTF-8, kept by surrogateescape
+        code -= 0xDC00
+    return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
+
+
+def anchor_chunks(document: Document) -> Iterator[bytes]:
+    """The bytes of anchor.xml. A metric's id is its index in `document.all_metrics()`."""
+    yield DECLARATION + b'<cube version="4.4">\n'
+    for key, value in document.attributes.items():
+        yield _serialise(etree.Element("attr", key=readable(key), value=readable(value)))
+    yield mirrors_xml(document.mirrors)
+    yield b"<metrics>\n"
+    yield from nest(
+        (depth, metric_element(metric, {"id": str(number), "type": metric.kind}))
+        for number, (depth, metric) in enumerate(walk_metrics(document.metrics))
+    )
+    yield b"</metrics>\n<program>\n"
+    for number, region in enumerate(document.regions):
+        yield _serialise(_region_element(number, region))
+    yield from nest(
+        (depth, _call_node_element(number, document.call_nodes[number]))
+        for depth, number in preorder(document.call_parents())
+    )
+    yield b"</program>\n<system>\n"
+    yield from _system_chunks(document)
+    yield b"<topologies>\n"
+    for topology in document.topologies:
+        yield from _topology_chunks(topology)
+    yield b"</topologies>\n</system>\n</cube>\n"
+
+
+def mirrors_xml(urls: Iterable[str]) -> bytes:
+    doc = etree.Element("doc")
+    mirrors = _add(doc, "mirrors", "")
+    for url in urls:
+        _add(mirrors, "murl", url)
+    return _serialise(doc)
+
+
+def nest(items: Iterable[tuple[int, Element | bytes]]) -> Iterator[bytes]:
+    """Write items, given in pre-order with their depth, inside one another. Bytes are a finished leaf."""
+    closing_tags: list[bytes] = []
+    for depth, item in items:
+        while len(closing_tags) > depth:
+            yield closing_tags.pop()
+        if isinstance(item, bytes):
+            yield item
+        else:
+            item.text = ""  # never self-closing
+            closing_tags.append(f"</{item.tag}>\n".encode())
+            yield _serialise(item).removesuffix(closing_tags[-1]) + b"\n"
+    yield from reversed(closing_tags)
+
+
+def metric_element(metric: Metric, leading: dict[str, str]) -> Element:
+    """A metric without its children. `leading` holds the id and type, which must come first."""
+    element = etree.Element("metric", leading)
+    if metric.ghost:
+        element.set("viztype", "GHOST")
+    if not metric.convertible:
+        element.set("convertible", "false")
+    if not metric.cacheable:
+        element.set("cacheable", "false")
+    _add(element, "disp_name", metric.display_name or metric.name)
+    _add(element, "uniq_name", metric.name)
+    _add(element, "dtype", metric.dtype)
+    _add(element, "uom", metric.unit)
+    _add(element, "url", metric.url)
+    _add(element, "descr", metric.description)
+    if metric.expression:
+        _add(element, "cubepl", metric.expression)
+    if metric.init_expression:
+        _add(element, "cubeplinit", metric.init_expression)
+    for operator, expression in metric.aggregations.items():
+        _add(element, "cubeplaggr", expression).set("cubeplaggrtype", operator)
+    _add_attributes(element, metric.attributes)
+    return element
+
+
+def _region_element(number: int, region: Region) -> Element:
+    element = etree.Element(
+        "region",
+        id=str(number),
+        mod=readable(region.file),
+        begin=str(region.begin_line),
+        end=str(region.end_line),
+    )
+    _add(element, "name", region.name)
+    _add(element, "mangled_name", region.mangled_name or region.name)
+    _add(element, "paradigm", region.paradigm)
+    _add(element, "role", region.role)
+    _add(element, "url", region.url)
+    _add(element, "descr", region.description)
+    _add_attributes(element, region.attributes)
+    return element
+
+
+def _call_node_element(number: int, node: CallNode) -> Element:
+    element = etree.Element("cnode", id=str(number))
+    if node.line >= 0:
+        element.set("line", str(node.line))
+    if node.file:
+        element.set("mod", readable(node.file))
+    element.set("calleeId", str(node.region))
+    for parameter in node.parameters:
+        etree.SubElement(
+            element,
+            "parameter",
+            partype="string" if isinstance(parameter.value, str) else "numeric",
+            parkey=readable(parameter.name),
+            parvalue=readable(str(parameter.value)),
+        )
+    _add_attributes(element, node.attributes)
+    return element
+
+
+def _system_node_element(number: int, node: SystemNode) -> Element:
+    element = etree.Element("systemtreenode", Id=str(number))
+    _add(element, "name", node.name)
+    _add(element, "class", node.kind)
+    if node.description:
+        _add(element, "descr", node.description)
+    _add_attributes(element, node.attributes)
+    return element
+
+
+class _RankedElement:
+    """One group or location element, filled in anew for each: building a million elements takes seconds."""
+
+    def __init__(self, tag: str, types: Mapping[str, str]) -> None:
+        self._element = etree.Element(tag)
+        self._name, self._rank, self._type = (_add(self._element, t, "") for t in ("name", "rank", "type"))
+        self._types = types
+
+    def fill(self, number: int, name: str, rank: int, kind: str, attributes: Mapping[str, str]) -> Element:
+        if kind not in self._types:
+            raise ValueError(f"{name!r} has the type {kind!r}; choose from {', '.join(self._types)}")
+        self._element.set("Id", str(number))
+        self._name.text, self._rank.text, self._type.text = readable(name), str(rank), self._types[kind]
+        del self._element[3:]
+        _add_attributes(self._element, attributes)
+        return self._element
+
+
+def _system_chunks(document: Document) -> Iterator[bytes]:
+    groups_of: list[list[int]] = [[] for _ in document.system_nodes]
+    for index, group in enumerate(document.groups):
+        groups_of[group.node].append(index)
+    locations_of: list[list[int]] = [[] for _ in document.groups]
+    for index, location in enumerate(document.locations):
+        locations_of[location.group].append(index)
+    group_element = _RankedElement("locationgroup", GROUP_TYPES)
+    location_element = _RankedElement("location", LOCATION_TYPES)
+
+    def items() -> Iterator[tuple[int, Element | bytes]]:
+        # CubeLib numbers nodes and groups in document order, whatever the file says; so do we.
+        group_id = 0
+        for node_id, (depth, node) in enumerate(preorder([node.parent for node in document.system_nodes])):
+            yield depth, _system_node_element(node_id, document.system_nodes[node])
+            for index in groups_of[node]:
+                group = document.groups[index]
+                yield (
+                    depth + 1,
+                    group_element.fill(group_id, group.name, group.rank, group.kind, group.attributes),
+                )
+                group_id += 1
+                for column in locations_of[index]:
+                    place = document.locations[column]
+                    element = location_element.fill(
+                        column, place.name, place.rank, place.kind, place.attributes
+                    )
+                    yield depth + 2, _serialise(element)
+
+    return nest(items())
+
+
+def _topology_chunks(topology: Topology) -> Iterator[bytes]:
+    def items() -> Iterator[tuple[int, Element | bytes]]:
+        cart = etree.Element("cart", name=readable(topology.name), ndims=str(len(topology.dimensions)))
+        for dimension in topology.dimensions:
+            periodic = "true" if dimension.periodic else "false"
+            etree.SubElement(
+                cart, "dim", name=readable(dimension.name), size=str(dimension.size), periodic=periodic
+            )
+        yield 0, cart
+        coord = etree.Element("coord")
+        for location, cell in topology.coordinates.items():
+            coord.set("locId", str(location))
+            coord.text = " ".join(map(str, cell))
+            yield 1, _serialise(coord)
+
+    return nest(items())
+
+
+def _add(parent: Element, tag: str, text: str) -> Element:
+    child = etree.SubElement(parent, tag)
+    child.text = readable(text)  # even when empty, or lxml writes <tag/>
+    return child
+
+
+def _add_attributes(parent: Element, attributes: Mapping[str, str]) -> None:
+    for key, value in attributes.items():
+        etree.SubElement(parent, "attr", key=readable(key), value=readable(value))
+
+
+def _serialise(element: Element) -> bytes:
+    return etree.tostring(element, encoding="utf-8") + b"\n"

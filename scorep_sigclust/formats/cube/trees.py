@@ -1,0 +1,40 @@
+"""Orders of a tree that is given as a list of parent indices."""
+
+from collections.abc import Iterator, Sequence
+
+from .document import INCLUSIVE, NO_PARENT
+
+
+def children_of(parents: Sequence[int]) -> list[list[int]]:
+    """The children of each node, plus one last entry, at index NO_PARENT, with the roots."""
+    children: list[list[int]] = [[] for _ in range(len(parents) + 1)]
+    for node, parent in enumerate(parents):
+        children[parent].append(node)
+    return children
+
+
+def preorder(parents: Sequence[int]) -> Iterator[tuple[int, int]]:
+    """Depth and index of each node, depth first, siblings in the order of the list."""
+    children = children_of(parents)
+    pending = [(0, root) for root in reversed(children[NO_PARENT])]
+    while pending:
+        depth, node = pending.pop()
+        yield depth, node
+        pending.extend((depth + 1, child) for child in reversed(children[node]))
+
+
+def row_order(parents: Sequence[int], metric_kind: str) -> list[int]:
+    """The call node at each row position of a metric. `parents` is in pre-order.
+
+    An inclusive metric lists all children of a node together, the nodes taken in pre-order. That looks like
+    breadth first in a shallow tree, but is not.
+    """
+    if metric_kind != INCLUSIVE:
+        return list(range(len(parents)))
+    children = children_of(parents)
+    order = []
+    for node, parent in enumerate(parents):
+        if parent == NO_PARENT:
+            order.append(node)
+        order.extend(children[node])
+    return order
