@@ -1,0 +1,90 @@
+"""Counter pairs: which hardware events give a mean latency by Little's law."""
+
+from dataclasses import dataclass
+
+# Nearest to memory first: the order in which pairs are preferred. A plugin may name other levels.
+LEVELS = ("l3-miss", "l2-miss", "l1-miss", "load", "memory", "memory-queue")
+CLOCKS = ("core", "uncore", "ns")
+SCOPES = ("thread", "core-complex", "core-group", "socket")
+
+
+@dataclass(frozen=True)
+class CounterEvent:
+    """One hardware event, and how often it counts towards its side of a pair (-1 subtracts it)."""
+
+    name: str
+    """As PAPI spells it. Case and the choice of "." or ":" do not matter."""
+    code: int | None = None
+    """perf's `config` on the CPUs of the pair: umask * 256 + event."""
+    aliases: tuple[str, ...] = ()
+    weight: float = 1.0
+    filter: int = 0
+    """perf's `config1`, where the unit has a filter register."""
+
+
+@dataclass(frozen=True)
+class CounterPair:
+    """Mean latency = scale * occupancy / requests, where each side is a weighted sum of events."""
+
+    name: str
+    level: str
+    occupancy: tuple[CounterEvent, ...]
+    """Grows each clock tick by the number of requests in flight."""
+    requests: tuple[CounterEvent, ...]
+    scale: float = 1.0
+    clock: str = "core"
+    """What the ratio is counted in: core cycles, ticks of an uncore unit, or ns."""
+    scope: str = "thread"
+    """Whose requests are counted. Only a "thread" pair describes a rank."""
+    cpus: tuple[str, ...] = ()
+    """Where the pair and its raw codes hold; empty for any CPU, in which case only names match."""
+    source: str = ""
+    caveat: str = ""
+    pmu: str = ""
+    """Linux's name for the unit that counts, without its number; empty for the core."""
+    ticks: CounterEvent | None = None
+    """The clock of an uncore unit."""
+    pending: CounterEvent | None = None
+    """Ticks with at least one request in flight, for memory-level parallelism."""
+    variant: str = ""
+    """The share of requests counted, such as "local" or "remote"; empty for all."""
+    variant_of: str = ""
+    """The name of the pair that counts all of them."""
+
+    def __post_init__(self) -> None:
+        if not self.occupancy or not self.requests:
+            raise ValueError(f"counter pair {self.name} needs an occupancy event and a request event")
+        if not 0 < self.scale < float("inf"):
+            raise ValueError(f"the scale of counter pair {self.name} must be a positive number")
+        if self.clock not in CLOCKS:
+            raise ValueError(f"the clock of counter pair {self.name} must be one of {', '.join(CLOCKS)}")
+        if self.scope not in SCOPES:
+            raise ValueError(f"the scope of counter pair {self.name} must be one of {', '.join(SCOPES)}")
+
+    @property
+    def per_thread(self) -> bool:
+        return self.scope == "thread"
+
+    @property
+    def events(self) -> tuple[CounterEvent, ...]:
+        """The events without which there is no estimate."""
+        return self.occupancy + self.requests
+
+    @property
+    def formula(self) -> str:
+        scale = "" if self.scale == 1 else f"{self.scale:g} * "
+        return f"{scale}{_side(self.occupancy)} / {_side(self.requests)}"
+
+
+def weighted_sum_text(terms: list[tuple[str, float]]) -> str:
+    """Spell a sum of named terms, as in "A + B - C"."""
+    parts = [
+        f"{'-' if weight < 0 else '+'} {'' if abs(weight) == 1 else f'{abs(weight):g} * '}{name}"
+        for name, weight in terms
+    ]
+    return " ".join(parts).removeprefix("+ ")
+
+
+def _side(events: tuple[CounterEvent, ...]) -> str:
+    text = weighted_sum_text([(event.name, event.weight) for event in events])
+    return text if len(events) == 1 else f"({text})"
