@@ -1,0 +1,226 @@
+"""Read a CUBE4 (.cubex) or CUBE3 (.cube, .cube.gz) profile, with the values that CubeLib gives.
+
+with CubeReader(path) as profile:
+    for locations in profile.slabs():
+        seconds = profile.exclusive("time", locations)   # [locations x call nodes]
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import InputError
+from .anchor_reader import Anchor, read_anchor
+from .archive import Damage, Member, is_tar_header, list_members
+from .document import EXCLUSIVE, INCLUSIVE, NO_PARENT, Document, Metric
+from .iterations import Iterations
+from .layout import ANCHOR, BLOCK, member_stem
+from .rows import READABLE_DTYPES, InlineRows, MemberRows, Rows
+from .trees import row_order
+
+MAX_VALUES_PER_READ = 1 << 29  # 4 GiB
+
+_EXTREMES = {"MINDOUBLE": np.minimum, "MAXDOUBLE": np.maximum}
+# CubeLib passes counts through a double. Above this they round to 2**64, which comes out as 0.
+_LARGEST_COUNT = 0xFFFF_FFFF_FFFF_FBFF
+
+
+class CubeReader:
+    """An open profile. Any fault of the file is an InputError.
+
+    Values are shaped [locations x call nodes], as float64, int64 or uint64. `metrics` holds, by name, those
+    that can be read; `warnings` names the others, and grows when a read meets a wrapped counter.
+    With `expand_iterations` off, Score-P's clusters of iterations stay as stored, one subtree each.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], *, expand_iterations: bool = True) -> None:
+        self.path = os.fspath(path)
+        self.metrics: dict[str, Metric] = {}
+        self._rows: dict[str, Rows] = {}
+        self._iterations: Iterations | None = None
+        with self._as_input_error(), ExitStack() as self._resources:
+            anchor = self._open()
+            self.document: Document = anchor.document
+            self.warnings: list[str] = anchor.warnings
+            self._stored_call_nodes = len(self.document.call_nodes)
+            self._find_rows(anchor)
+            if expand_iterations and self.document.attributes.get("CLUSTERING") == "ON":
+                self._expand_iterations(anchor)
+            self._parents = _parents_without_tasks(self.document)
+            resources = self._resources.pop_all()
+        self._resources.push(resources)
+        self._closed = False
+
+    def exclusive(self, metric: str, locations: range | None = None) -> NDArray[Any]:
+        """Each call path without its callees; for all locations, or a range of them."""
+        values = self._read(metric, locations)
+        if self.metrics[metric].kind == INCLUSIVE:
+            _subtract_children(values, self._parents)
+        return _as_shown(values)
+
+    def inclusive(self, metric: str, locations: range | None = None) -> NDArray[Any]:
+        """Each call path with its callees."""
+        values = self._read(metric, locations)
+        if self.metrics[metric].kind == EXCLUSIVE:
+            combine = _EXTREMES.get(self.metrics[metric].dtype, np.add)
+            for node, parent in reversed(list(enumerate(self._parents))):
+                if parent != NO_PARENT:
+                    combine(values[parent], values[node], out=values[parent])
+        return _as_shown(values)
+
+    def stored(self, metric: str, locations: range | None = None) -> NDArray[Any]:
+        """Inclusive or exclusive, by the metric's kind, and bit for bit: what the writer takes."""
+        return self._read(metric, locations).T
+
+    def has_values(self, metric: str) -> bool:
+        """Whether the file has any row for the metric. Score-P defines many that it never fills."""
+        return metric in self._rows and bool(self._rows[metric].call_nodes)
+
+    def slabs(self, max_bytes: int = 32 << 20) -> Iterator[range]:
+        """Ranges that cover all locations, each with about `max_bytes` of values per metric at most."""
+        count = len(self.document.locations)
+        step = max(1, max_bytes // (8 * max(self._stored_call_nodes, len(self._parents))))
+        return (range(first, min(first + step, count)) for first in range(0, count, step))
+
+    def close(self) -> None:
+        self._closed = True
+        self._resources.close()
+
+    def __enter__(self) -> "CubeReader":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def _as_input_error(self) -> Iterator[None]:
+        try:
+            yield
+        except Damage as error:
+            raise InputError(f"{self.path}: {error}") from None
+        except OSError as error:
+            raise InputError(f"{self.path}: {error.strerror}") from None
+
+    def _open(self) -> Anchor:
+        if os.path.exists(self.path) and not os.path.isfile(self.path):
+            raise Damage("this is not a regular file")
+        file = os.open(self.path, os.O_RDONLY)
+        self._resources.callback(os.close, file)
+        whole = Member("the file", file, 0, os.fstat(file).st_size)
+        if not whole.size:
+            raise Damage("the file is empty")
+        if is_tar_header(whole.read(0, min(BLOCK, whole.size))):
+            self._members = list_members(whole)
+            return read_anchor(self._members[ANCHOR])
+        self._members = {}
+        anchor = read_anchor(whole)
+        if not anchor.inline_rows and not anchor.version.startswith("3"):
+            raise Damage("this is only the anchor of a CUBE4 profile, without its values; give the .cubex")
+        return anchor
+
+    def _find_rows(self, anchor: Anchor) -> None:
+        parents = self.document.call_parents()
+        orders = {kind: row_order(parents, kind) for kind in (EXCLUSIVE, INCLUSIVE)}
+        for metric_id, metric in anchor.metrics_by_id.items():
+            if reason := self._why_unreadable(metric):
+                self.warnings.append(f"skipped the metric {metric.name!r}: {reason}")
+                continue
+            self.metrics[metric.name] = metric
+            if metric_id in anchor.void_metric_ids:
+                continue
+            stem = member_stem(metric_id, metric.ghost)
+            index, data = self._members.get(f"{stem}.index"), self._members.get(f"{stem}.data")
+            if metric_id in anchor.inline_rows:
+                self._rows[metric.name] = InlineRows(anchor.inline_rows[metric_id])
+            elif index and data:
+                self._rows[metric.name] = MemberRows(
+                    index,
+                    data,
+                    metric.dtype,
+                    orders[metric.kind],
+                    len(self.document.locations),
+                    self._resources,
+                )
+            elif index or data:
+                raise Damage(
+                    f"{stem}.{'data' if index else 'index'} of the metric {metric.name!r} is missing"
+                )
+
+    def _why_unreadable(self, metric: Metric) -> str | None:
+        if metric.name in self.metrics:
+            return "an earlier metric has the same name"
+        if metric.derived:
+            return "it is derived, and CubePL is not evaluated"
+        if metric.dtype not in READABLE_DTYPES:
+            return f"its values are of type {metric.dtype!r}, not plain numbers"
+        if metric.kind != EXCLUSIVE and (metric.kind != INCLUSIVE or metric.dtype in _EXTREMES):
+            return f"a {metric.dtype} cannot be stored as {metric.kind!r}"
+        return None
+
+    def _expand_iterations(self, anchor: Anchor) -> None:
+        try:
+            self._iterations = Iterations(self.document, anchor.call_node_by_id)
+            self.document = self._iterations.document
+        except Damage as reason:  # the stored tree has the same totals
+            self.warnings.append(f"Score-P's clusters of iterations are shown as stored: {reason}")
+
+    def _read(self, name: str, locations: range | None) -> NDArray[Any]:
+        """Shaped [call nodes x locations], as in the file."""
+        count = len(self.document.locations)
+        locations = range(count) if locations is None else locations
+        if self._closed:
+            raise ValueError(f"{self.path} is closed")
+        if locations.step != 1 or not 0 <= locations.start <= locations.stop <= count:
+            raise ValueError(f"{locations} is not a run of the {count} locations")
+        with self._as_input_error():
+            if name not in self.metrics:
+                raise Damage(f"there is no stored metric {name!r}")
+            if len(locations) * max(self._stored_call_nodes, len(self._parents)) > MAX_VALUES_PER_READ:
+                raise Damage(
+                    f"{len(locations):,} locations exceed the limit of {MAX_VALUES_PER_READ:,} values a read"
+                )
+            dtype = self.metrics[name].dtype
+            values = np.zeros((self._stored_call_nodes, len(locations)), READABLE_DTYPES[dtype][0] + "8")
+            if name in self._rows:
+                self._rows[name].copy_into(values, locations.start)
+        if values.dtype.kind == "u" and values.max(initial=0) >= 1 << 63:
+            warning = f"the metric {name!r} has values near 2**64: the counter ran backwards"
+            if warning not in self.warnings:
+                self.warnings.append(warning)
+        if self._iterations:
+            return self._iterations.expand(values, locations.start, additive=dtype not in _EXTREMES)
+        return values
+
+
+def _parents_without_tasks(document: Document) -> list[int]:
+    """TASKS hangs under the root, but its values are not part of the root's: they count where a task ran."""
+    parents = document.call_parents()
+    for index, node in enumerate(document.call_nodes):
+        region = document.regions[node.region]
+        below_root = node.parent != NO_PARENT and document.call_nodes[node.parent].parent == NO_PARENT
+        if below_root and (region.name, region.role) == ("TASKS", "artificial"):
+            parents[index] = NO_PARENT
+    return parents
+
+
+def _subtract_children(values: NDArray[Any], parents: list[int]) -> None:
+    """In place. In pre-order a node is still inclusive when it is taken from its parent."""
+    rounding = 2 * np.finfo(np.float64).eps
+    with np.errstate(invalid="ignore", over="ignore"):
+        for node, parent in enumerate(parents):
+            if parent == NO_PARENT:
+                continue
+            total, part = values[parent], values[node]
+            total -= np.minimum(total, part) if values.dtype.kind == "u" else part
+            if values.dtype.kind == "f":
+                total[np.abs(total) < rounding * np.abs(part)] = 0
+
+
+def _as_shown(values: NDArray[Any]) -> NDArray[Any]:
+    if values.dtype.kind == "u":
+        values[values > _LARGEST_COUNT] = 0
+    return values.T

@@ -1,0 +1,226 @@
+"""Build remapping.spec, with which `cube_remap2` (and so Scalasca's `square`) splits time by kind.
+
+The metrics have the unique names and nesting that Score-P's users know. A call path is classified by its own
+region alone, and only its exclusive time counts, so each second falls to one leaf and that leaf's ancestors.
+"""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from .anchor_writer import metric_element, mirrors_xml, nest
+from .document import POSTDERIVED, PREDERIVED_EXCLUSIVE, Metric, walk_metrics
+
+MEMBER_NAME = "remapping.spec"
+
+_CUBEPL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_:]*")
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """scale * numerator / denominator, each summed over the selection first; 0 where the denominator is 0."""
+
+    name: str
+    display_name: str
+    numerator: str  # the name of a stored metric
+    denominator: str
+    unit: str = ""
+    description: str = ""
+    scale: float = 1.0
+
+
+def usable_in_cubepl(name: str) -> bool:
+    """CubePL cannot quote a metric's name, and takes one that it cannot parse as 0."""
+    return _CUBEPL_NAME.fullmatch(name) is not None
+
+
+def ratio_metric(ratio: Ratio) -> Metric:
+    """The derived metric, for a spec or for a document."""
+    for name in (ratio.numerator, ratio.denominator):
+        if not usable_in_cubepl(name):
+            raise ValueError(
+                f"CubePL cannot refer to a metric named {name!r}; keep to letters, digits, _ and :"
+            )
+    numerator, denominator = f"metric::{ratio.numerator}()", f"metric::{ratio.denominator}()"
+    quotient = f"{float(ratio.scale)!r} * {numerator} / {denominator}"
+    return Metric(
+        ratio.name,
+        ratio.display_name,
+        POSTDERIVED,
+        unit=ratio.unit,
+        description=ratio.description,
+        expression="{ ${ratio} = 0; if ( "
+        + denominator
+        + " > 0 ) { ${ratio} = "
+        + quotient
+        + "; }; return ${ratio}; }",
+        convertible=False,  # or `cube_remap2 -d` stores a ratio per cell, and those get summed
+    )
+
+
+# Each kind of time with its parent, label and description; parents come first.
+_KINDS = {
+    "execution": ("time", "Execution", "Time in the application, without overhead and idle threads"),
+    "comp": ("execution", "Computation", "Time outside MPI, OpenMP and thread calls"),
+    "io_time": ("comp", "File I/O", "Time in POSIX and ISO C file calls"),
+    "mpi": ("execution", "MPI", "Time in MPI calls"),
+    "mpi_management": ("mpi", "Management", "MPI calls that neither move data nor synchronise"),
+    "mpi_init_exit": ("mpi_management", "Init and finalize", "Starting and ending MPI"),
+    "mpi_synchronization": ("mpi", "Synchronization", "Barriers and one-sided epochs"),
+    "mpi_sync_collective": ("mpi_synchronization", "Collective", "MPI barriers"),
+    "mpi_rma_synchronization": ("mpi_synchronization", "One-sided", "Fences, epochs, locks and flushes"),
+    "mpi_communication": ("mpi", "Communication", "MPI calls that move data between ranks"),
+    "mpi_point2point": (
+        "mpi_communication",
+        "Point-to-point",
+        "Sends, receives, probes, and all waits and tests",
+    ),
+    "mpi_collective": ("mpi_communication", "Collective", "Collectives other than barriers"),
+    "mpi_rma_communication": ("mpi_communication", "One-sided", "Puts, gets and atomics"),
+    "mpi_io": ("mpi", "File I/O", "Reading and writing through MPI"),
+    "omp_time": ("execution", "OpenMP", "Time in OpenMP's own constructs, not in the work inside them"),
+    "omp_synchronization": ("omp_time", "Synchronization", "Waiting for other threads or for tasks"),
+    "omp_barrier": ("omp_synchronization", "Barriers", "Explicit and implicit barriers"),
+    "omp_ebarrier": ("omp_barrier", "Explicit", "Barriers written in the code"),
+    "omp_ibarrier": ("omp_barrier", "Implicit", "Barriers at the end of a construct"),
+    "omp_critical": ("omp_synchronization", "Critical", "Entering critical sections, and atomics"),
+    "omp_lock_api": ("omp_synchronization", "Locks", "OpenMP's lock routines"),
+    "omp_ordered": ("omp_synchronization", "Ordered", "Waiting for a turn in an ordered section"),
+    "omp_taskwait": ("omp_synchronization", "Task wait", "Waiting for child tasks"),
+    "omp_flush": ("omp_time", "Flush", "Flush directives"),
+    "pthread_time": ("execution", "POSIX threads", "Time in pthread calls"),
+    "overhead": ("time", "Overhead", "Time in which the measurement wrote out its trace buffer"),
+}
+
+# The first rule that fits wins: kind, then patterns for the paradigm, role and name. The rest is `comp`.
+_RULES = (
+    ("overhead", "", "", "TRACE BUFFER FLUSH"),
+    (
+        "mpi_init_exit",
+        "mpi",
+        "",
+        "MPI_(Init|Init_thread|Initialized|Finalize|Finalized|Session_init|Session_finalize)",
+    ),
+    ("mpi_io", "mpi", "", "MPI_File_i?(read|write).*"),
+    (
+        "mpi_rma_synchronization",
+        "mpi",
+        "",
+        "MPI_Win_(fence|post|start|complete|wait|test|sync|(un)?lock.*|flush.*)",
+    ),
+    ("mpi_sync_collective", "mpi", "barrier", ""),
+    ("mpi_collective", "mpi", "one2all|all2one|all2all|other collective", ""),
+    ("mpi_rma_communication", "mpi", "rma|atomic", ""),
+    ("mpi_point2point", "mpi", "point2point", ""),
+    ("mpi_point2point", "mpi", "", "MPI_(Wait|Test|Start)(all|any|some)?"),
+    ("mpi_management", "mpi", "", ""),
+    ("omp_ebarrier", "openmp", "barrier", ""),
+    ("omp_ibarrier", "openmp", "implicit barrier", ""),
+    ("omp_critical", "openmp", "critical|atomic", ""),
+    ("omp_lock_api", "openmp", "", "omp_.*_lock.*"),
+    ("omp_ordered", "openmp", "ordered", ""),
+    ("omp_taskwait", "openmp", "taskwait", ""),
+    ("omp_flush", "openmp", "flush", ""),
+    ("pthread_time", "pthread", "", ""),
+    ("io_time", "io", "", ""),
+)
+
+# Subtrees that are hidden in a run without their paradigm. `-s` adds idle threads only if omp_time is shown.
+_SHOWN_WITH = {
+    "mpi": ("mpi",),
+    "openmp": ("omp_time", "omp_idle_threads"),
+    "pthread": ("pthread_time",),
+    "io": ("io_time",),
+}
+
+
+def remapping_spec(stored: Iterable[Metric], ratios: Sequence[Ratio] = ()) -> bytes:
+    """The spec for a profile with these metrics, such as `document.all_metrics()`.
+
+    Stored metrics that the spec does not mention are carried over by `cube_remap2`.
+    """
+    metrics = {metric.name: metric for metric in stored if not metric.derived}
+    roots = [_time_tree()] if "time" in metrics else []
+    operands = [name for ratio in ratios for name in (ratio.numerator, ratio.denominator)]
+    for name in operands:
+        if name not in metrics:
+            raise ValueError(f"a ratio needs the metric {name!r}, which is not stored")
+    if "visits" in metrics:
+        roots.append(replace(metrics["visits"], children=[]))
+    roots += map(ratio_metric, ratios)
+    names = [metric.name for _, metric in walk_metrics(roots)]
+    for _, metric in walk_metrics(roots):
+        if metric.derived and (metric.name in metrics or names.count(metric.name) > 1):
+            raise ValueError(
+                f"the name {metric.name!r} is taken, so the spec cannot derive a metric of that name"
+            )
+    # A metric without a type is filled from the profile.
+    elements = (
+        (depth, metric_element(metric, {"type": metric.kind} if metric.derived else {}))
+        for depth, metric in walk_metrics(roots)
+    )
+    return b"".join([mirrors_xml([]), b"<metrics>\n", *nest(elements), b"</metrics>\n"])
+
+
+def _time_tree() -> Metric:
+    tree = {"time": Metric("time", "Time", unit="sec", description="Time of all locations together")}
+    for name, (parent, label, description) in _KINDS.items():
+        expression = f"${{is_{name}}}[${{calculation::callpath::id}}] * ( metric::time(e) - metric::omp_idle_threads(e) )"
+        tree[name] = Metric(
+            name, label, PREDERIVED_EXCLUSIVE, "DOUBLE", "sec", description, expression=expression
+        )
+        tree[parent].children.append(tree[name])
+    # `cube_remap2 -s` fills these two by name, and adds them to time.
+    limited = Metric(
+        "omp_limited_parallelism",
+        "Limited parallelism",
+        unit="sec",
+        description="Idle threads within parallel regions",
+    )
+    idle = Metric(
+        "omp_idle_threads",
+        "Idle threads",
+        unit="sec",
+        description="Time in which OpenMP workers had no work",
+        children=[limited],
+    )
+    tree["time"].children.append(idle)
+    tree["execution"].init_expression = " ".join(_classification(tree["time"]))
+    return tree["time"]
+
+
+def _classification(time: Metric) -> Iterator[str]:
+    """CubePL that sets is_KIND[call path] to 1 for the kinds that a call path belongs to."""
+    yield "{"
+    yield from (f"global(is_{kind});" for kind in _KINDS)
+    yield from (f"${{uses_{paradigm}}} = 0;" for paradigm in _SHOWN_WITH)
+    yield "${path} = 0; while ( ${path} < ${cube::#callpaths} ) {"
+    yield "${callee} = ${cube::callpath::calleeid}[${path}];"
+    for part in ("paradigm", "role", "name"):
+        yield f"${{{part}}} = ${{cube::region::{part}}}[${{callee}}];"
+    for paradigm in _SHOWN_WITH:
+        yield f"if ( {_fits(paradigm, '', '')} ) {{ ${{uses_{paradigm}}} = 1; }};"
+    for number, (kind, *patterns) in enumerate(_RULES):
+        yield f"{'elseif' if number else 'if'} ( {_fits(*patterns)} ) {{ {_mark(kind)} }}"
+    yield f"else {{ {_mark('comp')} }};"
+    yield "${path} = ${path} + 1; };"
+    for paradigm, tops in _SHOWN_WITH.items():
+        subtrees = [metric for _, metric in walk_metrics([time]) if metric.name in tops]
+        hide = (f'cube::metric::set::{metric.name}("value", "VOID");' for _, metric in walk_metrics(subtrees))
+        yield f"if ( ${{uses_{paradigm}}} == 0 ) {{ {' '.join(hide)} }};"
+    yield "return 0; }"
+
+
+def _fits(paradigm: str, role: str, name: str) -> str:
+    patterns = {"paradigm": paradigm and f"{paradigm}(:.*)?", "role": role, "name": name}
+    return " and ".join(
+        f"( ${{{part}}} =~ /^({pattern})$/ )" for part, pattern in patterns.items() if pattern
+    )
+
+
+def _mark(kind: str) -> str:
+    statements = []
+    while kind in _KINDS:
+        statements.append(f"${{is_{kind}}}[${{path}}] = 1;")
+        kind = _KINDS[kind][0]
+    return " ".join(statements)
