@@ -1,3 +1,20 @@
-"""Cluster the MPI ranks of a Score-P run and keep a representative of each cluster."""
+"""Cluster the MPI ranks of a Score-P run, keep representatives, and write CUBE4 profiles."""
+
+from typing import TYPE_CHECKING, Any
+
+from scorep_sigclust.errors import InputError, SigclustError, UsageError
+
+if TYPE_CHECKING:
+    from scorep_sigclust.api import analyze
 
 __version__ = "0.1.0"
+__all__ = ["InputError", "SigclustError", "UsageError", "__version__", "analyze"]
+
+
+def __getattr__(name: str) -> Any:
+    # Commands that need no numpy should not wait for it.
+    if name == "analyze":
+        from scorep_sigclust.api import analyze
+
+        return analyze
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

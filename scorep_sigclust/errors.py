@@ -15,3 +15,7 @@ class UsageError(SigclustError):
     """An option has a value that makes no sense."""
 
     exit_status = 2
+
+
+class Interrupted(SigclustError):
+    """A signal or the death of a worker ended the job. Finished work is kept for --resume."""

@@ -1,1 +1,64 @@
-"""The command line."""
+"""The command line. Each command is a module with `main(arguments) -> exit status`."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import os
+import signal
+import sys
+from types import FrameType
+
+from scorep_sigclust.cli.text import printable
+from scorep_sigclust.errors import Interrupted, SigclustError
+
+COMMANDS = {
+    "explain": "why ranks fall into different classes",
+    "expand": "rebuild a trace of all ranks from a result",
+    "verify": "hold a result against the full trace",
+    "plan": "set up a second run that records only the kept ranks",
+    "latency": "counters to record, a live estimate, and a timed check",
+    "substrate": "build the Score-P plugin that clusters during the run",
+    "plugins": "list the plugins and where they come from",
+}
+
+
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    # No linear algebra is done, and a thread per core would slow every start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    command, rest = (
+        (arguments[0], arguments[1:]) if arguments and arguments[0] in COMMANDS else ("job", arguments)
+    )
+    earlier_handler = signal.signal(signal.SIGTERM, _terminate)
+    try:
+        status: int = importlib.import_module(f"{__name__}.{command}").main(rest)
+        sys.stdout.flush()
+        return status
+    except SigclustError as error:
+        return _fail(str(error), error.exit_status)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 128 + signal.SIGINT)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    except MemoryError:
+        return _fail("out of memory; allow more, or use fewer --jobs", 1)
+    finally:
+        signal.signal(signal.SIGTERM, earlier_handler)
+
+
+def _terminate(number: int, frame: FrameType | None) -> None:
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one must not cut the clean-up short
+    error = Interrupted("ended by SIGTERM")
+    error.exit_status = 128 + number
+    raise error
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"scorep-sigclust: error: {printable(message)}", file=sys.stderr)
+    return status

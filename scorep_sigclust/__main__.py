@@ -1,0 +1,5 @@
+import sys
+
+from scorep_sigclust.cli import main
+
+sys.exit(main())

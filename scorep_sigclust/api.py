@@ -1,0 +1,82 @@
+"""The main job as one Python call."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Literal
+
+from scorep_sigclust.engine import Engine, choose_engine
+from scorep_sigclust.errors import UsageError
+from scorep_sigclust.model.result import Result
+from scorep_sigclust.pipeline import Pipeline, find_input
+from scorep_sigclust.plugin import Registry
+from scorep_sigclust.plugin.settings import resolve_settings
+from scorep_sigclust.staging import Stage, staged
+
+
+def analyze(
+    path: str | os.PathLike[str],
+    output: str | os.PathLike[str] | None = None,
+    *,
+    signature: str | None = None,
+    split: Literal["auto", "none"] | None = None,
+    tolerance: float | None = None,
+    max_clusters: int | None = None,
+    keep: str | Iterable[int] | None = None,
+    keep_numbering: bool | None = None,
+    write: str | Iterable[str] | None = None,
+    jobs: int | None = None,
+    engine: Literal["serial", "processes"] | Engine | None = None,
+    reader: Literal["native", "otf2"] | None = None,
+    force: bool = False,
+    disable: Iterable[str] = (),
+    plugins: Iterable[object] = (),
+    progress: bool = False,
+    **options: Any,
+) -> Result:
+    """Analyse a trace or profile, and write the result to `output` if one is given.
+
+    Keywords are the flags of the command, and None stands for a flag's default. `tolerance` is in per cent.
+    `plugins` are objects or modules with hook implementations, used beside the installed ones.
+    """
+    given = dict(options, signature=signature, split=split, tolerance=tolerance, max_clusters=max_clusters)
+    given.update(keep=keep, keep_numbering=keep_numbering, write=write, jobs=jobs, reader=reader, force=force)
+    if isinstance(engine, str):
+        given["engine"], engine = engine, None
+    target = None if output is None else Path(output)
+    return run_job(Path(path), target, Registry(disable, plugins), given, progress, engine, detach=True)
+
+
+def run_job(
+    path: Path,
+    output: Path | None,
+    registry: Registry,
+    given: Mapping[str, Any],
+    progress: bool,
+    engine: Engine | None = None,
+    detach: bool = False,
+) -> Result:
+    """`detach` loads the run's values into memory; without it they go away with the scratch files."""
+    settings = resolve_settings(registry.options, given)
+    if engine is None:
+        if settings["engine"] == "mpi":
+            raise UsageError("the mpi engine runs from the command line, under srun or mpirun")
+        engine = choose_engine(settings["engine"], settings["jobs"], progress)
+    pipeline = Pipeline(registry, settings, writing=output is not None)
+    source, found = find_input(path, registry, settings)
+    with staged(output, [found], settings["force"], settings["resume"]) if output else _nowhere() as stage:
+        result = pipeline.run(source, found, engine, stage)
+        if detach:
+            result.run.detach()
+    result.output = output
+    return result
+
+
+@contextmanager
+def _nowhere() -> Iterator[Stage]:
+    with tempfile.TemporaryDirectory(prefix="scorep-sigclust-") as directory:
+        yield Stage(Path(directory), Path(directory))

@@ -1,0 +1,78 @@
+"""The main job."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from scorep_sigclust import __version__
+from scorep_sigclust.cli import COMMANDS
+from scorep_sigclust.cli.text import warn
+from scorep_sigclust.plugin import Registry
+from scorep_sigclust.plugin.settings import flag, names
+
+
+def main(arguments: list[str]) -> int:
+    registry, given = parse(arguments)
+    from scorep_sigclust.api import run_job
+    from scorep_sigclust.cli.screen import screen
+
+    path, output = given.pop("input"), given.pop("output")
+    result = run_job(path, output or default_output(path), registry, given, progress=True)
+    warn(result.warnings)
+    print("\n".join(screen(result)))
+    return 0
+
+
+def default_output(path: Path) -> Path:
+    """In the current directory, named after the experiment."""
+    place = path.resolve()
+    return Path(f"{(place if place.is_dir() else place.parent).name}-sigclust")
+
+
+def plugin_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="scorep-sigclust", add_help=False, allow_abbrev=False)
+    parser.add_argument(
+        "--disable", action="extend", type=names, default=[], metavar="PLUGINS", help="do not load these"
+    )
+    return parser
+
+
+def parse(arguments: list[str]) -> tuple[Registry, dict[str, Any]]:
+    """Plugins are loaded first, because their options are flags."""
+    registry = Registry(plugin_parser().parse_known_args(arguments)[0].disable)
+    parser = argparse.ArgumentParser(
+        prog="scorep-sigclust",
+        usage="%(prog)s INPUT [-o DIR] [options]\n       %(prog)s COMMAND ...",
+        description="Cluster the MPI ranks of a Score-P run, keep representatives, and write CUBE4 profiles.",
+        epilog="commands:\n" + "\n".join(f"  {name:<11}{summary}" for name, summary in COMMANDS.items()),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        parents=[plugin_parser()],
+        allow_abbrev=False,
+    )
+    parser.add_argument(
+        "input", type=Path, metavar="INPUT", help="experiment directory, OTF2 anchor or .cubex"
+    )
+    parser.add_argument("-o", "--output", type=Path, metavar="DIR", help="the result (EXPERIMENT-sigclust)")
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    for option in registry.options:
+        summary = option.summary.replace("%", "%%")
+        if option.convert is None and not option.choices:
+            parser.add_argument(flag(option.name), action="store_true", default=None, help=summary)
+            continue
+        if isinstance(option.default, str | int | float):
+            summary += f" ({option.default})".replace("%", "%%")
+        metavar = option.metavar or "|".join(option.choices) or None
+        # Lists add up when their flag is repeated; of other flags the last one counts.
+        action = _Join if isinstance(option.default, tuple) or option.convert is names else "store"
+        parser.add_argument(flag(option.name), action=action, metavar=metavar, help=summary)
+    given = vars(parser.parse_args(arguments))
+    del given["disable"]
+    return registry, given
+
+
+class _Join(argparse.Action):
+    def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
+        earlier = getattr(namespace, self.dest)
+        setattr(namespace, self.dest, values if earlier is None else f"{earlier},{values}")

@@ -1,0 +1,43 @@
+"""Engines run the same work on one process, on one machine or on many."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Engine(Protocol):
+    def reduce(
+        self,
+        work: Callable[[T], R],
+        items: Sequence[T],
+        merge: Callable[[R, R], R],
+        sizes: Sequence[int],
+        label: str,
+    ) -> R:
+        """Work on each of one or more items, and merge the results in the order of the items.
+
+        `merge` is associative and may change its first argument. Everything must pickle. `sizes` are the
+        bytes that each item reads, for balance and for the progress bar, which shows `label`.
+        """
+        ...
+
+
+def usable_cpus() -> int:
+    """A batch system limits a job through its affinity mask, not through the machine's core count."""
+    return len(os.sched_getaffinity(0))
+
+
+def choose_engine(name: str | None, jobs: int | None, progress: bool) -> Engine:
+    """One of the engines that stay on this machine."""
+    from scorep_sigclust.engine.processes import ProcessEngine
+    from scorep_sigclust.engine.serial import SerialEngine
+
+    workers = jobs or usable_cpus()
+    if name == "serial" or workers == 1:
+        return SerialEngine(progress)
+    return ProcessEngine(workers, progress)

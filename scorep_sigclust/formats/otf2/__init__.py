@@ -1,0 +1,1 @@
+"""OTF2 archives: reading and writing, no analysis."""

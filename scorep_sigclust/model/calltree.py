@@ -1,0 +1,138 @@
+"""The call paths of all ranks, as one tree."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from scorep_sigclust.model.definitions import Array, Region
+
+Parameters = tuple[tuple[str, int | float | str], ...]
+
+_RUNTIME_PARADIGMS = frozenset({"openmp", "pthread", "cuda", "hip", "opencl", "openacc", "openmp target"})
+# Regions that the thread runtime owns, but whose exclusive time is the user's code.
+_BODY_ROLES = frozenset(
+    {"parallel", "loop", "section", "workshare", "master", "task", "task untied", "code", "kernel"}
+    | {"single sblock", "critical sblock", "ordered sblock", "function"}
+)
+_MEASUREMENT_NAMES = frozenset({"TRACE BUFFER FLUSH", "MEASUREMENT OFF"})
+
+
+def _is_overhead(region: Region) -> bool:
+    paradigm = region.paradigm.partition(":")[0]
+    if paradigm in ("mpi", "shmem", "measurement") or region.name in _MEASUREMENT_NAMES:
+        return True
+    if paradigm == "openmp" and region.name.startswith("omp_"):
+        return True
+    return paradigm in _RUNTIME_PARADIGMS and region.role not in _BODY_ROLES
+
+
+@dataclass(eq=False)
+class CallTree:
+    """Call paths in depth-first pre-order. Path 0 is the only root, and its parent is -1."""
+
+    parents: Array
+    regions: list[Region]
+    parameters: list[Parameters]
+
+    @classmethod
+    def ordered(
+        cls, parents: Sequence[int], regions: Sequence[Region], parameters: Sequence[Parameters]
+    ) -> tuple[CallTree, Array]:
+        """Build a tree from nodes in any order, node 0 being the root. Also gives each node's new number."""
+        children: list[list[int]] = [[] for _ in parents]
+        for node in range(1, len(parents)):
+            children[parents[node]].append(node)
+        order, waiting = [], [0]
+        while waiting:
+            node = waiting.pop()
+            order.append(node)
+            waiting.extend(reversed(children[node]))
+        numbers = np.empty(len(order), np.int64)
+        numbers[order] = np.arange(len(order))
+        new_parents = np.array([-1, *(numbers[parents[node]] for node in order[1:])], np.int64)
+        return cls(new_parents, [regions[n] for n in order], [parameters[n] for n in order]), numbers
+
+    def __len__(self) -> int:
+        return len(self.regions)
+
+    def path(self, node: int) -> list[str]:
+        """Region names from the root down."""
+        names = []
+        while node >= 0:
+            names.append(self.regions[node].name)
+            node = self.parents[node]
+        return names[::-1]
+
+    def where(self, test: Callable[[Region], bool]) -> Array:
+        """Which paths end in a region that passes the test."""
+        return np.fromiter(map(test, self.regions), bool, len(self))
+
+    def below(self, mask: Array) -> Array:
+        """The marked paths and everything that they call."""
+        inside = mask.copy()
+        for level in self._levels[1:]:
+            inside[level] |= inside[self.parents[level]]
+        return inside
+
+    @cached_property
+    def mpi(self) -> Array:
+        return self.where(lambda region: region.is_mpi)
+
+    @cached_property
+    def task_root(self) -> Array:
+        """The TASKS node. Its time is also in the task stubs, so it does not add to the root."""
+        return self.where(lambda r: r.name == "TASKS" and r.role == "artificial") & (self.parents == 0)
+
+    @cached_property
+    def task_stubs(self) -> Array:
+        """Where tasks ran. They repeat the time and counters found under TASKS; leave them out of totals."""
+        if not self.task_root.any():
+            return np.zeros(len(self), bool)
+        tasks = self.where(lambda region: region.role in ("task", "task untied"))
+        stubs: Array = tasks & ~self.below(self.task_root)
+        return stubs
+
+    @cached_property
+    def useful(self) -> Array:
+        """Paths whose exclusive time is outside MPI, the thread runtime and the measurement system."""
+        # Sampling shows the MPI library's own functions below a call.
+        inside_mpi = self.below(self.mpi) & self.where(lambda region: region.paradigm in ("sampling", "io"))
+        useful: Array = ~(self.where(_is_overhead) | inside_mpi | self.task_stubs)
+        if self.regions[0].role == "artificial" and not useful.any():
+            # With only MPI recorded, all that the program does between calls is the root's own time.
+            useful[0] = True
+        return useful
+
+    def inclusive(self, exclusive: Array) -> Array:
+        """Add every path's values to its callers. Paths are the last axis."""
+        totals = np.array(np.moveaxis(exclusive, -1, 0), order="C")
+        for nodes, starts, parents in self._families:
+            totals[parents] += np.add.reduceat(totals[nodes], starts, axis=0)
+        return np.moveaxis(totals, 0, -1)
+
+    @cached_property
+    def depths(self) -> Array:
+        depths = [0] * len(self)
+        for node, parent in enumerate(self.parents.tolist()[1:], 1):
+            depths[node] = depths[parent] + 1
+        return np.array(depths)
+
+    @cached_property
+    def _levels(self) -> list[Array]:
+        by_depth = np.argsort(self.depths, kind="stable")
+        return np.split(by_depth, np.cumsum(np.bincount(self.depths))[:-1])
+
+    @cached_property
+    def _families(self) -> list[tuple[Array, Array, Array]]:
+        """Deepest level first: its nodes, where each run of siblings starts, and their parents."""
+        families = []
+        for level in reversed(self._levels[1:]):
+            nodes = level[~self.task_root[level]]
+            if len(nodes):
+                parents, starts = np.unique(self.parents[nodes], return_index=True)
+                families.append((nodes, starts, parents))
+        return families

@@ -1,0 +1,128 @@
+"""What a run consists of, whichever file it came from: regions, metrics and the machine."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+LocationKind = Literal["thread", "gpu", "metric"]
+
+POLLING_CALLS = frozenset(
+    f"mpi_{call}"
+    for call in (
+        "test",
+        "testall",
+        "testany",
+        "testsome",
+        "test_cancelled",
+        "iprobe",
+        "improbe",
+        "waitany",
+        "waitsome",
+        "request_get_status",
+        "win_test",
+    )
+)
+
+
+def mpi_call_name(name: str) -> str:
+    """One spelling for the C, Fortran and profiling-interface names of a call: `mpi_test`."""
+    bare = name.lower().partition("(")[0].strip().rstrip("_")
+    return bare.removeprefix("p").removesuffix("_f08").removesuffix("_f")
+
+
+@dataclass(frozen=True)
+class Region:
+    """A piece of code. Paradigm and role are spelled as in CUBE (`mpi`, `implicit barrier`)."""
+
+    name: str
+    mangled_name: str = ""
+    file: str = ""
+    first_line: int = 0
+    last_line: int = 0
+    paradigm: str = "user"
+    role: str = "function"
+
+    @property
+    def is_mpi(self) -> bool:
+        return self.paradigm.partition(":")[0] == "mpi" and self.role != "artificial"
+
+    @property
+    def is_polling(self) -> bool:
+        """How often it is called, or what each call completes, depends on timing."""
+        return self.is_mpi and mpi_call_name(self.name) in POLLING_CALLS
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A value per call path and location. Profiles hand out exclusive values, whatever `inclusive` says."""
+
+    name: str
+    unit: str
+    description: str = ""
+    dtype: Literal["uint64", "int64", "float64"] = "uint64"
+    combine: Literal["sum", "min", "max"] = "sum"
+    inclusive: bool = False  # how a CUBE file stores it
+    title: str = ""
+    parent: str | None = None  # the metric that this one is a part of
+    counter: bool = False  # recorded by name in the run, not one of the built-in metrics
+
+
+@dataclass(frozen=True)
+class SystemNode:
+    name: str
+    kind: str  # free text: "machine", "node"
+    parent: int | None
+
+
+@dataclass(frozen=True)
+class Dimension:
+    name: str
+    size: int
+    periodic: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Topology:
+    """A Cartesian grid: location `locations[i]` sits at `coordinates[i]`."""
+
+    name: str
+    dimensions: tuple[Dimension, ...]
+    locations: Array
+    coordinates: Array
+
+
+@dataclass(eq=False)
+class System:
+    """Ranks and where they ran. Locations are numbered rank by rank, each master thread first."""
+
+    nodes: list[SystemNode]  # parents come before their children
+    rank_names: list[str]
+    rank_nodes: Array  # index into nodes, per rank
+    first_location: Array  # per rank, and one more entry for the end
+    location_names: list[str]
+    location_kinds: list[LocationKind]
+    topologies: list[Topology] = field(default_factory=list)
+
+    @property
+    def rank_count(self) -> int:
+        return len(self.rank_names)
+
+    @property
+    def location_count(self) -> int:
+        return len(self.location_names)
+
+    @cached_property
+    def location_ranks(self) -> Array:
+        return np.repeat(np.arange(self.rank_count), np.diff(self.first_location))
+
+    def locations_of(self, rank: int) -> range:
+        return range(int(self.first_location[rank]), int(self.first_location[rank + 1]))
+
+    def host_of(self, rank: int) -> str:
+        return self.nodes[self.rank_nodes[rank]].name

@@ -1,0 +1,91 @@
+"""Clusters, and the result of the main job."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from scorep_sigclust.model.definitions import Array
+from scorep_sigclust.model.run import Run
+
+RESULT_FORMAT = 1
+
+
+@dataclass(eq=False)
+class Cluster:
+    ranks: Array  # ascending
+    representative: int
+    reason: str = ""
+    exact: bool = True  # false if ranks of different signatures were merged
+    id: int = -1  # the pipeline numbers clusters by their lowest rank
+    annotations: dict[str, Any] = field(default_factory=dict)  # added to its entry in clusters.json
+
+
+@dataclass(eq=False)
+class Result:
+    run: Run
+    settings: Mapping[str, Any]
+    signature: str
+    clusters: list[Cluster]
+    kept: list[int]  # the representatives and whatever else was selected, ascending
+    annotations: dict[str, Any] = field(default_factory=dict)  # added to the top level of clusters.json
+    findings: list[dict[str, Any]] = field(default_factory=list)
+    """Each has `kind`, `ranks` and `text`, a plain sentence."""
+    warnings: list[str] = field(default_factory=list)
+    plugins: list[dict[str, str]] = field(default_factory=list)
+    output: Path | None = None
+    files: list[str] = field(default_factory=list)  # what the writers made in `output`
+
+    @cached_property
+    def labels(self) -> Array:
+        """The cluster of each rank."""
+        labels = np.empty(self.run.rank_count, np.int64)
+        for cluster in self.clusters:
+            labels[cluster.ranks] = cluster.id
+        return labels
+
+    @property
+    def representatives(self) -> Array:
+        return np.array([cluster.representative for cluster in self.clusters])
+
+    @property
+    def error(self) -> dict[str, float]:
+        return dict(self.annotations.get("error", {}))
+
+    def summary(self) -> dict[str, Any]:
+        """The content of clusters.json."""
+        run = self.run
+        return {
+            "format": RESULT_FORMAT,
+            "input": {"name": run.path.name, "kind": run.kind, "bytes": run.size, "seconds": run.duration},
+            "ranks": run.rank_count,
+            "events": run.events,
+            "signature": self.signature,
+            "kept": self.kept,
+            "clusters": [self._describe(cluster) for cluster in self.clusters],
+            "latency": None,
+            **self.annotations,
+            "findings": self.findings,
+            "damaged": [{"rank": rank, "cause": cause} for rank, cause in sorted(run.damaged.items())],
+            "muted": run.muted,
+            "warnings": self.warnings,
+            "plugins": self.plugins,
+            "files": self.files,
+        }
+
+    @staticmethod
+    def _describe(cluster: Cluster) -> dict[str, Any]:
+        return {
+            "id": cluster.id,
+            "ranks": cluster.ranks.tolist(),
+            "representative": cluster.representative,
+            "exact": cluster.exact,
+            "reason": cluster.reason,
+            "latency": [],
+            **cluster.annotations,
+        }

@@ -1,0 +1,90 @@
+"""Everything that a source read from its input."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+
+from scorep_sigclust.model.calltree import CallTree
+from scorep_sigclust.model.definitions import Array, System
+from scorep_sigclust.model.profile import Profile, Slab
+
+LEVELS = ("paths", "visits", "sequence", "pattern", "peers", "exact")
+MESSAGE_PARAMETERS = ("peers", "tags", "bytes", "communicators", "roots")
+
+# One row per rank and point-to-point or one-sided partner. A partner that cannot be resolved is -1.
+PARTNER_ROW = np.dtype(
+    [
+        ("rank", "u4"),
+        ("partner", "i4"),
+        ("messages_sent", "u8"),
+        ("bytes_sent", "u8"),
+        ("messages_received", "u8"),
+        ("bytes_received", "u8"),
+    ]
+)
+
+# Latency over time. A location's run is cut into at most 256 equal bins, and a row sums the counter intervals
+# of one call path that end in one bin: the first of them begins at `start`, the last ends at `end`, and
+# together they last `busy`, all in seconds. The eight paths with the most occupancy have rows of their own;
+# the others share path -1. Occupancy is already scaled.
+TIMELINE_ROW = np.dtype(
+    [
+        ("location", "u4"),
+        ("path", "i4"),
+        ("start", "f8"),
+        ("end", "f8"),
+        ("busy", "f8"),
+        ("occupancy", "f8"),
+        ("requests", "f8"),
+    ]
+)
+
+
+def _no_rows() -> Iterator[Array]:
+    return iter(())
+
+
+@dataclass(eq=False)
+class Run:
+    path: Path  # the anchor or profile that was read
+    kind: Literal["trace", "profile"]
+    system: System
+    tree: CallTree
+    profile: Profile
+    classes: dict[str, Array]
+    """Per signature level that the input can give: each rank's class, numbered by first appearance."""
+    parameter_classes: dict[str, Array] = field(default_factory=dict)
+    """The same for each of MESSAGE_PARAMETERS on its own, without order; peers count as peer - rank."""
+    events: int = 0
+    size: int = 0  # bytes on disk
+    rank_events: Array | None = None
+    rank_sizes: Array | None = None  # bytes of event files
+    duration: float = 0.0  # seconds from the first event to the last
+    damaged: dict[int, str] = field(default_factory=dict)  # salvaged ranks and what is wrong with each
+    muted: list[int] = field(default_factory=list)  # ranks that recorded nothing
+    warnings: list[str] = field(default_factory=list)
+    partners: Callable[[], Iterator[Array]] = _no_rows
+    """Blocks of PARTNER_ROW, by rank. A rank's rows are in one block."""
+    latency_timeline: Callable[[], Iterator[Array]] = _no_rows
+    """Blocks of TIMELINE_ROW for the best counter pair, by location. A rank's rows are in one block."""
+    collected: dict[str, Any] = field(default_factory=dict)  # each collector's merged state
+    detach: Callable[[], None] = lambda: None
+    """Loads whatever still lies in scratch files, so that the run can be used after the job."""
+    origin: Any = None  # the source's own handle on the input, for writers that copy from it
+    cache: dict[str, Any] = field(default_factory=dict)  # what plugins derive once and share
+
+    @property
+    def rank_count(self) -> int:
+        return self.system.rank_count
+
+    def useful_time(self, slab: Slab) -> Array:
+        """Useful time as [ranks, paths], the locations of a rank summed."""
+        useful = self.profile.spent_time(slab) * self.tree.useful
+        if len(slab.ranks) == len(slab.locations):
+            return useful
+        return np.add.reduceat(useful, slab.first_rows, axis=0)

@@ -1,0 +1,119 @@
+"""What plugins register. Each descriptor has a name that is unique among its kind."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from scorep_sigclust.engine import Engine
+    from scorep_sigclust.model.definitions import Array
+    from scorep_sigclust.model.events import EventBatch
+    from scorep_sigclust.model.result import Cluster, Result
+    from scorep_sigclust.model.run import Run
+    from scorep_sigclust.plugin.registry import Registry
+
+Settings = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Context:
+    """What the steps of one job share."""
+
+    settings: Settings  # every option by name
+    registry: Registry
+    engine: Engine
+    scratch: Path  # seen by all workers; after an interruption, --resume finds it as it was left
+    collectors: tuple[Collector, ...] = ()
+    writers: tuple[str, ...] = ()  # the outputs that will be written
+
+
+@dataclass(frozen=True)
+class Option:
+    """A setting: `max_clusters` is `--max-clusters`, and a keyword of `analyze()`."""
+
+    name: str
+    summary: str
+    default: Any = None
+    convert: Callable[[Any], Any] | None = None
+    """Takes typed text or a Python value, and raises ValueError. Without it or choices, this is a switch."""
+    choices: tuple[str, ...] = ()
+    metavar: str | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """Reads an input. Sources are asked in ascending `order`, and the first that finds a file reads it."""
+
+    name: str
+    summary: str
+    find: Callable[[Path, Settings], Path | None]
+    read: Callable[[Path, Context], Run]
+    order: int = 50
+
+
+@dataclass(frozen=True)
+class Collector:
+    """Sees every event. `merge` must be associative, and states and functions must pickle."""
+
+    name: str
+    summary: str
+    start: Callable[[], Any]
+    add: Callable[[Any, EventBatch], None]
+    merge: Callable[[Any, Any], Any]  # the state of lower ranks comes first
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Gives one hashable value per rank; equal values form a class."""
+
+    name: str
+    summary: str
+    sign: Callable[[Run], Iterable[Hashable]]
+    collectors: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Clusterer:
+    """Turns each rank's class into clusters that hold every rank once. It may add to `run.warnings`."""
+
+    name: str
+    summary: str
+    cluster: Callable[[Run, Array, Context], Sequence[Cluster]]
+    collectors: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Selector:
+    """Names ranks of a cluster to keep. The representative is kept in any case."""
+
+    name: str
+    summary: str
+    select: Callable[[Run, Cluster, Context], Iterable[int]]
+    collectors: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Annotator:
+    """Adds annotations, findings or warnings to the result. All run, in ascending `order`."""
+
+    name: str
+    summary: str
+    annotate: Callable[[Result, Context], None]
+    order: int = 50
+    collectors: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Writer:
+    """Writes files into the directory that becomes the result, in ascending `order`."""
+
+    name: str
+    summary: str
+    write: Callable[[Result, Path, Context], None]
+    order: int = 50
+    default: bool = True  # runs unless --write leaves it out
+    needs_trace: bool = False
+    collectors: tuple[str, ...] = ()

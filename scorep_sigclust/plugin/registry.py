@@ -1,0 +1,146 @@
+"""Finds plugins and holds what they register."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+from typing import Any, Generic, TypeVar
+
+import pluggy
+
+from scorep_sigclust.errors import SigclustError, UsageError
+from scorep_sigclust.model.counters import CounterPair
+from scorep_sigclust.plugin import descriptors, hookspecs
+from scorep_sigclust.plugin.settings import CORE_OPTIONS, RESERVED_NAMES, names
+
+DISTRIBUTION = "scorep-sigclust"
+DISABLE_VARIABLE = "SCOREP_SIGCLUST_DISABLE"
+
+D = TypeVar("D")
+
+
+@dataclass(frozen=True)
+class Origin:
+    plugin: str
+    distribution: str
+    version: str
+
+    @property
+    def builtin(self) -> bool:
+        return self.distribution == DISTRIBUTION
+
+    def __str__(self) -> str:
+        return f"{self.plugin} ({self.distribution} {self.version})"
+
+
+class Catalogue(Generic[D]):
+    """The descriptors of one kind, by name."""
+
+    def __init__(self, kind: str, descriptor_type: type[D], broken: dict[str, str]) -> None:
+        self.kind = kind
+        self.hook = f"sigclust_{kind.replace(' ', '_')}s"
+        self.descriptor_type = descriptor_type
+        self.origins: dict[str, Origin] = {}
+        self._descriptors: dict[str, D] = {}
+        self._broken = broken
+
+    def add(self, name: str, descriptor: D, origin: Origin) -> None:
+        if name in self._descriptors:
+            raise SigclustError(
+                f"the {self.kind} {name!r} comes from both {self.origins[name]} and {origin}; "
+                f"choose one with --disable {origin.plugin} or --disable {self.origins[name].plugin}"
+            )
+        self._descriptors[name] = descriptor
+        self.origins[name] = origin
+
+    def __getitem__(self, name: str) -> D:
+        if name not in self._descriptors:
+            causes = "".join(f"; plugin {plugin} is broken: {why}" for plugin, why in self._broken.items())
+            choices = ", ".join(self._descriptors) or "none"
+            raise UsageError(f"unknown {self.kind} {name!r}; the choices are: {choices}{causes}")
+        return self._descriptors[name]
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._descriptors
+
+    def __iter__(self) -> Iterator[D]:
+        return iter(self._descriptors.values())
+
+
+class Registry:
+    """The installed plugins, less those disabled, and any plugin objects given directly."""
+
+    def __init__(self, disable: Iterable[str] = (), plugins: Iterable[object] = ()) -> None:
+        self.broken: dict[str, str] = {}
+        self.loaded: list[Origin] = []
+        self.options = Catalogue("option", descriptors.Option, self.broken)
+        self.sources = Catalogue("source", descriptors.Source, self.broken)
+        self.collectors = Catalogue("collector", descriptors.Collector, self.broken)
+        self.signatures = Catalogue("signature", descriptors.Signature, self.broken)
+        self.clusterers = Catalogue("clusterer", descriptors.Clusterer, self.broken)
+        self.selectors = Catalogue("selector", descriptors.Selector, self.broken)
+        self.annotators = Catalogue("annotator", descriptors.Annotator, self.broken)
+        self.writers = Catalogue("writer", descriptors.Writer, self.broken)
+        self.counter_pairs = Catalogue("counter pair", CounterPair, self.broken)
+        self.catalogues: list[Catalogue[Any]] = [
+            value for value in vars(self).values() if isinstance(value, Catalogue)
+        ]
+        for option in CORE_OPTIONS:
+            self.options.add(option.name, option, Origin("core", DISTRIBUTION, ""))
+
+        self.disabled = {*disable, *names(os.environ.get(DISABLE_VARIABLE, ""))}
+        installed = _installed()
+        known = [origin.plugin for origin, _ in installed]
+        for name in sorted(set(disable) - set(known)):
+            raise UsageError(f"unknown plugin {name!r}; the choices are: {', '.join(known)}")
+        for origin, load in installed:
+            if origin.plugin not in self.disabled:
+                try:
+                    offered = self._ask(load())
+                except (Exception, SystemExit) as error:  # a stranger's code may raise anything
+                    self.broken[origin.plugin] = f"{type(error).__name__}: {error}"
+                else:
+                    self._add(origin, offered)
+        for plugin in plugins:
+            name = getattr(plugin, "__name__", type(plugin).__name__)
+            self._add(Origin(name, "local", getattr(plugin, "__version__", "")), self._ask(plugin))
+
+    @property
+    def warnings(self) -> list[str]:
+        return [f"plugin {name} is broken and was left out: {why}" for name, why in self.broken.items()]
+
+    def _ask(self, plugin: object) -> list[tuple[Catalogue[Any], Any]]:
+        """Each plugin has a manager of its own, so that a broken one registers nothing at all."""
+        manager = pluggy.PluginManager(hookspecs.PROJECT)
+        manager.add_hookspecs(hookspecs)
+        manager.register(plugin)
+        manager.check_pending()
+        offered = []
+        for catalogue in self.catalogues:
+            for answer in getattr(manager.hook, catalogue.hook)():
+                for descriptor in answer:
+                    if not isinstance(descriptor, catalogue.descriptor_type):
+                        raise TypeError(f"{catalogue.hook} gave a {type(descriptor).__name__}")
+                    if catalogue is self.options and descriptor.name in RESERVED_NAMES:
+                        raise ValueError(f"the option name {descriptor.name!r} is reserved")
+                    offered.append((catalogue, descriptor))
+        return offered
+
+    def _add(self, origin: Origin, offered: list[tuple[Catalogue[Any], Any]]) -> None:
+        self.loaded.append(origin)
+        for catalogue, descriptor in offered:
+            catalogue.add(descriptor.name, descriptor, origin)
+
+
+def _installed() -> list[tuple[Origin, Any]]:
+    """Built-in plugins first, then by name, so that no result depends on the order of sys.path."""
+    found = []
+    about: dict[int, tuple[str, str]] = {}  # each look at a distribution parses its metadata again
+    for point in entry_points(group=hookspecs.PROJECT):
+        if id(point.dist) not in about:
+            metadata = point.dist.metadata if point.dist else {"Name": "unknown", "Version": ""}
+            about[id(point.dist)] = (metadata["Name"].replace("_", "-"), metadata["Version"])
+        found.append((Origin(point.name, *about[id(point.dist)]), point.load))
+    return sorted(found, key=lambda item: (not item[0].builtin, item[0].plugin))

@@ -1,0 +1,76 @@
+"""The options of the pipeline itself, converters for options, and the step from given values to settings."""
+
+from __future__ import annotations
+
+import operator
+import re
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from scorep_sigclust.errors import UsageError
+from scorep_sigclust.model.ranks import parse_ranks
+from scorep_sigclust.plugin.descriptors import Option
+
+if TYPE_CHECKING:
+    from scorep_sigclust.plugin.registry import Catalogue
+
+
+def names(value: str | Iterable[str]) -> tuple[str, ...]:
+    """`a,b`, `a b` or a sequence, without repeats."""
+    return tuple(dict.fromkeys(re.findall(r"[^,\s]+", value) if isinstance(value, str) else value))
+
+
+def positive_integer(value: str | int) -> int:
+    if not re.fullmatch(r"\+?0*[1-9][0-9]*", str(value).strip()):
+        raise ValueError(f"{value!r} is not a whole number of 1 or more")
+    return int(value)
+
+
+def rank_list(value: str | int | Iterable[int]) -> tuple[int, ...]:
+    if not isinstance(value, str):
+        value = ",".join(map(str, map(operator.index, value if isinstance(value, Iterable) else [value])))
+    return tuple(parse_ranks(value))
+
+
+CORE_OPTIONS = (
+    Option("signature", "when ranks are alike (pattern for a trace, visits for a profile)", None, str.strip, metavar="LEVEL"),
+    Option("clusterer", "how classes become clusters", "behaviour", str.strip, metavar="NAME"),
+    Option("select", "which ranks of each cluster to keep, e.g. medoid,extremes", ("medoid",), names, metavar="NAMES"),
+    Option("keep", "also keep these ranks, e.g. 0,16-31", (), rank_list, metavar="RANKS"),
+    Option("write", "make only these outputs; clusters.json is always written", None, names, metavar="NAMES"),
+    Option("collect", "also run these collectors", (), names, metavar="NAMES"),
+    Option("jobs", "worker processes (one per CPU that this process may use)", None, positive_integer, metavar="N"),
+    Option("engine", "where the work runs (chosen by itself)", choices=("serial", "processes", "mpi")),
+    Option("force", "replace an earlier result", False),
+    Option("resume", "go on from the ranks that an interrupted job finished", False),
+)  # fmt: skip
+
+# These say how a job runs, not what comes of it.
+EXECUTION_OPTIONS = frozenset({"jobs", "engine", "force", "resume"})
+RESERVED_NAMES = frozenset({"path", "input", "output", "disable", "plugins", "progress", "help", "version"})
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def resolve_settings(options: Catalogue[Option], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Every option's value. A given None stands for the default."""
+    settings = {option.name: option.default for option in options}
+    for name, value in given.items():
+        if value is not None:
+            try:
+                settings[name] = _convert(options[name], value)
+            except (ValueError, TypeError) as error:
+                raise UsageError(f"{flag(name)}: {error}") from None
+    return settings
+
+
+def _convert(option: Option, value: Any) -> Any:
+    if option.choices:
+        choice = str(value).strip().lower()
+        for known in option.choices:
+            if known.lower() == choice:
+                return known
+        raise ValueError(f"unknown value {value!r}; the choices are: {', '.join(option.choices)}")
+    return option.convert(value) if option.convert else bool(value)
