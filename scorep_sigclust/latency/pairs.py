@@ -19,20 +19,24 @@ _OUR_PAIRING = "The vendor does not publish this ratio; the pairing is ours."
 _COUNTER_MASK_1 = 1 << 24
 
 
+def _pending(occupancy: Event, *names: str) -> Event:
+    """The occupancy with a counter mask of 1. libpfm4 may repeat the mask after a name that implies it."""
+    assert occupancy.code is not None
+    aliases = (*names, *(f"{name}:c=1" for name in names))
+    return Event(f"{occupancy.name}:c=1", occupancy.code | _COUNTER_MASK_1, aliases)
+
+
 def _offcore(
     name: str, level: str, cpus: tuple[str, ...], umask: str, codes: tuple[int, int], caveat: str
 ) -> CounterPair:
     outstanding = "OFFCORE_REQUESTS_OUTSTANDING"
+    occupancy = Event(f"{outstanding}:{umask}", codes[0])
     return CounterPair(
         name,
         level,
-        (Event(f"{outstanding}:{umask}", codes[0]),),
+        (occupancy,),
         (Event(f"OFFCORE_REQUESTS:{umask}", codes[1]),),
-        pending=Event(
-            f"{outstanding}:{umask}:c=1",
-            codes[0] | _COUNTER_MASK_1,
-            (f"{outstanding}:CYCLES_WITH_{umask}", f"{outstanding}:{umask}_CYCLES"),
-        ),
+        pending=_pending(occupancy, f"{outstanding}:CYCLES_WITH_{umask}", f"{outstanding}:{umask}_CYCLES"),
         cpus=cpus,
         source=_PERFMON,
         caveat=caveat,
@@ -40,14 +44,13 @@ def _offcore(
 
 
 def _intel_l1(name: str, cpus: tuple[str, ...], *requests: Event) -> CounterPair:
+    occupancy = Event("L1D_PEND_MISS:PENDING", 0x148)
     return CounterPair(
         name,
         "l1-miss",
-        (Event("L1D_PEND_MISS:PENDING", 0x148),),
+        (occupancy,),
         requests,
-        pending=Event(
-            "L1D_PEND_MISS:PENDING_CYCLES", 0x148 | _COUNTER_MASK_1, ("L1D_PEND_MISS:PENDING:c=1",)
-        ),
+        pending=_pending(occupancy, "L1D_PEND_MISS:PENDING_CYCLES"),
         cpus=cpus,
         source=_PERFMON,
         caveat="Includes loads that L2 or L3 serves, and loads that join a miss already in flight.",
@@ -131,6 +134,7 @@ def _imc(name: str, cpus: tuple[str, ...], channels: dict[str, tuple[int, int]],
 
 
 def _intel_uncore() -> list[CounterPair]:
+    # Skylake has no names for the local and remote filters, so only their raw codes get recorded.
     filters = {"": 0x40433, "local": 0x40432, "remote": 0x40431}
     extensions = {"": 0xC817FE, "local": 0xC816FE, "remote": 0xC8177E, "ddr": 0xC81786}
     filtered = {variant: (0x2100, bits << 32) for variant, bits in filters.items()}
@@ -184,10 +188,13 @@ def _amd() -> list[CounterPair]:
         (Event("UNC_L3_MISSES", 0x3F9A, ("xi_ccx_sdp_req1", "xi_ccx_sdp_req1.all_l3_miss_req_typs")),),
         scale=16,
         scope="core-complex",
-        cpus=("zen2", "zen3"),
+        cpus=("zen2",),
         source=_LINUX,
         caveat="Counts the misses of all cores that share the L3.",
         pmu="amd_l3",
+    )
+    zen3_l3 = replace(
+        zen2_l3, name="zen3-l3", requests=(replace(zen2_l3.requests[0], code=0xFF9A),), cpus=("zen3",)
     )
     # All cores, all slices, slice id 3 and both threads: with another slice id the events read zero.
     everything = 0x0303C000 << 32
@@ -211,7 +218,7 @@ def _amd() -> list[CounterPair]:
         )
         for variant, umask, bits in shares
     ]
-    return [zen3_l1, zen5_l1, zen2_l3, *zen4_l3]
+    return [zen3_l1, zen5_l1, zen2_l3, zen3_l3, *zen4_l3]
 
 
 def _arm() -> list[CounterPair]:

@@ -28,7 +28,7 @@ class Proxy:
 _MISSES = (
     ("l3", "L3 misses", "PAPI_L3_TCM", "PAPI_L3_TCA"),
     ("l3-load", "L3 load misses", "PAPI_L3_LDM", "PAPI_L3_DCR"),
-    ("cache", "last-level cache misses", "cache-misses", "cache-references"),
+    ("cache", "cache misses", "cache-misses", "cache-references"),
     ("l2", "L2 misses", "PAPI_L2_TCM", "PAPI_L2_TCA"),
     ("l2-data", "L2 data misses", "PAPI_L2_DCM", "PAPI_L2_DCA"),
     ("l1", "L1 misses", "PAPI_L1_TCM", "PAPI_L1_TCA"),
