@@ -37,7 +37,7 @@ def _spell(match: re.Match[str]) -> str:
     return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
 
 
-def anchor_chunks(document: Document) -> Iterator[bytes]:
+def anchor_chunks(document: Document, location_order: list[int]) -> Iterator[bytes]:
     """The bytes of anchor.xml. A metric's id is its index in `document.all_metrics()`."""
     yield DECLARATION + b'<cube version="4.4">\n'
     for key, value in document.attributes.items():
@@ -56,10 +56,11 @@ def anchor_chunks(document: Document) -> Iterator[bytes]:
         for depth, number in preorder(document.call_parents())
     )
     yield b"</program>\n<system>\n"
-    yield from _system_chunks(document)
+    location_ids = {index: number for number, index in enumerate(location_order)}
+    yield from _system_chunks(document, location_ids)
     yield b"<topologies>\n"
     for topology in document.topologies:
-        yield from _topology_chunks(topology)
+        yield from _topology_chunks(topology, location_ids)
     yield b"</topologies>\n</system>\n</cube>\n"
 
 
@@ -176,20 +177,21 @@ class _RankedElement:
         return self._element
 
 
-def _system_chunks(document: Document) -> Iterator[bytes]:
+def _system_chunks(document: Document, location_ids: dict[int, int]) -> Iterator[bytes]:
     groups_of: list[list[int]] = [[] for _ in document.system_nodes]
-    for index, group in enumerate(document.groups):
-        groups_of[group.node].append(index)
     locations_of: list[list[int]] = [[] for _ in document.groups]
-    for index, location in enumerate(document.locations):
-        locations_of[location.group].append(index)
+    for index in location_ids:
+        group = document.locations[index].group
+        if not locations_of[group]:
+            groups_of[document.groups[group].node].append(group)
+        locations_of[group].append(index)
     group_element = _RankedElement("locationgroup", GROUP_TYPES)
     location_element = _RankedElement("location", LOCATION_TYPES)
 
     def items() -> Iterator[tuple[int, Element | bytes]]:
         # CubeLib numbers nodes and groups in document order, whatever the file says; so do we.
         group_id = 0
-        for node_id, (depth, node) in enumerate(preorder([node.parent for node in document.system_nodes])):
+        for node_id, (depth, node) in enumerate(preorder(document.system_parents())):
             yield depth, _system_node_element(node_id, document.system_nodes[node])
             for index in groups_of[node]:
                 group = document.groups[index]
@@ -198,17 +200,17 @@ def _system_chunks(document: Document) -> Iterator[bytes]:
                     group_element.fill(group_id, group.name, group.rank, group.kind, group.attributes),
                 )
                 group_id += 1
-                for column in locations_of[index]:
-                    place = document.locations[column]
+                for member in locations_of[index]:
+                    place = document.locations[member]
                     element = location_element.fill(
-                        column, place.name, place.rank, place.kind, place.attributes
+                        location_ids[member], place.name, place.rank, place.kind, place.attributes
                     )
                     yield depth + 2, _serialise(element)
 
     return nest(items())
 
 
-def _topology_chunks(topology: Topology) -> Iterator[bytes]:
+def _topology_chunks(topology: Topology, location_ids: dict[int, int]) -> Iterator[bytes]:
     def items() -> Iterator[tuple[int, Element | bytes]]:
         cart = etree.Element("cart", name=readable(topology.name), ndims=str(len(topology.dimensions)))
         for dimension in topology.dimensions:
@@ -219,7 +221,7 @@ def _topology_chunks(topology: Topology) -> Iterator[bytes]:
         yield 0, cart
         coord = etree.Element("coord")
         for location, cell in topology.coordinates.items():
-            coord.set("locId", str(location))
+            coord.set("locId", str(location_ids[location]))
             coord.text = " ".join(map(str, cell))
             yield 1, _serialise(coord)
 

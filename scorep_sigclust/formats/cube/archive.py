@@ -81,7 +81,8 @@ def list_members(archive: Member) -> dict[str, Member]:
             members[name] = member
     if ANCHOR not in members:
         raise Damage(f"there is no {ANCHOR} in it; the file is cut short or is not a CUBE profile")
-    if not has_end_mark and name != ANCHOR:  # lost members would pass for metrics that are zero
+    # Lost members would pass for metrics that are zero. Nothing follows an anchor that follows the data.
+    if not has_end_mark and not (name == ANCHOR and any(other.endswith(".data") for other in members)):
         raise Damage(f"the file is cut short after {name!r}")
     return members
 

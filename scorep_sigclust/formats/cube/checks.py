@@ -56,7 +56,7 @@ def _check_call_tree(document: Document) -> None:
 
 
 def _check_system(document: Document) -> None:
-    _check_parents("system node", [node.parent for node in document.system_nodes])
+    _check_parents("system node", document.system_parents())
     _check_references("system node", (group.node for group in document.groups), len(document.system_nodes))
     used_groups = {location.group for location in document.locations}
     _check_references("location group", used_groups, len(document.groups))

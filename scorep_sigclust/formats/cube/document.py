@@ -98,7 +98,7 @@ class LocationGroup:
 
 @dataclass(slots=True)
 class Location:
-    """A thread or stream. Its index in `Document.locations` is its place in every row of values."""
+    """A thread or stream. Its index in `Document.locations` is its place in every array of values."""
 
     name: str
     rank: int  # the thread number within the group
@@ -141,6 +141,9 @@ class Document:
 
     def call_parents(self) -> list[int]:
         return [node.parent for node in self.call_nodes]
+
+    def system_parents(self) -> list[int]:
+        return [node.parent for node in self.system_nodes]
 
 
 def walk_metrics(roots: list[Metric]) -> Iterator[tuple[int, Metric]]:

@@ -6,6 +6,7 @@ with CubeReader(path) as profile:
 """
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -25,8 +26,8 @@ from .trees import row_order
 MAX_VALUES_PER_READ = 1 << 29  # 4 GiB
 
 _EXTREMES = {"MINDOUBLE": np.minimum, "MAXDOUBLE": np.maximum}
-# CubeLib passes counts through a double. Above this they round to 2**64, which comes out as 0.
-_LARGEST_COUNT = 0xFFFF_FFFF_FFFF_FBFF
+_NO_VALUE = {"MINDOUBLE": sys.float_info.max, "MAXDOUBLE": -sys.float_info.max}  # cube_dump prints "-"
+_WRAPPED = 1 << 63  # an unsigned count from here on is really negative
 
 
 class CubeReader:
@@ -46,6 +47,8 @@ class CubeReader:
             anchor = self._open()
             self.document: Document = anchor.document
             self.warnings: list[str] = anchor.warnings
+            # What other tools call each call node; empty if the iterations are expanded.
+            self.call_node_ids = list(anchor.call_node_by_id)
             self._stored_call_nodes = len(self.document.call_nodes)
             self._find_rows(anchor)
             if expand_iterations and self.document.attributes.get("CLUSTERING") == "ON":
@@ -60,7 +63,7 @@ class CubeReader:
         values = self._read(metric, locations)
         if self.metrics[metric].kind == INCLUSIVE:
             _subtract_children(values, self._parents)
-        return _as_shown(values)
+        return self._as_shown(metric, values).T
 
     def inclusive(self, metric: str, locations: range | None = None) -> NDArray[Any]:
         """Each call path with its callees."""
@@ -70,10 +73,10 @@ class CubeReader:
             for node, parent in reversed(list(enumerate(self._parents))):
                 if parent != NO_PARENT:
                     combine(values[parent], values[node], out=values[parent])
-        return _as_shown(values)
+        return self._as_shown(metric, values).T
 
     def stored(self, metric: str, locations: range | None = None) -> NDArray[Any]:
-        """Inclusive or exclusive, by the metric's kind, and bit for bit: what the writer takes."""
+        """What the writer takes: inclusive or exclusive by the metric's kind, and with nothing set to 0."""
         return self._read(metric, locations).T
 
     def has_values(self, metric: str) -> bool:
@@ -164,7 +167,7 @@ class CubeReader:
     def _expand_iterations(self, anchor: Anchor) -> None:
         try:
             self._iterations = Iterations(self.document, anchor.call_node_by_id)
-            self.document = self._iterations.document
+            self.document, self.call_node_ids = self._iterations.document, []
         except Damage as reason:  # the stored tree has the same totals
             self.warnings.append(f"Score-P's clusters of iterations are shown as stored: {reason}")
 
@@ -185,14 +188,23 @@ class CubeReader:
                 )
             dtype = self.metrics[name].dtype
             values = np.zeros((self._stored_call_nodes, len(locations)), READABLE_DTYPES[dtype][0] + "8")
+            if dtype in _NO_VALUE:
+                values.fill(_NO_VALUE[dtype])
             if name in self._rows:
                 self._rows[name].copy_into(values, locations.start)
-        if values.dtype.kind == "u" and values.max(initial=0) >= 1 << 63:
-            warning = f"the metric {name!r} has values near 2**64: the counter ran backwards"
-            if warning not in self.warnings:
-                self.warnings.append(warning)
         if self._iterations:
             return self._iterations.expand(values, locations.start, additive=dtype not in _EXTREMES)
+        return values
+
+    def _as_shown(self, name: str, values: NDArray[Any]) -> NDArray[Any]:
+        if (dtype := self.metrics[name].dtype) in _NO_VALUE:
+            values[values == _NO_VALUE[dtype]] = 0
+        # CubeLib too shows 0 for a negative count, but only down to -1024; below that, about 1.8e19.
+        if values.dtype.kind == "u" and values.max(initial=0) >= _WRAPPED:
+            values[values >= _WRAPPED] = 0
+            warning = f"the counter {name!r} is negative on some call paths, which are read as 0"
+            if warning not in self.warnings:
+                self.warnings.append(warning)
         return values
 
 
@@ -215,12 +227,6 @@ def _subtract_children(values: NDArray[Any], parents: list[int]) -> None:
             if parent == NO_PARENT:
                 continue
             total, part = values[parent], values[node]
-            total -= np.minimum(total, part) if values.dtype.kind == "u" else part
+            total -= part
             if values.dtype.kind == "f":
                 total[np.abs(total) < rounding * np.abs(part)] = 0
-
-
-def _as_shown(values: NDArray[Any]) -> NDArray[Any]:
-    if values.dtype.kind == "u":
-        values[values > _LARGEST_COUNT] = 0
-    return values.T

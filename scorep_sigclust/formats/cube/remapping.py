@@ -4,9 +4,11 @@ The metrics have the unique names and nesting that Score-P's users know. A call 
 region alone, and only its exclusive time counts, so each second falls to one leaf and that leaf's ancestors.
 """
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 
 from .anchor_writer import metric_element, mirrors_xml, nest
 from .document import POSTDERIVED, PREDERIVED_EXCLUSIVE, Metric, walk_metrics
@@ -42,7 +44,10 @@ def ratio_metric(ratio: Ratio) -> Metric:
                 f"CubePL cannot refer to a metric named {name!r}; keep to letters, digits, _ and :"
             )
     numerator, denominator = f"metric::{ratio.numerator}()", f"metric::{ratio.denominator}()"
-    quotient = f"{float(ratio.scale)!r} * {numerator} / {denominator}"
+    if not 0 < ratio.scale < math.inf:
+        raise ValueError(f"the scale of {ratio.name!r} must be a positive number")
+    scale = format(Decimal(str(ratio.scale)), "f")  # CubePL cannot read 1e-05
+    quotient = f"{scale} * {numerator} / {denominator}"
     return Metric(
         ratio.name,
         ratio.display_name,
@@ -126,12 +131,7 @@ _RULES = (
 )
 
 # Subtrees that are hidden in a run without their paradigm. `-s` adds idle threads only if omp_time is shown.
-_SHOWN_WITH = {
-    "mpi": ("mpi",),
-    "openmp": ("omp_time", "omp_idle_threads"),
-    "pthread": ("pthread_time",),
-    "io": ("io_time",),
-}
+_SHOWN_WITH = {"mpi": "mpi", "openmp": "omp_time", "pthread": "pthread_time", "io": "io_time"}
 
 
 def remapping_spec(stored: Iterable[Metric], ratios: Sequence[Ratio] = ()) -> bytes:
@@ -165,7 +165,8 @@ def remapping_spec(stored: Iterable[Metric], ratios: Sequence[Ratio] = ()) -> by
 def _time_tree() -> Metric:
     tree = {"time": Metric("time", "Time", unit="sec", description="Time of all locations together")}
     for name, (parent, label, description) in _KINDS.items():
-        expression = f"${{is_{name}}}[${{calculation::callpath::id}}] * ( metric::time(e) - metric::omp_idle_threads(e) )"
+        mask = f"${{is_{name}}}[${{calculation::callpath::id}}]"
+        expression = f"{mask} * ( metric::time(e) - metric::omp_idle_threads(e) )"
         tree[name] = Metric(
             name, label, PREDERIVED_EXCLUSIVE, "DOUBLE", "sec", description, expression=expression
         )
@@ -185,15 +186,23 @@ def _time_tree() -> Metric:
         children=[limited],
     )
     tree["time"].children.append(idle)
-    tree["execution"].init_expression = " ".join(_classification(tree["time"]))
+    tree["execution"].init_expression = " ".join(_classification())
+    for paradigm, top in _SHOWN_WITH.items():
+        tree[top].init_expression = _hide_unless_used(tree[top], paradigm)
     return tree["time"]
 
 
-def _classification(time: Metric) -> Iterator[str]:
+def _hide_unless_used(top: Metric, paradigm: str) -> str:
+    """Goes into `top` itself: a hidden metric is dropped, and CubeLib warns of code that still names it."""
+    hide = " ".join(f'cube::metric::set::{m.name}("value", "VOID");' for _, m in walk_metrics([top]))
+    return f"{{ if ( ${{uses_{paradigm}}} == 0 ) {{ {hide} }}; return 0; }}"
+
+
+def _classification() -> Iterator[str]:
     """CubePL that sets is_KIND[call path] to 1 for the kinds that a call path belongs to."""
     yield "{"
     yield from (f"global(is_{kind});" for kind in _KINDS)
-    yield from (f"${{uses_{paradigm}}} = 0;" for paradigm in _SHOWN_WITH)
+    yield from (f"global(uses_{paradigm}); ${{uses_{paradigm}}} = 0;" for paradigm in _SHOWN_WITH)
     yield "${path} = 0; while ( ${path} < ${cube::#callpaths} ) {"
     yield "${callee} = ${cube::callpath::calleeid}[${path}];"
     for part in ("paradigm", "role", "name"):
@@ -204,10 +213,6 @@ def _classification(time: Metric) -> Iterator[str]:
         yield f"{'elseif' if number else 'if'} ( {_fits(*patterns)} ) {{ {_mark(kind)} }}"
     yield f"else {{ {_mark('comp')} }};"
     yield "${path} = ${path} + 1; };"
-    for paradigm, tops in _SHOWN_WITH.items():
-        subtrees = [metric for _, metric in walk_metrics([time]) if metric.name in tops]
-        hide = (f'cube::metric::set::{metric.name}("value", "VOID");' for _, metric in walk_metrics(subtrees))
-        yield f"if ( ${{uses_{paradigm}}} == 0 ) {{ {' '.join(hide)} }};"
     yield "return 0; }"
 
 

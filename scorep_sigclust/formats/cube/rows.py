@@ -85,7 +85,7 @@ class MemberRows:
             values[node] = np.frombuffer(self._plain.read(row * self._row_bytes + offset, count), self._dtype)
 
     def _unpack(self) -> Member:
-        """Unpack once, to a temporary file: a zlib stream spans a row, and each slab needs a bit of every row."""
+        """Unpack once, to a temporary file: a zlib stream spans a row, and a slab needs a bit of each."""
         data, rows = self._data, len(self.call_nodes)
         table_start = len(COMPRESSED_DATA_MAGIC) + 8
         (count,) = struct.unpack(self._byte_order + "Q", data.read(len(COMPRESSED_DATA_MAGIC), 8))

@@ -1,8 +1,8 @@
-"""Orders of a tree that is given as a list of parent indices."""
+"""The orders in which a profile lists its trees. A tree is given as a list of parent indices."""
 
 from collections.abc import Iterator, Sequence
 
-from .document import INCLUSIVE, NO_PARENT
+from .document import INCLUSIVE, NO_PARENT, Document
 
 
 def children_of(parents: Sequence[int]) -> list[list[int]]:
@@ -38,3 +38,25 @@ def row_order(parents: Sequence[int], metric_kind: str) -> list[int]:
             order.append(node)
         order.extend(children[node])
     return order
+
+
+def location_order(document: Document) -> list[int]:
+    """The index in `document.locations` of each location of a written file.
+
+    Ids must follow the system tree: cube_remap2 renumbers them so, but leaves the values where they were.
+    Threads lead their group, and groups with threads their node, as CubeLib's tools expect a thread first.
+    """
+    node_place = {node: place for place, (_, node) in enumerate(preorder(document.system_parents()))}
+    threaded = {location.group for location in document.locations if location.kind == "thread"}
+
+    def place(index: int) -> tuple[int, bool, int, bool]:
+        location = document.locations[index]
+        group = location.group
+        return (
+            node_place[document.groups[group].node],
+            group not in threaded,
+            group,
+            location.kind != "thread",
+        )
+
+    return sorted(range(len(document.locations)), key=place)

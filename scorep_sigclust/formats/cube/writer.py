@@ -17,15 +17,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .anchor_writer import anchor_chunks
-from .checks import WRITABLE_DTYPES, check_document
+from .checks import check_document
 from .document import Document, Metric
 from .layout import ANCHOR, BLOCK, DATA_MAGIC, INDEX_MAGIC, SPARSE_INDEX, member_stem, padded
-from .trees import row_order
+from .matrix import Matrix, write_at
+from .trees import location_order, row_order
 
-# For all metrics together. Consecutive slabs are gathered here, as each flush costs a write per row.
-BUFFER_BYTES = 32 << 20
+BUFFER_BYTES = 32 << 20  # for all metrics together
 _TEXT_BUFFER_BYTES = 1 << 20
-_TRANSPOSE_LOCATIONS = 128  # a tile that stays in the processor's cache
 
 CallNodes = Sequence[int] | NDArray[np.integer[Any]]
 
@@ -35,6 +34,7 @@ class CubeWriter:
 
     `rows` maps a stored metric's name to the call nodes that have values, in the order of the columns of its
     slabs. All other call nodes, and metrics that are left out, are zero. `members` are further text files.
+    Locations are counted as in the document; the file, and so a reader, has them in `location_order`.
     A mistake of the caller is a ValueError, a full disk an OSError.
     """
 
@@ -52,16 +52,18 @@ class CubeWriter:
         self._stored = {metric.name for metric in document.all_metrics() if not metric.derived}
         for name in rows:
             self._check_stored(name)
-        self._matrices: dict[str, _Matrix] = {}
+        order = location_order(document)
+        self._location_order = np.array(order, np.intp)
+        self._matrices: dict[str, Matrix] = {}
         self._partial = self._path.with_name(self._path.name + ".partial")
-        self._file = os.open(self._partial, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666)
+        self._file = os.open(self._partial, os.O_RDWR | os.O_CREAT | os.O_TRUNC, 0o666)
         self._end = 0
         try:
             self._add_metrics(document, {name: nodes for name, nodes in rows.items() if len(nodes)})
             for name, content in (members or {}).items():
                 self._add_extra(name, content)
-            self._add_text(ANCHOR, anchor_chunks(document))
-            _write_at(self._file, bytes(2 * BLOCK), self._end)
+            self._add_text(ANCHOR, anchor_chunks(document, order))
+            write_at(self._file, bytes(2 * BLOCK), self._end)
         except BaseException:
             self.discard()
             raise
@@ -86,7 +88,7 @@ class CubeWriter:
             return
         try:
             for matrix in self._matrices.values():
-                matrix.finish()
+                matrix.finish(self._location_order)
             self._close_file()  # a network file system may report a full disk only now
             self._partial.replace(self._path)
         except BaseException:
@@ -127,17 +129,17 @@ class CubeWriter:
             stem = member_stem(metric_id, metric.ghost)
             index = INDEX_MAGIC + struct.pack("<IHBI", 1, 0, SPARSE_INDEX, len(positions))
             index += np.sort(positions).astype("<u4").tobytes()
-            _write_at(self._file, index, self._reserve(f"{stem}.index", len(index)))
+            write_at(self._file, index, self._reserve(f"{stem}.index", len(index)))
             start = self._reserve(f"{stem}.data", len(DATA_MAGIC) + 8 * len(positions) * locations)
-            _write_at(self._file, DATA_MAGIC, start)
-            self._matrices[metric.name] = _Matrix(
+            write_at(self._file, DATA_MAGIC, start)
+            self._matrices[metric.name] = Matrix(
                 metric, self._file, start + len(DATA_MAGIC), positions, locations, buffered_locations
             )
 
     def _reserve(self, name: str, size: int) -> int:
         """Write a member's header, and return where its content goes."""
         header = member_header(name, size)
-        _write_at(self._file, header, self._end)
+        write_at(self._file, header, self._end)
         start = self._end + len(header)
         self._end = start + padded(size)
         return start
@@ -153,11 +155,11 @@ class CubeWriter:
         for chunk in chunks:
             pending += chunk
             if len(pending) >= _TEXT_BUFFER_BYTES:
-                _write_at(self._file, pending, start + size)
+                write_at(self._file, pending, start + size)
                 size, pending = size + len(pending), bytearray()
         if (size + len(pending)) % BLOCK == 0:
             pending += b"\n"  # after a member of whole blocks CubeLib skips one block too many
-        _write_at(self._file, pending, start + size)
+        write_at(self._file, pending, start + size)
         self._reserve(name, size + len(pending))
 
 
@@ -186,82 +188,8 @@ def member_header(name: str, size: int) -> bytes:
     return info.tobuf(tarfile.PAX_FORMAT)
 
 
-class _Matrix:
-    """The data member of one metric, which the file holds as [rows x locations]."""
-
-    def __init__(
-        self,
-        metric: Metric,
-        file: int,
-        start: int,
-        positions: NDArray[np.intp],
-        locations: int,
-        buffered: int,
-    ) -> None:
-        self._name, self._file, self._start = metric.name, file, start
-        self._columns_in_file_order = np.argsort(positions)
-        self._given = np.zeros(locations, bool)
-        self._buffer = np.empty((len(positions), buffered), WRITABLE_DTYPES[metric.dtype])
-        self._first = self._filled = 0
-
-    def add(self, first: int, slab: NDArray[Any]) -> None:
-        rows, capacity = self._buffer.shape
-        if slab.ndim != 2 or slab.shape[1] != rows or not 0 <= first <= len(self._given) - len(slab):
-            raise ValueError(
-                f"metric {self._name!r} has {len(self._given)} locations and {rows} rows; "
-                f"a slab shaped {slab.shape} does not fit at location {first}"
-            )
-        given = self._given[first : first + len(slab)]
-        if given.any():
-            raise ValueError(f"metric {self._name!r} got location {first + given.argmax()} twice")
-        if first != self._first + self._filled:
-            self._flush()
-            self._first = first
-        while len(slab):
-            count = min(len(slab), capacity - self._filled, _TRANSPOSE_LOCATIONS)
-            self._buffer[:, self._filled : self._filled + count] = self._converted(slab[:count]).T
-            self._filled += count
-            slab = slab[count:]
-            if self._filled == capacity:
-                self._flush()
-        given[:] = True
-
-    def finish(self) -> None:
-        if not self._given.all():
-            raise ValueError(f"metric {self._name!r} got no values for location {self._given.argmin()}")
-        self._flush()
-
-    def _converted(self, values: NDArray[Any]) -> NDArray[Any]:
-        dtype = self._buffer.dtype
-        if np.can_cast(values.dtype, dtype):
-            return values
-        with np.errstate(invalid="ignore"):
-            converted = values.astype(dtype)
-        if not np.array_equal(converted, values):
-            raise ValueError(f"metric {self._name!r} got values that {dtype.name} cannot hold")
-        return converted
-
-    def _flush(self) -> None:
-        locations = len(self._given)
-        if self._filled == locations:
-            _write_at(self._file, self._buffer[self._columns_in_file_order].data.cast("B"), self._start)
-        elif self._filled:
-            for row, column in enumerate(self._columns_in_file_order.tolist()):
-                offset = self._start + 8 * (row * locations + self._first)
-                _write_at(self._file, self._buffer[column, : self._filled].data.cast("B"), offset)
-        self._first += self._filled
-        self._filled = 0
-
-
 def _row_positions(metric: Metric, parents: list[int], call_nodes: CallNodes) -> NDArray[np.intp]:
     nodes = np.asarray(call_nodes, np.intp)
     if nodes.min() < 0 or nodes.max() >= len(parents) or np.bincount(nodes).max() > 1:
         raise ValueError(f"the rows of metric {metric.name!r} must be distinct call nodes of the document")
     return np.argsort(row_order(parents, metric.kind))[nodes]
-
-
-def _write_at(file: int, data: bytes | bytearray | memoryview, offset: int) -> None:
-    rest = memoryview(data)
-    while rest:  # a disk that fills up first takes a part, and refuses only the next write
-        written = os.pwrite(file, rest, offset)
-        rest, offset = rest[written:], offset + written
