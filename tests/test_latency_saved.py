@@ -145,7 +145,7 @@ def test_an_unsupported_pair_gives_way_to_the_next(watch):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("", "no counts of perf stat"),
+        ("", "no counts as perf stat prints"),
         ("5,,cycles,1,100.00,,\n", "no counter pair among cycles"),
         (intervals(("<not supported>", 5)), f"<not supported>: {OCCUPANCY}"),
         (intervals((5, "<not counted>")), "no latency"),
@@ -189,3 +189,8 @@ def test_stop_at_a_given_baseline(watch):
 def test_options_that_contradict(arguments):
     with pytest.raises(UsageError):
         main(["watch", *arguments])
+
+
+def test_quoted_fields(watch):
+    lines = ['"' + line.replace(",", '","') + '"\n' for line in latencies(200).splitlines()]
+    assert watch("".join(lines))[-1]["cycles"] == 200

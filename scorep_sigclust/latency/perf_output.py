@@ -94,11 +94,11 @@ def read_readings(lines: Iterable[str], rows_each: int | None = None) -> Iterato
 def parse_row(line: str) -> Row | None:
     """None for a line that holds no count: perf shares its stream with the program."""
     line = line.strip()
-    if len(line) > _LONGEST_LINE or line.startswith("#"):
+    if len(line) > _LONGEST_LINE or line.startswith("#") or "\0" in line:
         return None
     if line.startswith("{"):
         return _json_row(line)
-    unquoted = line.replace('"', "")
+    unquoted = line.replace('"', "").strip()
     for pattern in _ROW_FORMATS:
         if match := pattern.match(unquoted):
             return _row({key: text for key, text in match.groupdict().items() if text})

@@ -124,7 +124,10 @@ class Watch:
         # Two, because the first interval is incomplete in the tail of a log.
         head = list(islice(readings, 2))
         if not head:
-            raise InputError(f"{name}: no counts of perf stat in it; to run a command, put -- before it")
+            raise InputError(
+                f"{name}: no counts as perf stat prints them (a spreadsheet may have changed the numbers or "
+                "columns); to run a command, put -- before it"
+            )
         first = max(head, key=lambda reading: len(reading.rows))
         try:
             estimator = IntervalEstimator(first, pairs, cpu, chosen)
