@@ -79,6 +79,8 @@ class MemberRows:
             self._plain = Member(data.name, data.file, data.start + len(DATA_MAGIC), size)
 
     def copy_into(self, values: NDArray[Any], first_location: int) -> None:
+        if not self.call_nodes and self._data.size <= len(COMPRESSED_DATA_MAGIC):
+            return
         self._plain = self._plain or self._unpack()
         offset, count = first_location * self._dtype.itemsize, values.shape[1] * self._dtype.itemsize
         for row, node in enumerate(self.call_nodes):
@@ -118,6 +120,8 @@ def _read_index(index: Member, call_nodes: int) -> tuple[str, list[int]]:
         return byte_order, list(range(call_nodes))
     if layout != SPARSE_INDEX:
         raise Damage(f"{index.name} has the unknown format {layout}")
+    if index.size == 18:  # CubeLib leaves out a count of 0
+        return byte_order, []
     (count,) = struct.unpack(byte_order + "I", index.read(18, 4))
     if count > call_nodes:
         raise Damage(f"{index.name} has {count} rows for {call_nodes} call paths")
