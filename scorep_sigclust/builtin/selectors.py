@@ -1,0 +1,50 @@
+"""Which ranks of a cluster to keep. Speed is judged by useful time, since waiting evens out the totals."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from scorep_sigclust.plugin import Context, Selector, hookimpl
+
+if TYPE_CHECKING:
+    from scorep_sigclust.model.definitions import Array
+    from scorep_sigclust.model.result import Cluster
+    from scorep_sigclust.model.run import Run
+
+
+@hookimpl
+def sigclust_selectors() -> Iterator[Selector]:
+    yield Selector("medoid", "the rank nearest to all others in useful time per call path", _medoid)
+    yield Selector("fastest", "the rank with the least useful time", _fastest)
+    yield Selector("slowest", "the rank with the most useful time", _slowest)
+    yield Selector("extremes", "the fastest and the slowest", _extremes)
+
+
+def _medoid(run: Run, cluster: Cluster, context: Context) -> list[int]:
+    if context.settings["clusterer"] == "behaviour":
+        return [cluster.representative]
+    from scorep_sigclust.clustering.medoid import medoid
+    from scorep_sigclust.clustering.table import useful_times
+
+    return [medoid(useful_times(run), cluster.ranks)]
+
+
+def _fastest(run: Run, cluster: Cluster, context: Context) -> list[int]:
+    ranks, seconds = _useful_seconds(run, cluster)
+    return [int(ranks[seconds.argmin()])]
+
+
+def _slowest(run: Run, cluster: Cluster, context: Context) -> list[int]:
+    ranks, seconds = _useful_seconds(run, cluster)
+    return [int(ranks[seconds.argmax()])]
+
+
+def _extremes(run: Run, cluster: Cluster, context: Context) -> list[int]:
+    return _fastest(run, cluster, context) + _slowest(run, cluster, context)
+
+
+def _useful_seconds(run: Run, cluster: Cluster) -> tuple[Array, Array]:
+    from scorep_sigclust.clustering.table import useful_times
+
+    return cluster.ranks, useful_times(run).totals[cluster.ranks]

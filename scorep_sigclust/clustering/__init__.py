@@ -1,0 +1,1 @@
+"""From classes of equal signatures to clusters, their representatives, reasons and error."""
