@@ -1,0 +1,95 @@
+"""The C core. Rows are contiguous arrays of model.events.EVENT_ROW, and paths are os.fsencode()d."""
+
+from typing import Any, final
+
+from numpy.typing import NDArray
+
+class DamageError(Exception):
+    """The input is damaged. The message has the cause, but not the file."""
+
+class LimitError(Exception):
+    """The input is past one of the stated limits."""
+
+@final
+class Tables:
+    """Global definitions, as the rows of native/tables.h."""
+
+    def __new__(
+        cls,
+        regions: bytes,
+        comms: bytes,
+        members: bytes,
+        contexts: bytes,
+        metrics: bytes,
+        slots: bytes,
+        ids: bytes,
+        ranks: int,
+        columns: int,
+        strict_peers: bool,
+        /,
+    ) -> Tables: ...
+
+@final
+class Reader:
+    """Decodes one event file at a time. Load its local definitions first, each time."""
+
+    def load_definitions(self, path: bytes, chunk_size: int, /) -> None:
+        """An empty path means that there are none."""
+    def open(self, path: bytes, chunk_size: int, limit: int = ..., /) -> None:
+        """With a limit, the file ends quietly after that many events."""
+    def read(self, rows: NDArray[Any], /) -> int:
+        """Fill the rows and count them; 0 at the end."""
+
+@final
+class Fold:
+    """Call paths, values, signatures and scripts of consecutive ranks."""
+
+    def __new__(cls, tables: Tables, scripts: bool, /) -> Fold: ...
+    def begin_rank(self, rank: int, /) -> None: ...
+    def begin_location(self, kind: int, /) -> None: ...
+    def add_chunk(self, reader: Reader, /) -> bool:
+        """Decode and fold the next chunk; False at the end."""
+    def add_rows(self, rows: NDArray[Any], /) -> None:
+        """Also fills in their `path` and `partner`."""
+    def end_location(self) -> None: ...
+    def end_rank(self) -> None: ...
+    def take_script(self) -> bytes: ...
+    def labels(self) -> bytes: ...
+    def column(self, column: int, /) -> bytes: ...
+    def output(self) -> tuple[bytes, bytes, bytes, bytes, bytes, bytes]:
+        """Nodes, rows per location, events per location, ranks, partners and spans."""
+
+@final
+class Renumbering:
+    def __new__(cls, tables: Tables, kept: bytes, /) -> Renumbering: ...
+
+@final
+class Writer:
+    """Encodes one event file."""
+
+    def __new__(cls, chunk_size: int, big_endian: bool = False, /) -> Writer: ...
+    def add_rows(self, rows: NDArray[Any], /) -> None: ...
+    def copy_chunk(self, reader: Reader, renumbering: Renumbering = ..., rank: int = ..., /) -> bool:
+        """Copy the next chunk of `rank`'s file; False at the end."""
+    def finish(self) -> int:
+        """Close the last chunk, and count the events."""
+    def take(self) -> bytes:
+        """The chunks finished since the last call."""
+
+@final
+class ScriptReader:
+    """Decodes one location's script."""
+
+    def __new__(cls, rank: int, /) -> ScriptReader: ...
+    def read(self, data: bytes | memoryview, whole: bool, rows: NDArray[Any], /) -> tuple[int, int]:
+        """Rows filled and bytes used. `whole` says that no more data will follow."""
+    def paths(self) -> bytes:
+        """Three uint32 per path so far: parent, region, context. Paths count from 1."""
+
+def read_definitions(path: bytes, chunk_size: int, layouts: tuple[str, ...], /) -> tuple[bytes, bytes, bytes, bytes]:
+    """Types, ends, values and strings, as in native/definitions.h."""
+
+def event_layout(kind: int, /) -> str | None:
+    """A letter per field, as in native/event.c."""
+
+def chase(links: NDArray[Any], start: int, loads: int, /) -> int: ...

@@ -1,0 +1,75 @@
+/* Failure, memory and growing byte buffers, for the whole core. */
+#ifndef SIGCLUST_BASE_H
+#define SIGCLUST_BASE_H
+
+#include <setjmp.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#if __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__
+#error "The core reads both byte orders, but runs only on little-endian machines."
+#endif
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+#define NONE UINT32_MAX /* also OTF2's "undefined" */
+
+typedef enum { FAILURE_DAMAGE = 1, FAILURE_LIMIT, FAILURE_MEMORY, FAILURE_SYSTEM } FailureKind;
+
+/* fail() jumps to the thread's guard. So all memory must hang off a structure that the caller frees. */
+typedef struct {
+    jmp_buf jump;
+    FailureKind kind;
+    int error_number;
+    char message[240];
+} Guard;
+
+extern _Thread_local Guard *active_guard;
+
+#define FAILED(guard) (active_guard = (guard), _setjmp((guard)->jump))
+
+_Noreturn void fail(FailureKind kind, const char *format, ...) __attribute__((format(printf, 2, 3), cold));
+#define damage(...) fail(FAILURE_DAMAGE, __VA_ARGS__)
+
+void *allocate_zeroed(size_t count, size_t size);
+/* Makes room for at least `needed` items; new ones are zero. */
+void *grow_array(void *items, size_t *capacity, size_t needed, size_t size);
+
+#define ARRAY(Type) struct { Type *items; size_t count, capacity; }
+#define RESERVE(array, needed)                                                                        \
+    (UNLIKELY((size_t)(needed) > (array).capacity)                                                    \
+         ? (void)((array).items = grow_array((array).items, &(array).capacity, needed, sizeof *(array).items)) \
+         : (void)0)
+/* The address of a new last item. */
+#define APPEND(array) (RESERVE(array, (array).count + 1), &(array).items[(array).count++])
+
+typedef ARRAY(uint8_t) Bytes;
+typedef ARRAY(uint32_t) Indices;
+typedef ARRAY(uint64_t) Words;
+
+static inline void append_bytes(Bytes *bytes, const void *source, size_t size)
+{
+    RESERVE(*bytes, bytes->count + size + 1);
+    memcpy(bytes->items + bytes->count, source, size);
+    bytes->count += size;
+}
+
+static inline double double_of_bits(uint64_t bits)
+{
+    double value;
+    memcpy(&value, &bits, sizeof value);
+    return value;
+}
+
+static inline uint64_t bits_of_double(double value)
+{
+    uint64_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+#endif

@@ -1,0 +1,445 @@
+/* The only file that knows Python. _core.pyi describes what it offers. */
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "chase.h"
+#include "definitions.h"
+#include "fold.h"
+#include "rewrite.h"
+
+static PyObject *DamageError, *LimitError;
+static Guard guard; /* the GIL is never released, so one will do */
+
+static PyObject *raise_failure(void)
+{
+    errno = guard.error_number;
+    if (guard.kind == FAILURE_SYSTEM)
+        return PyErr_SetFromErrno(PyExc_OSError);
+    if (guard.kind == FAILURE_MEMORY)
+        return PyErr_NoMemory();
+    PyErr_SetString(guard.kind == FAILURE_LIMIT ? LimitError : DamageError, guard.message);
+    return NULL;
+}
+
+/* Runs a statement. If the core fails in it, runs `cleanup` and returns with an exception. */
+#define GUARDED(statement, cleanup) \
+    do {                            \
+        if (FAILED(&guard)) {       \
+            cleanup;                \
+            return raise_failure(); \
+        }                           \
+        statement;                  \
+    } while (0)
+
+#define BYTES_OF(array) \
+    PyBytes_FromStringAndSize((const char *)(array).items, (Py_ssize_t)((array).count * sizeof *(array).items))
+
+static PyObject *take_all(Bytes *bytes)
+{
+    PyObject *taken = BYTES_OF(*bytes);
+    bytes->count = 0;
+    return taken;
+}
+
+/* An object is a core structure and, if that points into another object, a reference to its owner. */
+#define OBJECT(Name, Core, release)                                         \
+    typedef struct { PyObject_HEAD Core core; PyObject *owner; } Name##Object; \
+    static PyTypeObject Name##Type;                                         \
+    static void Name##_dealloc(Name##Object *self)                          \
+    {                                                                       \
+        release(&self->core);                                               \
+        Py_XDECREF(self->owner);                                            \
+        PyObject_Free(self);                                                \
+    }
+
+#define METHOD(Name, method) {#method, (PyCFunction)Name##_##method, METH_VARARGS, NULL}
+#define TYPE(Name, ...)                                                                                 \
+    static PyTypeObject Name##Type = {                                                                  \
+        PyVarObject_HEAD_INIT(NULL, 0).tp_name = "scorep_sigclust.native._core." #Name,                 \
+        .tp_basicsize = sizeof(Name##Object), .tp_new = Name##_new,                                     \
+        .tp_dealloc = (destructor)Name##_dealloc, .tp_methods = (PyMethodDef[]){__VA_ARGS__ {0}},       \
+    };
+
+OBJECT(Tables, Tables, tables_free)
+OBJECT(Reader, Reader, reader_free)
+OBJECT(Fold, Fold, fold_free)
+OBJECT(Writer, Writer, writer_free)
+OBJECT(Renumbering, Renumbering, renumbering_free)
+OBJECT(ScriptReader, ScriptReader, script_reader_free)
+
+/* Tables */
+
+#define COPY_ROWS(array, source, size)                          \
+    do {                                                        \
+        (array).count = (size_t)(size) / sizeof *(array).items; \
+        RESERVE(array, (array).count + 1);                      \
+        memcpy((array).items, source, (array).count * sizeof *(array).items); \
+    } while (0)
+
+static void fill_tables(Tables *tables, const char *const rows[7], const Py_ssize_t sizes[7])
+{
+    COPY_ROWS(tables->regions, rows[0], sizes[0]);
+    COPY_ROWS(tables->comms, rows[1], sizes[1]);
+    COPY_ROWS(tables->members, rows[2], sizes[2]);
+    COPY_ROWS(tables->contexts, rows[3], sizes[3]);
+    COPY_ROWS(tables->metrics, rows[4], sizes[4]);
+    COPY_ROWS(tables->slots, rows[5], sizes[5]);
+    for (Py_ssize_t at = 0; at + 12 <= sizes[6]; at += 12) {
+        uint32_t entry[3]; /* kind, id, value */
+        memcpy(entry, rows[6] + at, sizeof entry);
+        id_table_set(&tables->ids[entry[0] % IDS_COUNT], entry[1], entry[2]);
+    }
+    tables_check(tables);
+}
+
+static PyObject *Tables_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    const char *rows[7];
+    Py_ssize_t sizes[7];
+    unsigned ranks, columns;
+    int strict;
+    if (!PyArg_ParseTuple(arguments, "y#y#y#y#y#y#y#IIp", rows, sizes, rows + 1, sizes + 1, rows + 2, sizes + 2,
+                          rows + 3, sizes + 3, rows + 4, sizes + 4, rows + 5, sizes + 5, rows + 6, sizes + 6,
+                          &ranks, &columns, &strict))
+        return NULL;
+    TablesObject *self = (TablesObject *)type->tp_alloc(type, 0);
+    if (self) {
+        self->core = (Tables){.rank_count = ranks, .column_count = columns, .strict_peers = strict};
+        GUARDED(fill_tables(&self->core, rows, sizes), Py_DECREF(self));
+    }
+    return (PyObject *)self;
+}
+
+TYPE(Tables, )
+
+/* Reader */
+
+static PyObject *Reader_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    ReaderObject *self = (ReaderObject *)type->tp_alloc(type, 0);
+    if (self)
+        local_reset(&self->core.local);
+    return (PyObject *)self;
+}
+
+static PyObject *Reader_load_definitions(ReaderObject *self, PyObject *arguments)
+{
+    const char *path;
+    unsigned long long chunk_size;
+    if (!PyArg_ParseTuple(arguments, "yK", &path, &chunk_size))
+        return NULL;
+    GUARDED(reader_load_definitions(&self->core, *path ? path : NULL, chunk_size), local_reset(&self->core.local));
+    Py_RETURN_NONE;
+}
+
+static PyObject *Reader_open(ReaderObject *self, PyObject *arguments)
+{
+    const char *path;
+    unsigned long long chunk_size, limit = UINT64_MAX;
+    if (!PyArg_ParseTuple(arguments, "yK|K", &path, &chunk_size, &limit))
+        return NULL;
+    GUARDED(reader_open(&self->core, path, chunk_size, limit), );
+    Py_RETURN_NONE;
+}
+
+/* Rows that came before a failure are delivered, and the next call raises. */
+static PyObject *Reader_read(ReaderObject *self, PyObject *arguments)
+{
+    Py_buffer rows;
+    static size_t count;
+    if (self->owner) {
+        PyErr_SetObject((PyObject *)Py_TYPE(self->owner), self->owner);
+        Py_CLEAR(self->owner);
+        return NULL;
+    }
+    if (!PyArg_ParseTuple(arguments, "w*", &rows))
+        return NULL;
+    count = 0;
+    if (FAILED(&guard)) {
+        PyBuffer_Release(&rows);
+        if (!count || guard.kind != FAILURE_DAMAGE)
+            return raise_failure();
+        self->owner = PyObject_CallFunction(DamageError, "s", guard.message);
+        return self->owner ? PyLong_FromSize_t(count) : NULL;
+    }
+    while (count < (size_t)rows.len / sizeof(Event) && reader_next(&self->core, (Event *)rows.buf + count))
+        count++;
+    PyBuffer_Release(&rows);
+    return PyLong_FromSize_t(count);
+}
+
+TYPE(Reader, METHOD(Reader, load_definitions), METHOD(Reader, open), METHOD(Reader, read), )
+
+/* Fold */
+
+static PyObject *Fold_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    TablesObject *tables;
+    int scripts;
+    if (!PyArg_ParseTuple(arguments, "O!p", &TablesType, &tables, &scripts))
+        return NULL;
+    FoldObject *self = (FoldObject *)type->tp_alloc(type, 0);
+    if (self) {
+        self->owner = Py_NewRef(tables);
+        GUARDED(fold_init(&self->core, &tables->core, scripts), Py_DECREF(self));
+    }
+    return (PyObject *)self;
+}
+
+static bool in_location(const FoldObject *self)
+{
+    if (!self->core.stack.count)
+        PyErr_SetString(PyExc_RuntimeError, "no location has begun");
+    return self->core.stack.count;
+}
+
+static PyObject *Fold_begin_rank(FoldObject *self, PyObject *arguments)
+{
+    unsigned rank;
+    if (!PyArg_ParseTuple(arguments, "I", &rank))
+        return NULL;
+    GUARDED(fold_begin_rank(&self->core, rank), );
+    Py_RETURN_NONE;
+}
+
+static PyObject *Fold_begin_location(FoldObject *self, PyObject *arguments)
+{
+    unsigned kind;
+    if (!PyArg_ParseTuple(arguments, "I", &kind))
+        return NULL;
+    GUARDED(fold_begin_location(&self->core, kind), );
+    Py_RETURN_NONE;
+}
+
+static PyObject *Fold_add_chunk(FoldObject *self, PyObject *arguments)
+{
+    ReaderObject *reader;
+    if (!PyArg_ParseTuple(arguments, "O!", &ReaderType, &reader) || !in_location(self))
+        return NULL;
+    GUARDED(return PyBool_FromLong(fold_chunk(&self->core, &reader->core)), );
+}
+
+static PyObject *Fold_add_rows(FoldObject *self, PyObject *arguments)
+{
+    Py_buffer rows;
+    if (!in_location(self) || !PyArg_ParseTuple(arguments, "w*", &rows))
+        return NULL;
+    GUARDED(for (size_t i = 0; i < (size_t)rows.len / sizeof(Event); i++) fold_event(&self->core, (Event *)rows.buf + i),
+            PyBuffer_Release(&rows));
+    PyBuffer_Release(&rows);
+    Py_RETURN_NONE;
+}
+
+static PyObject *Fold_end_location(FoldObject *self, PyObject *unused)
+{
+    if (!in_location(self))
+        return NULL;
+    GUARDED(fold_end_location(&self->core), );
+    Py_RETURN_NONE;
+}
+
+static PyObject *Fold_end_rank(FoldObject *self, PyObject *unused)
+{
+    GUARDED(fold_end_rank(&self->core), );
+    Py_RETURN_NONE;
+}
+
+static PyObject *Fold_take_script(FoldObject *self, PyObject *unused)
+{
+    return take_all(&self->core.script.bytes);
+}
+
+static PyObject *Fold_labels(FoldObject *self, PyObject *unused)
+{
+    return BYTES_OF(self->core.tree.labels);
+}
+
+static PyObject *Fold_column(FoldObject *self, PyObject *arguments)
+{
+    unsigned column;
+    if (!PyArg_ParseTuple(arguments, "I", &column))
+        return NULL;
+    if (column >= self->core.tables->column_count)
+        return PyErr_Format(PyExc_IndexError, "there is no column %u", column);
+    return BYTES_OF(self->core.output.columns[column]);
+}
+
+static PyObject *Fold_output(FoldObject *self, PyObject *unused)
+{
+    const Output *output = &self->core.output;
+    return Py_BuildValue("NNNNNN", BYTES_OF(output->nodes), BYTES_OF(output->rows_per_location),
+                         BYTES_OF(output->events_per_location), BYTES_OF(output->ranks), BYTES_OF(output->partners),
+                         BYTES_OF(output->spans));
+}
+
+TYPE(Fold, METHOD(Fold, begin_rank), METHOD(Fold, begin_location), METHOD(Fold, add_chunk), METHOD(Fold, add_rows),
+     METHOD(Fold, end_location), METHOD(Fold, end_rank), METHOD(Fold, take_script), METHOD(Fold, labels),
+     METHOD(Fold, column), METHOD(Fold, output), )
+
+/* Renumbering and Writer */
+
+static PyObject *Renumbering_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    TablesObject *tables;
+    const char *kept;
+    Py_ssize_t size;
+    if (!PyArg_ParseTuple(arguments, "O!y#", &TablesType, &tables, &kept, &size))
+        return NULL;
+    if (size != tables->core.rank_count)
+        return PyErr_Format(PyExc_ValueError, "one byte per rank is needed");
+    RenumberingObject *self = (RenumberingObject *)type->tp_alloc(type, 0);
+    if (self) {
+        self->owner = Py_NewRef(tables);
+        self->core.tables = &tables->core;
+        GUARDED(self->core.kept = memcpy(allocate_zeroed((size_t)size, 1), kept, (size_t)size), Py_DECREF(self));
+    }
+    return (PyObject *)self;
+}
+
+TYPE(Renumbering, )
+
+static PyObject *Writer_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    unsigned long long chunk_size;
+    int big_endian = false;
+    if (!PyArg_ParseTuple(arguments, "K|p", &chunk_size, &big_endian))
+        return NULL;
+    WriterObject *self = (WriterObject *)type->tp_alloc(type, 0);
+    if (self) {
+        self->core.big_endian = big_endian;
+        GUARDED(writer_init(&self->core, chunk_size), Py_DECREF(self));
+    }
+    return (PyObject *)self;
+}
+
+static PyObject *Writer_add_rows(WriterObject *self, PyObject *arguments)
+{
+    Py_buffer rows;
+    if (!PyArg_ParseTuple(arguments, "y*", &rows))
+        return NULL;
+    GUARDED(for (size_t i = 0; i < (size_t)rows.len / sizeof(Event); i++) writer_put_row(&self->core, (Event *)rows.buf + i),
+            PyBuffer_Release(&rows));
+    PyBuffer_Release(&rows);
+    Py_RETURN_NONE;
+}
+
+static PyObject *Writer_copy_chunk(WriterObject *self, PyObject *arguments)
+{
+    ReaderObject *reader;
+    RenumberingObject *renumbering = NULL;
+    unsigned rank = 0;
+    if (!PyArg_ParseTuple(arguments, "O!|O!I", &ReaderType, &reader, &RenumberingType, &renumbering, &rank))
+        return NULL;
+    if (renumbering)
+        renumbering_set_rank(&renumbering->core, rank);
+    GUARDED(return PyBool_FromLong(rewrite_chunk(&reader->core, &self->core, renumbering ? &renumbering->core : NULL)), );
+}
+
+static PyObject *Writer_finish(WriterObject *self, PyObject *unused)
+{
+    GUARDED(writer_finish(&self->core), );
+    return PyLong_FromUnsignedLongLong(self->core.events);
+}
+
+static PyObject *Writer_take(WriterObject *self, PyObject *unused)
+{
+    return take_all(&self->core.finished);
+}
+
+TYPE(Writer, METHOD(Writer, add_rows), METHOD(Writer, copy_chunk), METHOD(Writer, finish), METHOD(Writer, take), )
+
+/* ScriptReader */
+
+static PyObject *ScriptReader_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    unsigned rank;
+    if (!PyArg_ParseTuple(arguments, "I", &rank))
+        return NULL;
+    ScriptReaderObject *self = (ScriptReaderObject *)type->tp_alloc(type, 0);
+    if (self)
+        script_reader_begin(&self->core, rank);
+    return (PyObject *)self;
+}
+
+static PyObject *ScriptReader_read(ScriptReaderObject *self, PyObject *arguments)
+{
+    Py_buffer data, rows;
+    int whole;
+    if (!PyArg_ParseTuple(arguments, "y*pw*", &data, &whole, &rows))
+        return NULL;
+    static Cursor cursor;
+    static size_t count;
+    cursor = (Cursor){data.buf, (const uint8_t *)data.buf + data.len, false};
+    GUARDED(for (count = 0; count < (size_t)rows.len / sizeof(Event)
+                            && script_next(&self->core, &cursor, whole, (Event *)rows.buf + count);) count++,
+            (PyBuffer_Release(&data), PyBuffer_Release(&rows)));
+    Py_ssize_t used = cursor.at - (const uint8_t *)data.buf;
+    PyBuffer_Release(&data);
+    PyBuffer_Release(&rows);
+    return Py_BuildValue("nn", (Py_ssize_t)count, used);
+}
+
+static PyObject *ScriptReader_paths(ScriptReaderObject *self, PyObject *unused)
+{
+    return BYTES_OF(self->core.paths);
+}
+
+TYPE(ScriptReader, METHOD(ScriptReader, read), METHOD(ScriptReader, paths), )
+
+/* Functions */
+
+static PyObject *core_read_definitions(PyObject *module, PyObject *arguments)
+{
+    const char *path, *layouts[RECORD_TYPES];
+    unsigned long long chunk_size;
+    PyObject *table;
+    if (!PyArg_ParseTuple(arguments, "yKO!", &path, &chunk_size, &PyTuple_Type, &table))
+        return NULL;
+    for (Py_ssize_t type = 0; type < RECORD_TYPES; type++)
+        if (!(layouts[type] = type < PyTuple_GET_SIZE(table) ? PyUnicode_AsUTF8(PyTuple_GET_ITEM(table, type)) : ""))
+            return NULL;
+    static Definitions read;
+    read = (Definitions){0};
+    GUARDED(definitions_read(&read, path, chunk_size, layouts), definitions_free(&read));
+    PyObject *result = Py_BuildValue("NNNN", BYTES_OF(read.types), BYTES_OF(read.ends), BYTES_OF(read.values),
+                                     BYTES_OF(read.strings));
+    definitions_free(&read);
+    return result;
+}
+
+static PyObject *core_event_layout(PyObject *module, PyObject *arguments)
+{
+    unsigned kind;
+    return PyArg_ParseTuple(arguments, "I", &kind) ? Py_BuildValue("z", event_layout(kind)) : NULL;
+}
+
+static PyObject *core_chase(PyObject *module, PyObject *arguments)
+{
+    Py_buffer links;
+    unsigned long long start, loads;
+    if (!PyArg_ParseTuple(arguments, "y*KK", &links, &start, &loads))
+        return NULL;
+    uint64_t end = chase_links(links.buf, (size_t)links.len / sizeof(uint64_t), start, loads);
+    PyBuffer_Release(&links);
+    return PyLong_FromUnsignedLongLong(end);
+}
+
+static PyModuleDef core_module = {
+    PyModuleDef_HEAD_INIT, .m_name = "scorep_sigclust.native._core", .m_size = -1,
+    .m_methods = (PyMethodDef[]){METHOD(core, read_definitions), METHOD(core, event_layout), METHOD(core, chase), {0}},
+};
+
+PyMODINIT_FUNC PyInit__core(void)
+{
+    PyTypeObject *types[] = {&TablesType, &ReaderType, &FoldType, &RenumberingType, &WriterType, &ScriptReaderType};
+    PyObject *module = PyModule_Create(&core_module);
+    DamageError = PyErr_NewException("scorep_sigclust.native._core.DamageError", NULL, NULL);
+    LimitError = PyErr_NewException("scorep_sigclust.native._core.LimitError", NULL, NULL);
+    bool failed = !module || PyModule_AddObjectRef(module, "DamageError", DamageError)
+                  || PyModule_AddObjectRef(module, "LimitError", LimitError);
+    for (size_t i = 0; i < sizeof types / sizeof *types && !failed; i++)
+        failed = PyModule_AddType(module, types[i]);
+    if (failed)
+        Py_CLEAR(module);
+    return module;
+}

@@ -1,0 +1,36 @@
+/* Builds the bytes of an event file. The caller takes `finished` away and writes it. */
+#ifndef SIGCLUST_ENCODE_H
+#define SIGCLUST_ENCODE_H
+
+#include "chunks.h"
+#include "event.h"
+
+enum { TIMESTAMP_SIZE = 9 };
+
+typedef struct {
+    uint64_t chunk_size;
+    bool big_endian;
+    Bytes finished; /* whole chunks */
+    Bytes chunk;    /* the one being filled, from its header on */
+    uint64_t events, first_event;
+    uint64_t time;
+    bool timed; /* the chunk has a timestamp of `time` */
+    /* The parts of the next event. */
+    Bytes attributes, items, payload, records;
+    uint32_t attribute_count, item_count;
+} Writer;
+
+void writer_init(Writer *writer, uint64_t chunk_size);
+/* The bytes that still fit in the chunk. */
+size_t writer_room(const Writer *writer);
+/* Starts a new chunk unless `size` bytes and a timestamp fit. */
+void writer_make_room(Writer *writer, size_t size);
+void writer_put_time(Writer *writer, uint64_t time);
+void writer_put_row(Writer *writer, const Event *row);
+void writer_finish(Writer *writer);
+void writer_free(Writer *writer);
+
+/* Appends a type, a length and a payload. */
+void put_record(Bytes *output, unsigned type, const uint8_t *payload, size_t size, bool big_endian);
+
+#endif

@@ -1,0 +1,254 @@
+/* Folds the events of consecutive ranks into call paths, values, signatures and scripts.
+ *
+ * fold.c has the course of a rank and its locations, fold_stack.c the call stack, fold_threads.c threads and
+ * tasks, fold_counters.c metrics, fold_transfers.c messages, RMA and I/O, and fold_fused.c the fast loop. */
+#ifndef SIGCLUST_FOLD_H
+#define SIGCLUST_FOLD_H
+
+#include "calltree.h"
+#include "decode.h"
+#include "script.h"
+#include "timeline.h"
+
+/* The columns that are always there; formats/otf2/tables.py names them and adds one per counter. */
+enum {
+    COLUMN_VISITS, COLUMN_TICKS, COLUMN_SHORTEST, COLUMN_LONGEST, COLUMN_SENT, COLUMN_RECEIVED,
+    /* From here on, a column gets memory when it first gets a value. */
+    COLUMN_PUT, COLUMN_GET, COLUMN_IO_READ, COLUMN_IO_WRITTEN, COLUMN_HITS, COLUMN_FLUSH_CORRECTION,
+    FIXED_COLUMNS,
+};
+
+/* Irregularities, counted so that each can be named in a warning. */
+enum {
+    ODD_LEFT_OPEN, ODD_CROSSED, ODD_UNMATCHED_LEAVE, ODD_UNKNOWN_RECORD, ODD_UNRESOLVED_PEER, ODD_FLUSH,
+    ODD_RECORDING_OFF, ODD_COUNTER_WRAP, ODD_COUNTER_RESET, ODD_NO_FORK, ODD_COUNT,
+};
+
+typedef enum { LOCATION_MASTER, LOCATION_THREAD, LOCATION_GPU, LOCATION_METRIC } LocationKind;
+
+/* What a frame is if it is not a region. A Leave never looks below one of these. */
+enum {
+    FRAME_BASE = NONE - 7, FRAME_PROGRAM, FRAME_TEAM, FRAME_TASK, FRAME_THREAD, FRAME_OFF,
+};
+
+typedef struct {
+    uint32_t node;   /* the parent of what is entered next */
+    uint32_t sink;   /* gets the time; OUTSIDE where the thread only waits for work */
+    uint32_t region; /* an index of Tables.regions, or FRAME_... */
+    uint32_t flags;  /* the region's, if the frame is a recorded call and not merely sampled */
+    uint64_t entered; /* of FRAME_TEAM: the team */
+} Frame;
+
+typedef ARRAY(Frame) Frames;
+
+typedef struct {
+    uint64_t last;
+    bool seen;
+    bool plain;    /* seen, unsigned and accumulated: the fast loop can take it */
+    bool weighted; /* part of the latency pair */
+} Counter;
+
+typedef struct {
+    Indices forks;   /* the master's node at each fork */
+    size_t next;     /* the fork that the current location joins next */
+} Team;
+
+typedef struct {
+    Frames frames;
+    uint64_t since; /* when it was suspended */
+} Task;
+
+typedef struct {
+    Map team_index;
+    ARRAY(Team) teams;
+    bool forked;        /* the next team is this location's own */
+    Map task_index;
+    ARRAY(Task) tasks;  /* suspended ones, and free places */
+    Indices free_tasks;
+    size_t task_floor;  /* the running task's FRAME_TASK, or 0 */
+    uint64_t task[2];   /* its key */
+    uint32_t stub;      /* the node that repeats its time where it runs, or OUTSIDE */
+    uint64_t stub_since;
+} Threads;
+
+/* RANK_ROW in formats/otf2/tables.py. */
+typedef struct {
+    Hash levels[LEVEL_COUNT];
+    uint64_t varies[VARY_COUNT];
+    uint64_t first_time, last_time;
+    uint64_t calls;
+    uint64_t odd[ODD_COUNT];
+    uint64_t program; /* the string with its name, or NONE */
+} RankRow;
+
+/* PARTNER_ROW in model/run.py. */
+typedef struct {
+    uint32_t rank, partner;
+    uint64_t messages_sent, bytes_sent, messages_received, bytes_received;
+} PartnerRow;
+
+/* One row per location and call path that has values. A column that is short ends in zeros. */
+typedef struct {
+    Indices nodes;
+    Words *columns;
+    Words rows_per_location, events_per_location;
+    ARRAY(RankRow) ranks;
+    ARRAY(PartnerRow) partners;
+    Spans spans;
+} Output;
+
+enum { STEP_CACHE_SIZE = 4096, LOCAL_REGION_CACHE_SIZE = 1 << 16 };
+
+typedef struct {
+    uint64_t key; /* the parent and the region */
+    uint32_t node, flags;
+} Step;
+
+typedef struct {
+    const Tables *tables;
+    CallTree tree;
+    Output output;
+    Words *columns; /* the current location's values per node, from COLUMN_PUT on */
+
+    /* The rank. */
+    RankRow rank;
+    uint32_t rank_number, root;
+    RankSigner rank_signer;
+    Map comm_sides;
+
+    /* The location. */
+    LocationKind kind;
+    uint64_t events;
+    uint64_t now;     /* of the last event */
+    uint64_t charged; /* time up to here has gone to a node */
+    Frames stack;
+    uint32_t mpi_depth;
+    ThreadSigner signer;
+    Script script;
+    Threads threads;
+    Map io_modes;
+    uint64_t flush_ticks; /* of a flush that passes after the next event */
+    struct { uint32_t column; uint64_t value; } attribute; /* for the next event, unless the column is 0 */
+
+    Counter *counters;      /* per slot */
+    uint64_t *metric_times; /* per metric: its last record */
+    Indices metrics_seen;
+    Span interval; /* of the Metric record that is being read */
+    Timeline timeline;
+
+    Indices chain;         /* scratch: the regions of a calling context */
+    Indices local_regions; /* the fast loop's cache: local id to index */
+    Step steps[STEP_CACHE_SIZE];
+} Fold;
+
+void fold_init(Fold *fold, const Tables *tables, bool scripts);
+void fold_begin_rank(Fold *fold, uint32_t rank);
+void fold_begin_location(Fold *fold, LocationKind kind);
+/* Also fills in the row's path and partner. */
+void fold_event(Fold *fold, Event *row);
+/* Decodes and folds the next chunk without making rows. False at the end of the file. */
+bool fold_chunk(Fold *fold, Reader *reader);
+void fold_end_location(Fold *fold);
+void fold_end_rank(Fold *fold);
+void fold_free(Fold *fold);
+
+/* The rest is shared between the fold's own files. */
+
+ALWAYS_INLINE Frame *top_frame(const Fold *fold)
+{
+    return &fold->stack.items[fold->stack.count - 1];
+}
+
+ALWAYS_INLINE uint64_t *column_cell(Fold *fold, uint32_t column, uint32_t node)
+{
+    RESERVE(fold->columns[column], (size_t)node + 1);
+    return &fold->columns[column].items[node];
+}
+
+ALWAYS_INLINE void note_duration(Node *node, uint64_t duration)
+{
+    node->shortest = duration < node->shortest ? duration : node->shortest;
+    node->longest = duration > node->longest ? duration : node->longest;
+}
+
+ALWAYS_INLINE void begin_call(Fold *fold, uint32_t node, uint32_t flags, uint32_t context)
+{
+    if (flags & REGION_SIGNED) {
+        fold->tree.nodes.items[node].called = true;
+        sign_call(&fold->signer, fold->tree.nodes.items[node].path, flags & REGION_POLLING);
+    }
+    if (flags & REGION_MPI) {
+        fold->mpi_depth++;
+        script_enter(&fold->script, &fold->tree, fold->tables, node, context);
+    }
+}
+
+ALWAYS_INLINE void end_call(Fold *fold, uint32_t flags)
+{
+    if (flags & REGION_MPI) {
+        fold->mpi_depth--;
+        script_leave(&fold->script);
+    }
+}
+
+ALWAYS_INLINE uint64_t known_size(uint64_t bytes)
+{
+    return bytes == UINT64_MAX ? 0 : bytes;
+}
+
+/* Operation, communicator, root, bytes sent, bytes received. */
+ALWAYS_INLINE void count_collective(Fold *fold, const Frame *frame, const uint64_t *field)
+{
+    uint32_t comm = defined(fold->tables, IDS_COMM, field[1]);
+    Node *node = &fold->tree.nodes.items[frame->sink];
+    node->bytes[0] += known_size(field[3]);
+    node->bytes[1] += known_size(field[4]);
+    sign_collective(&fold->signer, (unsigned)field[0], comm, (uint32_t)field[2], field[3], field[4]);
+}
+
+/* A point-to-point record: peer, communicator, tag, bytes. Gives the partner's world rank, or NONE. */
+ALWAYS_INLINE uint32_t count_message(Fold *fold, const Frame *frame, uint32_t kind, const uint64_t *field)
+{
+    uint32_t comm = defined(fold->tables, IDS_COMM, field[1]);
+    Message message = {
+        .kind = (uint8_t)kind,
+        .received = kind >= EVENT_RECV,
+        .polled = frame->flags & REGION_POLLING,
+        .partner = world_rank(fold->tables, comm, fold->rank_number, field[0], &fold->comm_sides),
+        .comm = comm,
+        .tag = (uint32_t)field[2],
+        .bytes = known_size(field[3]),
+    };
+    fold->rank.odd[ODD_UNRESOLVED_PEER] += message.partner == NONE;
+    fold->tree.nodes.items[frame->sink].bytes[message.received] += message.bytes;
+    sign_message(&fold->signer, message);
+    return message.partner;
+}
+
+void charge_time(Fold *fold);
+void push_frame(Fold *fold, Frame frame);
+/* Pushes a frame for a node that gets a visit. */
+void visit_node(Fold *fold, uint32_t node, uint32_t region, uint32_t flags);
+void pop_frame(Fold *fold);
+/* Closes frames until `depth` are left. Regions among them were left open. */
+void pop_to(Fold *fold, size_t depth);
+/* The innermost frame that is not a region. */
+size_t stack_floor(const Fold *fold);
+uint32_t child_node(Fold *fold, uint32_t parent, LabelKind kind, uint64_t value);
+void fold_enter(Fold *fold, uint32_t region);
+void fold_leave(Fold *fold, uint32_t region, Event *row);
+void fold_context(Fold *fold, Event *row);
+void fold_parameter(Fold *fold, uint32_t event, uint32_t key, uint64_t value);
+void fold_measurement(Fold *fold, const Event *row);
+
+void fold_thread_event(Fold *fold, const Event *row);
+/* The running task has entered its outermost region. */
+void begin_stub(Fold *fold);
+void threads_begin_rank(Threads *threads);
+void threads_end_location(Fold *fold);
+void threads_free(Threads *threads);
+
+void fold_metric(Fold *fold, const Event *row);
+void fold_transfer(Fold *fold, Event *row);
+
+#endif

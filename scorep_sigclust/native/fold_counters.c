@@ -1,0 +1,101 @@
+/* Metric records. A value belongs to the call path that was running when it was recorded. */
+#include <inttypes.h>
+
+#include "fold.h"
+
+/* An unsigned counter that falls has either wrapped at a usual width or been reset. */
+static uint64_t increase_after_fall(Fold *fold, uint64_t before, uint64_t after)
+{
+    static const unsigned widths[] = {32, 40, 47, 48, 64};
+    for (size_t i = 0; i < sizeof widths / sizeof *widths; i++) {
+        uint64_t mask = UINT64_MAX >> (64 - widths[i]), increase = (after - before) & mask;
+        if (before <= mask && increase <= mask / 4) {
+            fold->rank.odd[ODD_COUNTER_WRAP]++;
+            return increase;
+        }
+    }
+    fold->rank.odd[ODD_COUNTER_RESET]++;
+    return 0;
+}
+
+static double as_double(unsigned type, uint64_t value)
+{
+    return type == TYPE_DOUBLE ? double_of_bits(value) : type == TYPE_INT64 ? (double)(int64_t)value : (double)value;
+}
+
+/* What a value adds to its cell, in the counter's own type. */
+static uint64_t amount_of(Fold *fold, const SlotRow *slot, const Counter *counter, uint64_t value)
+{
+    if (slot->rule == COUNT_SUM)
+        return value;
+    if (slot->rule == COUNT_SUM_NEXT || !counter->seen)
+        return counter->last;
+    if (slot->type == TYPE_DOUBLE)
+        return bits_of_double(double_of_bits(value) - double_of_bits(counter->last));
+    if (slot->type != TYPE_INT64 && value < counter->last)
+        return increase_after_fall(fold, counter->last, value);
+    return value - counter->last;
+}
+
+static void add_to_cell(Fold *fold, const SlotRow *slot, uint32_t node, uint64_t amount)
+{
+    uint64_t *cell = column_cell(fold, slot->column, node);
+    *cell = slot->type == TYPE_DOUBLE ? bits_of_double(double_of_bits(*cell) + double_of_bits(amount)) : *cell + amount;
+}
+
+static void count_value(Fold *fold, uint32_t slot_index, uint32_t node, uint64_t value)
+{
+    const SlotRow *slot = &fold->tables->slots.items[slot_index];
+    Counter *counter = &fold->counters[slot_index];
+    if (slot->rule == COUNT_MAXIMUM) {
+        uint64_t *cell = column_cell(fold, slot->column, node);
+        if (!*cell || as_double(slot->type, value) > double_of_bits(*cell))
+            *cell = bits_of_double(as_double(slot->type, value));
+    } else {
+        uint64_t amount = amount_of(fold, slot, counter, value);
+        add_to_cell(fold, slot, node, amount);
+        if (fold->threads.stub != OUTSIDE)
+            add_to_cell(fold, slot, fold->threads.stub, amount);
+        if (slot->occupancy_weight != 0)
+            fold->interval.occupancy += slot->occupancy_weight * as_double(slot->type, amount);
+        if (slot->request_weight != 0)
+            fold->interval.requests += slot->request_weight * as_double(slot->type, amount);
+    }
+    bool plain = slot->rule == COUNT_DIFFERENCE && slot->type == TYPE_UINT64;
+    *counter = (Counter){value, true, plain, slot->occupancy_weight != 0 || slot->request_weight != 0};
+}
+
+/* A location that records only metrics has no calls, so its values go to the root. */
+static uint32_t counting_node(Fold *fold)
+{
+    if (fold->kind != LOCATION_METRIC || fold->stack.count > 1)
+        return top_frame(fold)->sink;
+    uint32_t node = fold->root != OUTSIDE ? fold->root : child_node(fold, OUTSIDE, LABEL_PROGRAM, NONE);
+    fold->tree.nodes.items[node].touched = true;
+    return node;
+}
+
+void fold_metric(Fold *fold, const Event *row)
+{
+    uint32_t index = defined(fold->tables, IDS_METRIC, row->field[0]);
+    const MetricRow *metric = &fold->tables->metrics.items[index];
+    uint64_t position = row->field[1], count = row->field[2];
+    if (count != metric->size || (count && position >= count))
+        damage("a record of metric %" PRIu64 " has %" PRIu64 " values, but its definition has %" PRIu32,
+               row->field[0], count, metric->size);
+    if (!count)
+        return;
+    if (position == 0) {
+        if (!fold->counters[metric->first_slot].seen) {
+            *APPEND(fold->metrics_seen) = index;
+            fold->metric_times[index] = fold->now;
+        }
+        uint64_t start = fold->metric_times[index];
+        fold->interval = (Span){0, counting_node(fold), start, fold->now, fold->now - start, 0, 0};
+        fold->metric_times[index] = fold->now;
+    }
+    count_value(fold, metric->first_slot + (uint32_t)position, fold->interval.node, row->field[4]);
+    const Span *interval = &fold->interval;
+    if (position == count - 1 && interval->node != OUTSIDE && (interval->occupancy != 0 || interval->requests != 0))
+        timeline_add(&fold->timeline, *interval);
+}

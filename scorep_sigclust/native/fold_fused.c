@@ -1,0 +1,299 @@
+/* The fast loop: decodes and folds the common records in one pass, without rows.
+ *
+ * Each step either handles its record wholly or changes nothing. What it declines goes through reader_step()
+ * and fold_event(), which define the meaning and report all damage. */
+#include "fold.h"
+
+/* A timestamp, a record with a one-byte length and an 8-byte load past it fit in this, as do the fields of a
+ * Metric record that overrun its length. So the loop checks the end of the chunk once per record. */
+enum { MOST_FUSED_VALUES = 24, SAFE_MARGIN = 9 + 2 + 255 + 2 * LONGEST_PACKED + 16 };
+
+typedef struct {
+    const uint8_t *at;
+    Frame *top;
+    uint64_t now, charged;
+} Position;
+
+/* Reads a packed number without branching. `odd` collects the count bytes that are out of range. */
+ALWAYS_INLINE uint64_t peek_packed(const uint8_t **at, unsigned width, unsigned *odd)
+{
+    static const uint64_t masks[16] = {
+        0, 0xff, 0xffff, 0xffffff, 0xffffffff, 0xffffffffff, 0xffffffffffff, 0xffffffffffffff, UINT64_MAX,
+    };
+    unsigned count = **at;
+    uint64_t value;
+    memcpy(&value, *at + 1, sizeof value);
+    *odd |= count > width;
+    *at += 1 + (count & 15);
+    return value & masks[count & 15];
+}
+
+/* With a literal `layout` this is straight code. Gives the end of the record, or NULL to decline it. */
+ALWAYS_INLINE const uint8_t *peek_fields(const uint8_t *record, const char *layout, bool has_length, uint64_t *field)
+{
+    const uint8_t *at = record + 1 + has_length;
+    unsigned odd = 0;
+#pragma GCC unroll 6
+    for (int i = 0; i < EVENT_FIELDS; i++) {
+        if (!layout[i])
+            break;
+        if (layout[i] == 'b') {
+            field[i] = *at++;
+        } else if (layout[i] == 'o' && *at == PACKED_UNDEFINED) {
+            field[i] = NONE;
+            at++;
+        } else {
+            field[i] = peek_packed(&at, layout[i] == 'q' || layout[i] == 'r' ? 8 : 4, &odd);
+        }
+    }
+    return odd || (has_length && at != record + 2 + record[1]) ? NULL : at;
+}
+
+static uint32_t learn_local_region(Fold *fold, const Reader *reader, uint64_t id)
+{
+    uint32_t region = id_table_get(&fold->tables->ids[IDS_REGION], global_id(&reader->local, MAPPING_REGION, id));
+    if (id < LOCAL_REGION_CACHE_SIZE) {
+        while (fold->local_regions.count <= id)
+            *APPEND(fold->local_regions) = NONE;
+        fold->local_regions.items[id] = region;
+    }
+    return region;
+}
+
+/* The region of an Enter or Leave, or NONE to decline it. */
+ALWAYS_INLINE uint32_t peek_region(Fold *fold, const Reader *reader, const uint8_t **at)
+{
+    unsigned odd = 0;
+    uint64_t id = peek_packed(at, 4, &odd);
+    if (UNLIKELY(odd))
+        return NONE;
+    if (LIKELY(id < fold->local_regions.count && fold->local_regions.items[id] != NONE))
+        return fold->local_regions.items[id];
+    return learn_local_region(fold, reader, id);
+}
+
+ALWAYS_INLINE Step *step_for(Fold *fold, uint64_t key)
+{
+    return &fold->steps[((key >> 32) * 61 + key) % STEP_CACHE_SIZE];
+}
+
+ALWAYS_INLINE bool fused_enter(Fold *fold, const Reader *reader, Position *position, const Frame *last_frame)
+{
+    const uint8_t *at = position->at + 1;
+    uint32_t region = peek_region(fold, reader, &at);
+    Frame *top = position->top;
+    if (UNLIKELY(region == NONE || top == last_frame))
+        return false;
+    uint64_t key = (uint64_t)top->node << 32 | region;
+    Step *step = step_for(fold, key);
+    if (UNLIKELY(step->key != key)) {
+        uint32_t node = child_node(fold, top->node, LABEL_REGION, region);
+        *step = (Step){key, node, fold->tree.nodes.items[node].flags};
+    }
+    uint32_t node = step->node, flags = step->flags;
+    Node *nodes = fold->tree.nodes.items;
+    nodes[top->sink].ticks += position->now - position->charged;
+    nodes[node].visits++;
+    top[1] = (Frame){node, node, region, flags, position->now};
+    if (flags)
+        begin_call(fold, node, flags, NONE);
+    *position = (Position){at, top + 1, position->now, position->now};
+    return true;
+}
+
+ALWAYS_INLINE bool fused_leave(Fold *fold, const Reader *reader, Position *position)
+{
+    const uint8_t *at = position->at + 1;
+    Frame *top = position->top;
+    if (UNLIKELY(peek_region(fold, reader, &at) != top->region))
+        return false;
+    Node *node = &fold->tree.nodes.items[top->sink];
+    node->ticks += position->now - position->charged;
+    note_duration(node, position->now - top->entered);
+    end_call(fold, top->flags);
+    *position = (Position){at, top - 1, position->now, position->now};
+    return true;
+}
+
+ALWAYS_INLINE bool is_usual_peer(const Tables *tables, uint64_t comm_id, uint64_t peer)
+{
+    uint32_t comm = id_table_get(&tables->ids[IDS_COMM], comm_id);
+    return comm != NONE && tables->comms.items[comm].kind == COMM_GROUP && peer < tables->comms.items[comm].size[0];
+}
+
+ALWAYS_INLINE bool fused_message(Fold *fold, const Reader *reader, Position *position, const char *layout)
+{
+    uint64_t field[EVENT_FIELDS];
+    uint32_t kind = *position->at;
+    const uint8_t *end = peek_fields(position->at, layout, true, field);
+    field[1] = global_id(&reader->local, MAPPING_COMM, field[1]);
+    if (UNLIKELY(!end || !is_usual_peer(fold->tables, field[1], field[0])))
+        return false;
+    count_message(fold, position->top, kind, field);
+    script_record(&fold->script, kind, layout, field);
+    position->at = end;
+    return true;
+}
+
+ALWAYS_INLINE bool fused_collective(Fold *fold, const Reader *reader, Position *position)
+{
+    uint64_t field[EVENT_FIELDS];
+    const uint8_t *end = peek_fields(position->at, "bCoqq", true, field);
+    field[1] = global_id(&reader->local, MAPPING_COMM, field[1]);
+    if (UNLIKELY(!end || id_table_get(&fold->tables->ids[IDS_COMM], field[1]) == NONE))
+        return false;
+    count_collective(fold, position->top, field);
+    script_record(&fold->script, EVENT_COLLECTIVE_END, "bCoqq", field);
+    position->at = end;
+    return true;
+}
+
+/* A record that only the script needs. */
+ALWAYS_INLINE bool fused_note(Fold *fold, Position *position, const char *layout, bool has_length)
+{
+    uint64_t field[EVENT_FIELDS];
+    const uint8_t *end = peek_fields(position->at, layout, has_length, field);
+    if (UNLIKELY(!end))
+        return false;
+    script_record(&fold->script, *position->at, layout, field);
+    position->at = end;
+    return true;
+}
+
+/* Rising unsigned counters, as hardware gives them. */
+ALWAYS_INLINE bool fused_metric(Fold *fold, const Reader *reader, Position *position)
+{
+    const uint8_t *at = position->at + 2, *end = at + position->at[1];
+    unsigned odd = position->at[1] == LONG_LENGTH;
+    uint64_t id = global_id(&reader->local, MAPPING_METRIC, peek_packed(&at, 4, &odd));
+    uint32_t index = id_table_get(&fold->tables->ids[IDS_METRIC], id), count = *at++;
+    if (UNLIKELY(index == NONE || count - 1 >= MOST_FUSED_VALUES || count != fold->tables->metrics.items[index].size))
+        return false;
+    uint32_t first = fold->tables->metrics.items[index].first_slot, node = position->top->sink;
+    const SlotRow *slots = &fold->tables->slots.items[first];
+    Counter *counters = &fold->counters[first];
+    uint64_t values[MOST_FUSED_VALUES];
+    for (uint32_t i = 0; i < count; i++) {
+        if (UNLIKELY(at++ >= end))
+            return false;
+        values[i] = peek_packed(&at, 8, &odd);
+        odd |= !counters[i].plain | (values[i] < counters[i].last);
+    }
+    if (UNLIKELY(odd || at != end))
+        return false;
+
+    uint64_t start = fold->metric_times[index];
+    Span span = {0, node, start, position->now, position->now - start, 0, 0};
+    for (uint32_t i = 0; i < count; i++) {
+        uint64_t amount = values[i] - counters[i].last;
+        counters[i].last = values[i];
+        *column_cell(fold, slots[i].column, node) += amount;
+        if (counters[i].weighted) {
+            span.occupancy += slots[i].occupancy_weight * (double)amount;
+            span.requests += slots[i].request_weight * (double)amount;
+        }
+    }
+    fold->metric_times[index] = position->now;
+    if (node != OUTSIDE && (span.occupancy != 0 || span.requests != 0))
+        timeline_add(&fold->timeline, span);
+    position->at = end;
+    return true;
+}
+
+ALWAYS_INLINE bool fused_timestamp(const ClockSegment *clock, bool drifting, Position *position)
+{
+    uint64_t raw;
+    memcpy(&raw, position->at + 1, sizeof raw);
+    uint64_t time = drifting ? clock_correct(clock, raw) : raw + (uint64_t)clock->offset;
+    if (UNLIKELY(raw > clock->end || time < position->now))
+        return false;
+    position->now = time;
+    position->at += 9;
+    return true;
+}
+
+ALWAYS_INLINE bool fused_record(Fold *fold, const Reader *reader, Position *position, const Frame *last_frame)
+{
+    unsigned type = *position->at;
+    if (type == EVENT_ENTER)
+        return fused_enter(fold, reader, position, last_frame);
+    if (type == EVENT_LEAVE)
+        return fused_leave(fold, reader, position);
+    switch (type) {
+    case EVENT_METRIC:
+        return fused_metric(fold, reader, position);
+    case EVENT_SEND: case EVENT_RECV:
+        return fused_message(fold, reader, position, "pCiq");
+    case EVENT_ISEND: case EVENT_IRECV:
+        return fused_message(fold, reader, position, "pCiqr");
+    case EVENT_ISEND_COMPLETE: case EVENT_IRECV_REQUEST: case EVENT_REQUEST_TEST:
+        return fused_note(fold, position, "r", false);
+    case EVENT_COLLECTIVE_BEGIN:
+        return fused_note(fold, position, "", true);
+    case EVENT_COLLECTIVE_END:
+        return fused_collective(fold, reader, position);
+    default:
+        return false;
+    }
+}
+
+ALWAYS_INLINE void fused_run(Fold *fold, Reader *reader, bool drifting)
+{
+    const uint8_t *safe_end = reader->file.cursor.end - SAFE_MARGIN;
+    const ClockSegment clock = reader->local.segment;
+    size_t frames = fold->stack.capacity < MAX_CALL_DEPTH ? fold->stack.capacity : MAX_CALL_DEPTH;
+    const Frame *last_frame = fold->stack.items + frames - 1;
+    Position position = {reader->file.cursor.at, top_frame(fold), reader->time, fold->charged};
+    uint64_t events = 0, last_event_time = fold->now;
+
+    while (position.at < safe_end) {
+        if (*position.at == RECORD_TIMESTAMP && !fused_timestamp(&clock, drifting, &position))
+            break;
+        if (!fused_record(fold, reader, &position, last_frame))
+            break;
+        last_event_time = position.now;
+        events++;
+    }
+
+    reader->file.cursor.at = position.at;
+    reader->time = position.now;
+    reader->events += events;
+    fold->events += events;
+    fold->now = last_event_time;
+    fold->charged = position.charged;
+    fold->stack.count = (size_t)(position.top - fold->stack.items) + 1;
+}
+
+static __attribute__((noinline)) void fused_run_drifting(Fold *fold, Reader *reader)
+{
+    fused_run(fold, reader, true);
+}
+
+static __attribute__((noinline)) void fused_run_steady(Fold *fold, Reader *reader)
+{
+    fused_run(fold, reader, false);
+}
+
+/* The fast loop knows nothing of tasks, devices, or events that wait for the next one. */
+static bool can_fuse(const Fold *fold, const Reader *reader)
+{
+    const Cursor *cursor = &reader->file.cursor;
+    return cursor->end - cursor->at > SAFE_MARGIN && !cursor->big_endian && reader->timed && !reader->list_left
+           && reader->limit == UINT64_MAX && fold->events && fold->kind <= LOCATION_THREAD
+           && fold->stack.count < MAX_CALL_DEPTH && !fold->threads.task_floor && !fold->flush_ticks
+           && !fold->attribute.column;
+}
+
+bool fold_chunk(Fold *fold, Reader *reader)
+{
+    if (!reader_next_chunk(reader))
+        return false;
+    while (!reader_chunk_done(reader)) {
+        if (can_fuse(fold, reader))
+            (reader->local.segment.slope != 0 ? fused_run_drifting : fused_run_steady)(fold, reader);
+        Event row;
+        if (reader_step(reader, &row))
+            fold_event(fold, &row);
+    }
+    return true;
+}
