@@ -15,7 +15,7 @@ Parameters = tuple[tuple[str, int | float | str], ...]
 _RUNTIME_PARADIGMS = frozenset({"openmp", "pthread", "cuda", "hip", "opencl", "openacc", "openmp target"})
 # Regions that the thread runtime owns, but whose exclusive time is the user's code.
 _BODY_ROLES = frozenset(
-    {"parallel", "loop", "section", "workshare", "master", "task", "task untied", "code", "kernel"}
+    {"parallel", "loop", "section", "workshare", "master", "task", "untied task", "code", "kernel"}
     | {"single sblock", "critical sblock", "ordered sblock", "function"}
 )
 _MEASUREMENT_NAMES = frozenset({"TRACE BUFFER FLUSH", "MEASUREMENT OFF"})
@@ -92,7 +92,7 @@ class CallTree:
         """Where tasks ran. They repeat the time and counters found under TASKS; leave them out of totals."""
         if not self.task_root.any():
             return np.zeros(len(self), bool)
-        tasks = self.where(lambda region: region.role in ("task", "task untied"))
+        tasks = self.where(lambda region: region.role in ("task", "untied task"))
         stubs: Array = tasks & ~self.below(self.task_root)
         return stubs
 

@@ -26,6 +26,17 @@ class Cluster:
     annotations: dict[str, Any] = field(default_factory=dict)  # added to its entry in clusters.json
 
 
+@dataclass(frozen=True, eq=False)
+class Series:
+    """A value over time, which the reduced trace carries as a metric of its own."""
+
+    name: str
+    unit: str
+    description: str
+    points: dict[int, tuple[Array, Array]]
+    """Per kept rank: ascending times in seconds, and the value that holds from each until the next."""
+
+
 @dataclass(eq=False)
 class Result:
     run: Run
@@ -36,6 +47,8 @@ class Result:
     annotations: dict[str, Any] = field(default_factory=dict)  # added to the top level of clusters.json
     findings: list[dict[str, Any]] = field(default_factory=list)
     """Each has `kind`, `ranks` and `text`, a plain sentence."""
+    headlines: dict[str, str] = field(default_factory=dict)  # a label and a line each, for the terminal
+    series: list[Series] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     plugins: list[dict[str, str]] = field(default_factory=list)
     output: Path | None = None

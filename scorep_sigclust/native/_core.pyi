@@ -86,7 +86,9 @@ class ScriptReader:
     def paths(self) -> bytes:
         """Three uint32 per path so far: parent, region, context. Paths count from 1."""
 
-def read_definitions(path: bytes, chunk_size: int, layouts: tuple[str, ...], /) -> tuple[bytes, bytes, bytes, bytes]:
+def read_definitions(
+    path: bytes, chunk_size: int, layouts: tuple[str, ...], /
+) -> tuple[bytes, bytes, bytes, bytes]:
     """Types, ends, values and strings, as in native/definitions.h."""
 
 def event_layout(kind: int, /) -> str | None:

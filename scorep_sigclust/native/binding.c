@@ -138,11 +138,12 @@ static PyObject *Reader_open(ReaderObject *self, PyObject *arguments)
     unsigned long long chunk_size, limit = UINT64_MAX;
     if (!PyArg_ParseTuple(arguments, "yK|K", &path, &chunk_size, &limit))
         return NULL;
+    Py_CLEAR(self->owner);
     GUARDED(reader_open(&self->core, path, chunk_size, limit), );
     Py_RETURN_NONE;
 }
 
-/* Rows that came before a failure are delivered, and the next call raises. */
+/* Rows that came before a failure are delivered. The failure waits in `owner` for the next call. */
 static PyObject *Reader_read(ReaderObject *self, PyObject *arguments)
 {
     Py_buffer rows;

@@ -1,0 +1,41 @@
+"""Memory latency from counter pairs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
+
+from scorep_sigclust.latency.pairs import builtin_pairs
+from scorep_sigclust.model.counters import CounterPair
+from scorep_sigclust.plugin import Context, Option, hookimpl
+
+if TYPE_CHECKING:
+    from scorep_sigclust.latency.recognition import Recognition
+    from scorep_sigclust.model.run import Run
+
+
+@hookimpl
+def sigclust_options() -> Iterator[Option]:
+    yield Option("cpu", "the CPU of the run, which raw counter codes need", None, str.strip, metavar="NAME")
+    yield Option("pair", "a counter pair, by name or formula", None, str.strip, metavar="PAIR")
+
+
+@hookimpl
+def sigclust_counter_pairs() -> Iterable[CounterPair]:
+    return builtin_pairs()
+
+
+def counter_names(run: Run) -> list[str]:
+    """The counters that add up. The weights of `recognised` index this list."""
+    return [
+        name for name, metric in run.profile.metrics.items() if metric.counter and metric.combine == "sum"
+    ]
+
+
+def recognised(run: Run, context: Context) -> Recognition:
+    from scorep_sigclust.latency.selection import recognise_for_job
+
+    if "recognition" not in run.cache:
+        run.cache["recognition"] = recognise_for_job(counter_names(run), context)
+    recognition: Recognition = run.cache["recognition"]
+    return recognition

@@ -1,0 +1,142 @@
+"""The anchor file, and where the rest of an archive lies."""
+
+from __future__ import annotations
+
+import struct
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from scorep_sigclust.errors import InputError
+from scorep_sigclust.formats.otf2.failures import damaged, reading
+
+MAGIC = b"OTF2\0"
+BYTE_ORDERS = {0x42: "<", 0x23: ">"}
+SMALLEST_CHUNK, LARGEST_CHUNK = 1 << 18, 1 << 24
+MAX_DEFINITIONS = 10_000_000
+MAX_ANCHOR_BYTES = 1 << 24
+_FIXED_PART = "BB3BQQBBQQ"
+_POSIX, _SION, _UNCOMPRESSED = 1, 2, 1
+
+
+@dataclass(frozen=True)
+class Anchor:
+    version: tuple[int, int, int] = (3, 0, 0)
+    event_chunk: int = 1 << 20
+    definition_chunk: int = 1 << 22
+    locations: int = 0
+    definitions: int = 0
+    machine: str = ""
+    creator: str = ""
+    description: str = ""
+    properties: dict[str, str] = field(default_factory=dict)
+    trace_id: int = 0
+
+
+@dataclass(frozen=True)
+class ArchiveFiles:
+    """Per-location paths are strings, because there may be millions."""
+
+    anchor: Path
+    folder: str
+
+    @classmethod
+    def beside(cls, anchor: Path) -> ArchiveFiles:
+        if anchor.is_symlink() and not anchor.with_suffix(".def").exists():
+            anchor = anchor.resolve()
+        return cls(anchor, str(anchor.with_suffix("")))
+
+    @property
+    def definitions(self) -> Path:
+        return self.anchor.with_suffix(".def")
+
+    def events(self, location: int) -> str:
+        return f"{self.folder}/{location}.evt"
+
+    def local_definitions(self, location: int) -> str:
+        return f"{self.folder}/{location}.def"
+
+
+def find_anchor(path: Path) -> Path | None:
+    """The anchor that a user means by a file or directory, if any."""
+    if not path.is_dir():
+        return path if path.suffix.lower() == ".otf2" else None
+    # Hidden files include the resource forks that macOS adds to a copy.
+    entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
+    anchors = [entry for entry in entries if entry.suffix.lower() == ".otf2" and not entry.is_dir()]
+    if len(anchors) > 1:
+        raise InputError(f"{path}: holds several archives ({', '.join(a.name for a in anchors)}); name one")
+    if anchors:
+        return anchors[0]
+    sibling = path.resolve().parent / f"{path.resolve().name}.otf2"
+    if sibling.is_file() and any(entry.suffix == ".evt" for entry in entries):
+        return sibling
+    if (path / "traces").is_dir():
+        raise InputError(
+            f"{path}: has a traces folder but no anchor (*.otf2), so the measurement was aborted or the copy "
+            "is incomplete; copy or record it again, or name its profile.cubex if there is one"
+        )
+    return None
+
+
+def read_anchor(path: Path) -> Anchor:
+    if path.exists() and not path.is_file():
+        raise damaged(path, "this is not a regular file")
+    with reading(path), path.open("rb") as file:
+        data = file.read(MAX_ANCHOR_BYTES)
+    if not data:
+        raise damaged(path, "the file is empty")
+    if data[2:7] != MAGIC or data[1] not in BYTE_ORDERS:
+        raise InputError(f"{path}: is not an OTF2 anchor file; name the *.otf2 file of an archive")
+    try:
+        return _parse(path, data, BYTE_ORDERS[data[1]])
+    except (struct.error, ValueError):
+        raise damaged(path, "the file is cut short") from None
+
+
+def _parse(path: Path, data: bytes, order: str) -> Anchor:
+    layout, trace_format, *numbers = struct.unpack_from(order + _FIXED_PART, data, 7)
+    *version, event_chunk, definition_chunk, substrate, compression, locations, definitions = numbers
+    if trace_format > 2:
+        raise InputError(f"{path}: has the unknown trace format {trace_format}; upgrade scorep-sigclust")
+    if substrate == _SION:
+        raise InputError(f"{path}: is stored with SIONlib; record it with SCOREP_TRACING_USE_SION=false")
+    if substrate != _POSIX:
+        raise InputError(f"{path}: was written without event files (substrate {substrate}); record it again")
+    if compression != _UNCOMPRESSED:
+        raise InputError(f"{path}: is compressed with zlib; record it with SCOREP_TRACING_COMPRESS=false")
+    for size in (event_chunk, definition_chunk):
+        if not SMALLEST_CHUNK <= size <= LARGEST_CHUNK:
+            raise damaged(path, f"its chunk size of {size} bytes is outside the limits of 256 KiB to 16 MiB")
+    if definitions > MAX_DEFINITIONS:
+        raise damaged(path, f"it declares {definitions} definitions, past the limit of {MAX_DEFINITIONS}")
+
+    *about, rest = data[46:].split(b"\0", 3)
+    machine, creator, description = (text.decode(errors="backslashreplace") for text in about)
+    properties, trace_id = {}, 0
+    if layout >= 2:
+        *parts, rest = rest[4:].split(b"\0", 2 * struct.unpack_from(order + "I", rest)[0])
+        texts = [part.decode(errors="backslashreplace") for part in parts]
+        properties = dict(zip(texts[::2], texts[1::2], strict=True))
+        (trace_id,) = struct.unpack_from(order + "Q", rest)
+    return Anchor(
+        (version[0], version[1], version[2]),
+        *(event_chunk, definition_chunk, locations, definitions),
+        *(machine, creator, description, properties, trace_id),
+    )
+
+
+def write_anchor(path: Path, anchor: Anchor) -> None:
+    def texts(*items: str) -> bytes:
+        return b"".join(item.encode() + b"\0" for item in items)
+
+    chunks, counts = (anchor.event_chunk, anchor.definition_chunk), (anchor.locations, anchor.definitions)
+    path.write_bytes(
+        b"\x03\x42"
+        + MAGIC
+        + struct.pack("<" + _FIXED_PART, 3, 2, *anchor.version, *chunks, _POSIX, _UNCOMPRESSED, *counts)
+        + texts(anchor.machine, anchor.creator, anchor.description)
+        + struct.pack("<I", len(anchor.properties))
+        + texts(*(text for pair in anchor.properties.items() for text in pair))
+        + struct.pack("<QII", anchor.trace_id, 0, 0)  # no snapshots or thumbnails
+        + b"\x02\x01\x00"
+    )

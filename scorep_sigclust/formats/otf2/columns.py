@@ -1,0 +1,123 @@
+"""The columns of values that the C core fills: the built-in metrics, and one per counter."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from scorep_sigclust.formats.otf2 import schema
+from scorep_sigclust.formats.otf2.definitions import Definitions
+from scorep_sigclust.formats.otf2.failures import damaged
+from scorep_sigclust.model.definitions import Metric
+from scorep_sigclust.model.profile import BUILTIN_METRICS, FLUSH_CORRECTION
+
+# In the order of COLUMN_... in native/fold.h.
+FIXED_COLUMNS = (
+    *("visits", "time", "min_time", "max_time", "bytes_sent", "bytes_received", "bytes_put", "bytes_get"),
+    *("io_bytes_read", "io_bytes_written", "hits", FLUSH_CORRECTION),
+)
+TICK_COLUMNS = frozenset(map(FIXED_COLUMNS.index, ("time", "min_time", "max_time", FLUSH_CORRECTION)))
+ALWAYS_PRESENT = 6
+
+DIFFERENCE, SUM, SUM_NEXT, MAXIMUM = range(4)  # CounterRule in native/tables.h
+_ACCUMULATED, _ABSOLUTE = 0, 1
+_POINT, _LAST, _NEXT = 1, 2, 3
+_USER_METRIC = 3
+_DTYPES: dict[int, Literal["uint64", "int64", "float64"]] = {
+    schema.TYPE_UINT64: "uint64",
+    schema.TYPE_INT64: "int64",
+    schema.TYPE_DOUBLE: "float64",
+}
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One value of a Metric record."""
+
+    column: int
+    rule: int
+    type: int
+
+
+class Columns:
+    def __init__(self, definitions: Definitions) -> None:
+        self._definitions = definitions
+        hidden = {FLUSH_CORRECTION: Metric(FLUSH_CORRECTION, "sec", dtype="float64")}
+        self.metrics = [(BUILTIN_METRICS | hidden)[name] for name in FIXED_COLUMNS]
+        self.handles = self._add_io_paradigms()
+        """Per I/O handle, its paradigm's column for reading; the next is for writing."""
+        self.attributes = self._add_allocations()
+        self.slots: dict[int, list[Slot]] = {}
+        """Per metric class or instance."""
+        self._add_counters()
+
+    def _add(self, metric: Metric) -> int:
+        self.metrics.append(metric)
+        return len(self.metrics) - 1
+
+    def _add_io_paradigms(self) -> dict[int, int]:
+        names = {p.number: self._definitions.text(p.name) for p in self._definitions.records["IoParadigm"]}
+        handles = self._definitions.spaces["handle"]
+        firsts = {}
+        for paradigm in sorted({handle.paradigm for handle in handles.values()}):
+            firsts[paradigm], name = len(self.metrics), names.get(paradigm, "other")
+            for total in ("io_bytes_read", "io_bytes_written"):
+                self._add(replace(BUILTIN_METRICS[total], name=f"{total}::{name}", title=name, parent=total))
+        return {number: firsts[handle.paradigm] for number, handle in handles.items()}
+
+    def _add_allocations(self) -> dict[int, int]:
+        names = {n: self._definitions.text(a.name) for n, a in self._definitions.spaces["attribute"].items()}
+        columns = {
+            name: self._add(BUILTIN_METRICS[name])
+            for name in ("ALLOCATION_SIZE", "DEALLOCATION_SIZE")
+            if name in names.values()
+        }
+        return {number: columns[name] for number, name in names.items() if name in columns}
+
+    def _add_counters(self) -> None:
+        """Instances of a class share its columns, unless one location records several of them."""
+        get = self._definitions.get
+        shared: dict[tuple[int, int], list[Slot]] = {}
+        recorded: Counter[tuple[int, int]] = Counter()
+        for number, metric in sorted(self._definitions.spaces["metric"].items()):
+            ordinal = 0
+            if hasattr(metric, "recorder"):
+                ordinal = recorded[metric.metric, metric.recorder]
+                recorded[metric.metric, metric.recorder] += 1
+                metric = get("metric", metric.metric)
+            if not hasattr(metric, "members"):
+                raise damaged(self._definitions.path, f"metric {number} is an instance of an instance")
+            if (metric.id, ordinal) not in shared:
+                shared[metric.id, ordinal] = [self._add_member(get("member", m)) for m in metric.members]
+            self.slots[number] = shared[metric.id, ordinal]
+
+    def _add_member(self, member: Any) -> Slot:
+        text, rule = self._definitions.text, _rule(member)
+        if member.type not in _DTYPES:
+            raise damaged(
+                self._definitions.path, f"metric {text(member.name)!r} has the value type {member.type}"
+            )
+        unit, exponent = text(member.unit), schema.signed(member.exponent)
+        if exponent:
+            unit = f"{10 if member.base else 2}^{exponent} {unit}".rstrip()
+        metric = Metric(
+            text(member.name) or "unnamed",
+            unit,
+            text(member.description),
+            dtype="float64" if rule == MAXIMUM else _DTYPES[member.type],
+            combine="max" if rule == MAXIMUM else "sum",
+            inclusive=rule == DIFFERENCE,
+            counter=True,
+        )
+        return Slot(self._add(metric), rule, member.type)
+
+
+def _rule(member: Any) -> int:
+    kind, timing = member.mode & 15, member.mode >> 4
+    if kind == _ABSOLUTE:
+        # Score-P adds up what a program reports itself. Other absolute values are levels, such as power.
+        return SUM if timing == _POINT and member.kind == _USER_METRIC else MAXIMUM
+    if timing == _NEXT:
+        return SUM_NEXT
+    return DIFFERENCE if kind == _ACCUMULATED and timing != _LAST else SUM

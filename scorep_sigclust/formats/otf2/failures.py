@@ -1,0 +1,37 @@
+"""Turns a failure of the C core into a message that names the file and says what to do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from os import PathLike
+
+from scorep_sigclust.errors import InputError
+from scorep_sigclust.native import _core
+
+COPY_AGAIN = "copy the archive again, or record it again"
+COPY_OR_SALVAGE = "copy the archive again, or analyse what is whole with --salvage"
+
+
+class DamagedFile(InputError):
+    """Damage, as opposed to a limit or a refusal by the system."""
+
+    path = cause = ""
+
+
+def damaged(path: str | PathLike[str], cause: str, advice: str = COPY_AGAIN) -> DamagedFile:
+    error = DamagedFile(f"{path}: {cause}; {advice}")
+    error.path, error.cause = str(path), cause
+    return error
+
+
+@contextmanager
+def reading(path: str | PathLike[str], advice: str = COPY_AGAIN) -> Iterator[None]:
+    try:
+        yield
+    except _core.DamageError as error:
+        raise damaged(path, str(error), advice) from None
+    except _core.LimitError as error:
+        raise InputError(f"{path}: {error}; record less, for example with a Score-P filter") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}; check that it can be read") from None

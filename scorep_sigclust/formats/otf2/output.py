@@ -1,0 +1,69 @@
+"""Writes an archive's definitions and anchor, around event files that use other ids."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from scorep_sigclust.formats.otf2 import schema
+from scorep_sigclust.formats.otf2.anchor import Anchor, ArchiveFiles, write_anchor
+from scorep_sigclust.formats.otf2.records import chunk_size_for, encode_records, write_records
+from scorep_sigclust.formats.otf2.renumber import renumber
+from scorep_sigclust.formats.otf2.schema import LOCAL_RECORD_TYPES
+
+ANCHOR_NAME = "traces.otf2"  # some readers insist on it
+
+
+def new_archive(directory: Path) -> ArchiveFiles:
+    files = ArchiveFiles.beside(directory / ANCHOR_NAME)
+    Path(files.folder).mkdir(parents=True)
+    return files
+
+
+@dataclass(frozen=True)
+class WrittenDefinitions:
+    """Lets event files keep their ids although the global definitions were renumbered."""
+
+    files: ArchiveFiles
+    chunk_size: int
+    changes: dict[int, dict[int, int]]  # per kind of mapping: old global id to new, where they differ
+
+    def write_local(
+        self, location: int, mappings: Iterable[Any] = (), clock_offsets: Iterable[Any] = ()
+    ) -> None:
+        """`mappings` are the location's Mapping records, from its own ids to the old global ones."""
+        tables = {kind: dict(changes) for kind, changes in self.changes.items()}
+        for mapping in mappings:
+            items, changes = mapping.items, self.changes.get(mapping.kind, {})
+            pairs = zip(items[::2], items[1::2], strict=False) if mapping.sparse else enumerate(items)
+            tables.setdefault(mapping.kind, {}).update((own, changes.get(old, old)) for own, old in pairs)
+        records = []
+        for kind, table in sorted(tables.items()):
+            if moved := sorted(pair for pair in table.items() if pair[0] != pair[1]):
+                records.append(
+                    schema.record("Mapping", kind, len(moved), 1, [n for pair in moved for n in pair])
+                )
+        encoded = encode_records([*records, *clock_offsets], LOCAL_RECORD_TYPES)
+        write_records(self.files.local_definitions(location), encoded, self.chunk_size)
+
+
+def write_definitions(
+    files: ArchiveFiles, anchor: Anchor, records: Mapping[str, Sequence[Any]]
+) -> WrittenDefinitions:
+    """Write the global definitions and the anchor. Every location then needs `write_local`."""
+    written, ids = renumber(records)
+    changes = {
+        kind: changed
+        for kind, space in enumerate(schema.MAPPED_SPACES)
+        if (changed := {old: new for old, new in ids[space].items() if old != new})
+    }
+    encoded = encode_records(written)
+    # A mapping table has to fit in a chunk too, at up to ten bytes an entry.
+    largest_table = 10 * max(len(ids[space]) for space in ("string", "region", "context", "comm"))
+    chunk_size = chunk_size_for(max(largest_table, *map(len, encoded)), anchor.definition_chunk)
+    write_records(files.definitions, encoded, chunk_size)
+    anchor = replace(anchor, locations=len(ids["location"]), definitions=len(encoded))
+    write_anchor(files.anchor, replace(anchor, definition_chunk=chunk_size))
+    return WrittenDefinitions(files, chunk_size, changes)

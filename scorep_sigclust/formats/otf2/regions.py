@@ -1,0 +1,85 @@
+"""Regions, with repeated definitions merged and MPI calls recognised even where they are not marked."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from scorep_sigclust.formats.otf2 import schema
+from scorep_sigclust.formats.otf2.definitions import Definitions
+from scorep_sigclust.model.definitions import Region, mpi_call_name
+
+# MPI reserves its prefix, but programs still call their own helpers mpi_setup or mpi_exchange.
+_COLLECTIVE = r"i?(neighbor_)?{}(_init)?"
+_MPI_ROLES = {
+    "barrier": _COLLECTIVE.format("barrier"),
+    "one2all": _COLLECTIVE.format("(bcast|scatterv?)"),
+    "all2one": _COLLECTIVE.format("(reduce|gatherv?)"),
+    "all2all": _COLLECTIVE.format("(allreduce|allgatherv?|alltoall[vw]?|reduce_scatter(_block)?)"),
+    "other collective": _COLLECTIVE.format("(ex)?scan"),
+    "point2point": r"i?[bsr]?send(_init)?|i?m?recv(_init)?|i?sendrecv(_replace)?|i?m?probe|p(send|recv)_init",
+    "rma": r"r?(put|get|accumulate|get_accumulate)|fetch_and_op|compare_and_swap",
+    "file io": r"file_i?(read|write)\w*",
+    "function": (
+        r"init(_thread|ialized)?|finalized?|abort|(wait|test)(all|any|some)?|test_cancelled|start(all)?|cancel"
+        r"|(un)?pack(_size|_external\w*)?|wtime|wtick|query_thread|is_thread_main|pcontrol|(alloc|free)_mem"
+        r"|reduce_local|pready\w*|parrived|dims_create|topo_test|cartdim_get|graphdims_get|address"
+        r"|get_(count|elements|address|version|library_version|processor_name)"
+        r"|(comm|intercomm|group|type|win|file|cart|graph|dist_graph|info|op|request|grequest|buffer|status"
+        r"|errhandler|error|attr|keyval|session)_\w+"
+    ),
+}
+# Before OTF2 1.1, one number gave both. Those not listed were functions.
+_OLD_TYPES = {
+    **{kind: ("openmp", "code") for kind in range(5, 22)},
+    **{kind: ("openmp", "barrier") for kind in (14, 15, 21)},
+    5: ("openmp", "parallel"),
+}
+
+
+class Regions:
+    """`list` holds each distinct region once; `index` gives its place for every global id."""
+
+    def __init__(self, definitions: Definitions) -> None:
+        described = {n: _describe(definitions, r) for n, r in sorted(definitions.spaces["region"].items())}
+        # Where the producer marks MPI, an instrumented function with such a name is the program's own.
+        marked = any(region.is_mpi for region in described.values())
+        places: dict[Region, int] = {}
+        self.index: dict[int, int] = {}
+        self.first_ids: list[int] = []
+        for number, region in described.items():
+            if not region.is_mpi and region.paradigm in (
+                "unknown",
+                "none",
+                *(() if marked else ("user", "compiler")),
+            ):
+                region = _as_mpi(region)
+            self.index[number] = places.setdefault(region, len(places))
+            if len(places) > len(self.first_ids):
+                self.first_ids.append(number)
+        self.list = list(places)
+
+
+def _name_of(names: tuple[str, ...], number: int) -> str:
+    return names[number] if number < len(names) else "unknown"
+
+
+def _describe(definitions: Definitions, record: Any) -> Region:
+    if record.paradigm is None:
+        paradigm, role = _OLD_TYPES.get(record.old_type, ("unknown", "function"))
+    else:
+        paradigm, role = _name_of(schema.PARADIGMS, record.paradigm), _name_of(schema.ROLES, record.role)
+    name = definitions.text(record.name)
+    first, last = (0 if line == schema.UNDEFINED else line for line in (record.first_line, record.last_line))
+    mangled = definitions.text(record.canonical_name) or name
+    return Region(name, mangled, definitions.text(record.file), first, last, paradigm, role)
+
+
+def _as_mpi(region: Region) -> Region:
+    prefix, _, call = mpi_call_name(region.name).partition("_")
+    if prefix == "mpi":
+        for role, pattern in _MPI_ROLES.items():
+            if re.fullmatch(f"({pattern})(_c)?", call):
+                return replace(region, paradigm="mpi", role=role)
+    return region

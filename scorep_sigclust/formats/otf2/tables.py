@@ -1,0 +1,168 @@
+"""The definitions as the C core takes them, and the rows that it gives back."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from scorep_sigclust.formats.otf2 import schema
+from scorep_sigclust.model.definitions import Region
+from scorep_sigclust.native import _core
+
+if TYPE_CHECKING:
+    from scorep_sigclust.formats.otf2.archive import Archive
+
+NONE = schema.UNDEFINED
+
+# These follow the structures of the same names in native/.
+REGION_ROW = np.dtype([("hash", "V16"), ("id", "u4"), ("flags", "u4")])
+SLOT_ROW = np.dtype([("column", "u4"), ("rule", "u2"), ("type", "u2"), ("weights", "f8", (2,))])
+NODE_ROW = np.dtype(
+    [*((name, "u4") for name in ("parent", "kind", "base", "key", "event", "region")), ("value", "u8")]
+)
+SPAN_ROW = np.dtype(
+    [
+        *(("location", "u4"), ("node", "u4"), ("start", "u8"), ("end", "u8"), ("busy", "u8")),
+        *(("occupancy", "f8"), ("requests", "f8")),
+    ]
+)
+ODDITIES = (
+    *("left open", "crossed", "unmatched leave", "unknown record", "unresolved peer", "flush"),
+    *("recording off", "counter wrap", "counter reset", "no fork"),
+)
+RANK_ROW = np.dtype(
+    [
+        *(("levels", "V16", (6,)), ("varies", "u8", (5,)), ("first_time", "u8"), ("last_time", "u8")),
+        *(("calls", "u8"), ("odd", "u8", (len(ODDITIES),)), ("program", "u8")),
+    ]
+)
+REGION_MPI, REGION_POLLING, REGION_SIGNED = 1, 2, 4
+COMM_GROUP, COMM_SELF, COMM_WORLD_RANKS, COMM_INTER, COMM_FOREIGN = range(5)
+
+
+class TableRows(NamedTuple):
+    """The arguments of `_core.Tables`, in a form that pickles."""
+
+    regions: bytes
+    comms: bytes
+    members: bytes
+    contexts: bytes
+    metrics: bytes
+    slots: bytes
+    ids: bytes
+    ranks: int
+    columns: int
+    strict_peers: bool
+
+    def load(self) -> _core.Tables:
+        return _core.Tables(*self)
+
+
+def region_hash(region: Region) -> bytes:
+    identity = f"{region.name}\0{region.file}\0{region.first_line}"
+    return hashlib.blake2b(identity.encode(), digest_size=16).digest()
+
+
+def build_tables(
+    archive: Archive, latency_weights: Mapping[int, tuple[float, float]] | None = None
+) -> TableRows:
+    """`latency_weights` has, per column, its weight in the occupancy and in the requests."""
+    definitions, regions, columns = archive.definitions, archive.regions, archive.columns
+    comms, members = _comm_rows(archive)
+    comm_index = _places(comms)
+    contexts = definitions.parents_first("context")
+    context_index = _places(context.id for context in contexts)
+    context_rows = [
+        (regions.index[definitions.get("region", context.region).id], context_index.get(context.parent, NONE))
+        for context in contexts
+    ]
+    sizes = np.array([len(slots) for slots in columns.slots.values()], np.int64)
+    slots = [
+        (slot.column, slot.rule, slot.type, (latency_weights or {}).get(slot.column, (0, 0)))
+        for slots in columns.slots.values()
+        for slot in slots
+    ]
+    # A window without a communicator is a device's; it gets the spare last row.
+    windows = {
+        n: comm_index.get(window.comm, len(comms)) for n, window in definitions.spaces["window"].items()
+    }
+    ids = (
+        regions.index,
+        comm_index,
+        context_index,
+        _places(columns.slots),
+        windows,
+        columns.handles,
+        columns.attributes,
+    )
+    return TableRows(
+        _region_rows(archive),
+        _words([*comms.values(), (COMM_FOREIGN, 0, 0, 0, 0)]),
+        _words(members),
+        _words(context_rows),
+        _words(np.column_stack([np.cumsum(sizes) - sizes, sizes])),
+        np.array(slots, SLOT_ROW).tobytes(),
+        _words([(kind, *entry) for kind, table in enumerate(ids) for entry in sorted(table.items())]),
+        len(archive.ranks),
+        len(columns.metrics),
+        archive.anchor.version >= (3, 0, 0),
+    )
+
+
+def _words(rows: Any) -> bytes:
+    return np.array(rows, np.uint32).tobytes()
+
+
+def _places(ids: Any) -> dict[int, int]:
+    return {number: place for place, number in enumerate(ids)}
+
+
+def _region_rows(archive: Archive) -> bytes:
+    regions = archive.regions
+    # Without MPI, processes are compared on all their call paths.
+    others = 0 if any(region.is_mpi for region in regions.list) else REGION_SIGNED
+    rows = [
+        (
+            region_hash(region),
+            number,
+            REGION_MPI | REGION_SIGNED | REGION_POLLING * region.is_polling if region.is_mpi else others,
+        )
+        for region, number in zip(regions.list, regions.first_ids, strict=True)
+    ]
+    return np.array(rows, REGION_ROW).tobytes()
+
+
+def _comm_rows(archive: Archive) -> tuple[dict[int, tuple[int, ...]], list[int]]:
+    definitions, ranks = archive.definitions, archive.ranks
+    with_windows = {window.comm for window in definitions.spaces["window"].values()}
+    members: list[int] = []
+    spans: dict[int, tuple[int, int]] = {}
+
+    def span(group: Any) -> tuple[int, int]:
+        if group.id not in spans:
+            locations = [] if group.type == schema.COMM_SELF else ranks.member_locations(group)
+            spans[group.id] = len(members), len(locations)
+            members.extend([ranks.rank_of.get(location, 0) for location in locations])
+        return spans[group.id]
+
+    rows: dict[int, tuple[int, ...]] = {}
+    for number, comm in sorted(definitions.spaces["comm"].items()):
+        group = definitions.get("group", comm.group)
+        indexes_all = group.flags & schema.GLOBAL_MEMBERS
+        if not ranks.is_mpi(group):
+            # Its members matter only for renumbering the peers of one-sided records.
+            indexed = ranks.rank_lists.get(group.paradigm, group) if indexes_all else group
+            first, size = span(indexed) if number in with_windows else (0, 0)
+            rows[number] = (COMM_FOREIGN, first, 0, size, 0)
+        elif indexes_all:
+            rows[number] = (COMM_WORLD_RANKS, 0, 0, 0, 0)
+        elif hasattr(comm, "other"):
+            (first, size), (other_first, other_size) = span(group), span(definitions.get("group", comm.other))
+            rows[number] = (COMM_INTER, first, other_first, size, other_size)
+        else:
+            first, size = span(group)
+            rows[number] = (COMM_SELF if group.type == schema.COMM_SELF else COMM_GROUP, first, 0, size, 0)
+    return rows, members

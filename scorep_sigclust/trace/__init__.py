@@ -1,0 +1,1 @@
+"""From an OTF2 archive to a Run, and from a result back to an archive."""

@@ -1,0 +1,119 @@
+"""Names the nodes of workers' call trees, and joins those trees into one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+import numpy as np
+
+from scorep_sigclust.formats.otf2.definitions import Definitions
+from scorep_sigclust.formats.otf2.schema import UNDEFINED, signed
+from scorep_sigclust.formats.otf2.tables import NODE_ROW
+from scorep_sigclust.model.calltree import CallTree, Parameters
+from scorep_sigclust.model.definitions import Array, Region
+
+REGION, PROGRAM, PARAMETER, THREADS, TASKS, KERNELS, FLUSH, OFF = range(8)  # LabelKind in native/calltree.h
+
+
+def _artificial(name: str, mangled_name: str = "", paradigm: str = "measurement") -> Region:
+    return Region(name, mangled_name or name, paradigm=paradigm, role="artificial")
+
+
+COMMON_ROOT = _artificial("PROGRAM")
+ARTIFICIAL = {
+    THREADS: _artificial("THREADS"),
+    TASKS: _artificial("TASKS"),
+    KERNELS: _artificial("KERNELS"),
+    FLUSH: _artificial("TRACE BUFFER FLUSH"),
+    OFF: _artificial("MEASUREMENT OFF", paradigm="user"),
+}
+
+_STRING_PARAMETER, _SIGNED_PARAMETER = 32, 33
+# Score-P turns a field of these one-sided records into a parameter.
+_RMA_PARAMETERS = {
+    38: ("synchronization level", ("none", "process", "memory", "combined")),
+    44: ("synchronization type", ("memory", "notify in", "notify out")),
+    48: (
+        "atomic type",
+        (
+            *("accumulate", "increment", "test and set", "compare and swap", "swap", "fetch and add"),
+            *("fetch and increment", "fetch and accumulate with user-specified operator"),
+        ),
+    ),
+}
+
+
+def program_region(command: str) -> Region:
+    return _artificial(PurePosixPath(command).name or COMMON_ROOT.name, command)
+
+
+@dataclass(frozen=True)
+class PathNames:
+    """Names one worker's nodes for collectors."""
+
+    regions: Sequence[Region]
+    strings: Mapping[int, str]
+
+    def path(self, nodes: Array, node: int) -> tuple[Region, ...]:
+        path = []
+        while node:
+            node, kind, _, _, _, region, value = nodes[node].tolist()
+            if kind == PROGRAM:
+                path.append(program_region(self.strings.get(value, "")))
+            else:
+                path.append(ARTIFICIAL.get(kind) or self.regions[region])
+        return tuple(reversed(path))
+
+
+class TreeJoiner:
+    """Node 0 stands above all roots, and becomes the root only if there are several."""
+
+    def __init__(self, definitions: Definitions, regions: Sequence[Region]) -> None:
+        self._definitions, self._known_regions = definitions, regions
+        self._numbers: dict[tuple[int, object, Parameters], int] = {}
+        self._parents, self._regions = [-1], [COMMON_ROOT]
+        self._parameters: list[Parameters] = [()]
+
+    def join(self, trees: Iterable[bytes]) -> tuple[CallTree, dict[bytes, Array]]:
+        """The joint tree, and for each given tree the path of each of its nodes."""
+        maps = {tree: self._add(np.frombuffer(tree, NODE_ROW)) for tree in dict.fromkeys(trees)}
+        skip = int(self._parents.count(0) == 1)
+        tree, numbers = CallTree.ordered(
+            [parent - skip for parent in self._parents[skip:]], self._regions[skip:], self._parameters[skip:]
+        )
+        numbers = np.concatenate([np.zeros(skip, np.int64), numbers])
+        return tree, {key: numbers[nodes] for key, nodes in maps.items()}
+
+    def _add(self, rows: Array) -> list[int]:
+        nodes = [0]
+        for parent, kind, base, key, event, region, value in rows[1:].tolist():
+            parameters: Parameters = ()
+            if kind == PROGRAM and value == UNDEFINED:  # stands for the root, whichever that turns out to be
+                nodes.append(0)
+                continue
+            if kind == PROGRAM:
+                named = program_region(self._definitions.text(value))
+                identity: object = named.name
+            else:
+                named = ARTIFICIAL.get(kind) or self._known_regions[region]
+                identity = named.name if kind in ARTIFICIAL else region
+            if kind == PARAMETER:
+                parameters = (*self._parameters[nodes[base]], self._parameter(event, key, value))
+            node = self._numbers.setdefault((nodes[parent], identity, parameters), len(self._parents))
+            if node == len(self._parents):
+                self._parents.append(nodes[parent])
+                self._regions.append(named)
+                self._parameters.append(parameters)
+            nodes.append(node)
+        return nodes
+
+    def _parameter(self, event: int, key: int, value: int) -> tuple[str, int | str]:
+        if event in _RMA_PARAMETERS:
+            name, meanings = _RMA_PARAMETERS[event]
+            return name, meanings[value] if value < len(meanings) else str(value)
+        name = self._definitions.text(self._definitions.get("parameter", key).name)
+        if event == _STRING_PARAMETER:
+            return name, self._definitions.text(value)
+        return name, signed(value) if event == _SIGNED_PARAMETER else value

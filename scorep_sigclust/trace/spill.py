@@ -1,0 +1,56 @@
+"""Arrays that wait in a scratch file, so that memory does not grow with ranks x call paths x metrics."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from scorep_sigclust.model.definitions import Array
+
+
+@dataclass(eq=False)
+class Spill:
+    path: Path
+    places: dict[Hashable, tuple[np.dtype[Any], int, int]]  # dtype, count and offset
+    loaded: bytes | None = None
+
+    @classmethod
+    def write(cls, path: Path, arrays: Iterable[tuple[Hashable, Array]]) -> Spill:
+        places = {}
+        with path.open("wb") as file:
+            for key, array in arrays:
+                places[key] = array.dtype, len(array), file.tell()
+                file.write(array.data)
+        return cls(path, places)
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self.places
+
+    def __getitem__(self, key: Hashable) -> Array:
+        return self.part(key, 0, self.places[key][1])
+
+    def part(self, key: Hashable, start: int, stop: int) -> Array:
+        """Like a slice, it is shorter where the array ends."""
+        dtype, length, offset = self.places[key]
+        start = min(start, length)
+        count, offset = min(stop, length) - start, offset + start * dtype.itemsize
+        if self.loaded is not None:
+            return np.frombuffer(self.loaded, dtype, count, offset)
+        array = np.fromfile(self.path, dtype, count, offset=offset)
+        if len(array) < count:
+            raise OSError(0, "a scratch file was cut short", str(self.path))
+        return array
+
+    def load(self) -> None:
+        self.loaded = self.path.read_bytes()
+
+
+def narrowed(values: Array) -> Array:
+    """Whole numbers in the smallest type that holds them."""
+    if values.dtype.kind == "f" or not len(values) or values.min() < 0:
+        return values
+    return values.astype(np.min_scalar_type(int(values.max())), copy=False)

@@ -1,0 +1,149 @@
+"""A profile, and the other per-rank tables, on top of the workers' blocks."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from scorep_sigclust.formats.otf2.columns import ALWAYS_PRESENT, TICK_COLUMNS
+from scorep_sigclust.formats.otf2.schema import UNDEFINED
+from scorep_sigclust.model.definitions import Array, Metric, System
+from scorep_sigclust.model.profile import BUILTIN_METRICS, FLUSH_CORRECTION, Profile, Slab, cut_slabs
+from scorep_sigclust.model.run import TIMELINE_ROW
+from scorep_sigclust.trace.partial import Block, Partial
+
+
+def column_types(metrics: Sequence[Metric]) -> tuple[str, ...]:
+    return tuple("int64" if column in TICK_COLUMNS else metric.dtype for column, metric in enumerate(metrics))
+
+
+def namesakes(metrics: Sequence[Metric]) -> tuple[tuple[int, ...], ...]:
+    groups = defaultdict(list)
+    for column, metric in enumerate(metrics):
+        groups[metric].append(column)
+    return tuple(tuple(group) for group in groups.values() if len(group) > 1)
+
+
+class BlockValues:
+    def __init__(
+        self,
+        partial: Partial,
+        metrics: Sequence[Metric],
+        system: System,
+        paths: dict[bytes, Array],
+        path_count: int,
+        ticks_per_second: int,
+    ) -> None:
+        self.blocks, self.first_time = partial.blocks, partial.first_time
+        self.system, self.paths, self.path_count = system, paths, path_count
+        self.ticks_per_second = ticks_per_second
+        self.metrics: dict[str, Metric] = {}
+        self.columns: defaultdict[str, list[int]] = defaultdict(list)
+        self._name_columns(metrics, partial.clashing)
+
+    def _name_columns(self, metrics: Sequence[Metric], clashing: set[int]) -> None:
+        """Namesakes are one metric if no location has two of them. Otherwise later ones get a number."""
+        recorded = set(range(ALWAYS_PRESENT)).union(*(block.used for block in self.blocks))
+        names: dict[Metric, str] = {}
+        for column in sorted(recorded):
+            metric = metrics[column]
+            if metric not in names or column in clashing:
+                name, number = metric.name, 1
+                while name in self.metrics or (
+                    metric.counter and name in (*BUILTIN_METRICS, FLUSH_CORRECTION)
+                ):
+                    number += 1
+                    name = f"{metric.name} ({number})"
+                names[metric] = name
+                self.metrics[name] = replace(metric, name=name)
+            self.columns[names[metric]].append(column)
+
+    def profile(self) -> Profile:
+        used = {name: np.zeros(self.path_count, bool) for name in self.metrics}
+        for block in self.blocks:
+            paths = self.paths[block.tree]
+            for name, columns in self.columns.items():
+                for column in block.used.keys() & columns:
+                    used[name][paths[np.unpackbits(block.used[column], count=len(paths)).view(bool)]] = True
+        shown = {name: metric for name, metric in self.metrics.items() if name != FLUSH_CORRECTION}
+        return Profile(shown, used, self._slabs)
+
+    def _slabs(self) -> Iterator[Slab]:
+        for block in self.blocks:
+            starts = np.concatenate([[0], np.cumsum(block.spill["rows"], dtype=np.int64)])
+            for ranks, locations, first_rows in cut_slabs(self.system, block.ranks, self.path_count):
+                first = locations.start - block.locations.start
+                cells = _Cells(self, block, starts[first : first + len(locations) + 1])
+                yield Slab(ranks, locations, first_rows, cells.values)
+
+    def partners(self) -> Iterator[Array]:
+        return (block.spill["partners"] for block in self.blocks)
+
+    def latency_timeline(self) -> Iterator[Array]:
+        for block in self.blocks:
+            spans = block.spill["spans"]
+            rows = np.empty(len(spans), TIMELINE_ROW)
+            rows["location"] = spans["location"] + block.locations.start
+            own = spans["node"] != UNDEFINED
+            rows["path"] = np.where(own, self.paths[block.tree][spans["node"] * own], -1)
+            for name, origin in (("start", self.first_time), ("end", self.first_time), ("busy", 0)):
+                rows[name] = (spans[name] - np.uint64(origin)) / self.ticks_per_second
+            rows["occupancy"], rows["requests"] = spans["occupancy"], spans["requests"]
+            yield rows
+
+    def load(self) -> None:
+        for block in self.blocks:
+            block.spill.load()
+
+
+@dataclass(eq=False)
+class _Cells:
+    """Spreads some locations' rows over all call paths."""
+
+    source: BlockValues
+    block: Block
+    starts: Array  # each location's first row, and the end
+
+    @cached_property
+    def _places(self) -> Array:
+        nodes = self.block.spill.part("nodes", int(self.starts[0]), int(self.starts[-1]))
+        offsets = np.arange(len(self.starts) - 1) * self.source.path_count
+        places: Array = self.source.paths[self.block.tree].take(nodes) + np.repeat(
+            offsets, np.diff(self.starts)
+        )
+        return places
+
+    @cached_property
+    def _distinct(self) -> bool:
+        """False if two of the worker's nodes turned out to be one path."""
+        paths = self.source.paths[self.block.tree][1:]
+        return bool(np.bincount(paths, minlength=1).max() <= 1)
+
+    def values(self, name: str) -> Array:
+        source, spill = self.source, self.block.spill
+        metric, columns = source.metrics[name], source.columns[name]
+        cells = np.zeros((len(self.starts) - 1) * source.path_count, metric.dtype)
+        for column in filter(spill.__contains__, columns):
+            values = spill.part(column, int(self.starts[0]), int(self.starts[-1]))
+            values = (
+                values / source.ticks_per_second if column in TICK_COLUMNS else values.astype(metric.dtype)
+            )
+            places = self._places[: len(values)]
+            if self._distinct and len(columns) == 1:
+                cells[places] = values
+            else:
+                _combine(cells, places[values != 0], values[values != 0], metric)
+        return cells.reshape(-1, source.path_count)
+
+
+def _combine(cells: Array, places: Array, values: Array, metric: Metric) -> None:
+    if metric.combine == "sum":
+        np.add.at(cells, places, values)
+        return
+    empty = cells[places] == 0  # zero stands for "no value", and is no extreme
+    cells[places[empty]] = values[empty]
+    (np.minimum if metric.combine == "min" else np.maximum).at(cells, places, values)
