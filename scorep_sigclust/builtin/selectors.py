@@ -24,10 +24,11 @@ def sigclust_selectors() -> Iterator[Selector]:
 def _medoid(run: Run, cluster: Cluster, context: Context) -> list[int]:
     if context.settings["clusterer"] == "behaviour":
         return [cluster.representative]
+    from scorep_sigclust.clustering.health import soundest
     from scorep_sigclust.clustering.medoid import medoid
     from scorep_sigclust.clustering.table import useful_times
 
-    return [medoid(useful_times(run), cluster.ranks)]
+    return [medoid(useful_times(run), soundest(run, cluster.ranks))]
 
 
 def _fastest(run: Run, cluster: Cluster, context: Context) -> list[int]:
@@ -45,6 +46,8 @@ def _extremes(run: Run, cluster: Cluster, context: Context) -> list[int]:
 
 
 def _useful_seconds(run: Run, cluster: Cluster) -> tuple[Array, Array]:
+    from scorep_sigclust.clustering.health import soundest
     from scorep_sigclust.clustering.table import useful_times
 
-    return cluster.ranks, useful_times(run).totals[cluster.ranks]
+    ranks = soundest(run, cluster.ranks)
+    return ranks, useful_times(run).totals[ranks]

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from scorep_sigclust.errors import InputError
 from scorep_sigclust.model.definitions import Array
+from scorep_sigclust.model.profile import Slab
 from scorep_sigclust.model.run import Run
 
 TIME_CELLS = 1 << 25  # 128 MiB of float32
-BLOCK_CELLS = 1 << 19  # what one step of a calculation copies out of a table
+SIDE_CELLS = 1 << 22  # for each other table
+BLOCK_CELLS = 1 << 18  # what one step of a calculation copies out of a table
 LUMPED = -1
+
+Reader = Callable[[Slab], Array]
+"""Gives a slab's values as [ranks, paths]."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +27,14 @@ class Table:
 
     values: Array
     paths: Array  # per row; LUMPED for the sum
+    totals: Array  # per rank, over all paths
+
+    @property
+    def total_row(self) -> int:
+        return len(self.paths)
+
+    def row(self, row: int) -> Array:
+        return self.totals if row == self.total_row else self.values[row]
 
     def blocks(self, ranks: Array) -> Iterator[tuple[slice, Array]]:
         """Copies of the values of these ranks, a few rows at a time."""
@@ -29,6 +42,11 @@ class Table:
         for start in range(0, len(self.paths), step):
             rows = slice(start, start + step)
             yield rows, self.values[rows].take(ranks, axis=1)
+
+    def per_row(self, ranks: Array, summarise: Callable[[Array], Array]) -> Array:
+        """One figure per row and one for the totals. `summarise` gets [rows, ranks]."""
+        parts = [summarise(block) for _, block in self.blocks(ranks)]
+        return np.concatenate([*parts, summarise(self.totals[None, ranks])])
 
     def distances(self, ranks: Array, point: Array) -> Array:
         """From each of these ranks to a point: the sum of absolute differences over the rows."""
@@ -39,35 +57,52 @@ class Table:
         return total
 
 
-@dataclass(frozen=True, eq=False)
-class UsefulTimes(Table):
-    totals: Array  # per rank, in float64
-
-
-def useful_times(run: Run) -> UsefulTimes:
+def useful_times(run: Run) -> Table:
+    """Read once per run."""
     if "useful times" not in run.cache:
-        run.cache["useful times"] = _read_useful_times(run)
-    times: UsefulTimes = run.cache["useful times"]
+        paths = np.flatnonzero(run.tree.useful & run.profile.used_paths["time"])
+        table = read_table(run, run.useful_time, paths, fitting(run, run.useful_time, paths, TIME_CELLS))
+        for rank in np.flatnonzero(~np.isfinite(table.totals))[:1]:
+            raise InputError(f"{run.path}: a time of rank {rank} is not a finite number")
+        run.cache["useful times"] = table
+    times: Table = run.cache["useful times"]
     return times
 
 
-def _read_useful_times(run: Run) -> UsefulTimes:
-    paths = np.flatnonzero(run.tree.useful & run.profile.used_paths["time"])
-    room = max(2, TIME_CELLS // run.rank_count)
-    lumping = len(paths) > room
-    if lumping:
-        weights = sum(run.useful_time(slab).sum(axis=0) for slab in run.profile.slabs())
-        paths = np.sort(np.argsort(-np.asarray(weights), kind="stable")[: room - 1])
-    values = np.empty((len(paths) + lumping, run.rank_count), np.float32)
-    totals = np.empty(run.rank_count)
+def side_table(run: Run, read: Reader, paths: Array) -> Table:
+    return read_table(run, read, paths, fitting(run, read, paths, SIDE_CELLS))
+
+
+def fitting(run: Run, read: Reader, paths: Array, cells: int) -> Array:
+    """All of `paths` if they fit; else the heaviest, leaving a row for the rest."""
+    room = max(4, cells // run.rank_count)
+    if len(paths) <= room:
+        return paths
+    weights = np.zeros(len(run.tree))
     for slab in run.profile.slabs():
+        weights += read(slab).sum(axis=0, dtype=np.float64)
+    return np.sort(paths[np.argsort(-weights[paths], kind="stable")[: room - 1]])
+
+
+def read_table(run: Run, read: Reader, paths: Array, kept: Array) -> Table:
+    """A row for each path in `kept`, and one for the rest of `paths`."""
+    rest = paths[~np.isin(paths, kept)]
+    row_paths = np.append(kept, LUMPED) if len(rest) else kept
+    table = Table(np.empty((len(row_paths), run.rank_count), np.float32), row_paths, np.zeros(run.rank_count))
+    for slab in run.profile.slabs() if len(paths) else ():
         ranks = slice(slab.ranks.start, slab.ranks.stop)
-        useful = run.useful_time(slab)
-        totals[ranks] = useful.sum(axis=1)
-        kept = useful.take(paths, axis=1)
-        values[: len(paths), ranks] = kept.T
-        if lumping:
-            values[-1, ranks] = totals[ranks] - kept.sum(axis=1)
-    for rank in np.flatnonzero(~np.isfinite(totals))[:1]:
-        raise InputError(f"{run.path}: a time of rank {rank} is not a finite number")
-    return UsefulTimes(values, np.append(paths, LUMPED) if lumping else paths, totals)
+        values = read(slab)
+        own_rows = values.take(kept, axis=1)
+        table.values[: len(kept), ranks] = own_rows.T
+        if len(rest):
+            table.totals[ranks] = table.values[-1, ranks] = values.take(rest, axis=1).sum(1, np.float64)
+        table.totals[ranks] += own_rows.sum(axis=1, dtype=np.float64)
+    return table
+
+
+def evenly(ranks: Array, count: int) -> Array:
+    """At most `count` of these ranks. The irrational step keeps a grid's period out of the sample."""
+    if len(ranks) <= count:
+        return ranks
+    places = (np.arange(count) + np.arange(count) * 0.6180339887 % 1) * (len(ranks) / count)
+    return ranks[np.unique(places.astype(np.int64))]

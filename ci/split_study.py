@@ -1,0 +1,193 @@
+"""How often `--split auto` divides what it should not, and misses what it should find.
+
+Prints the tables of docs/clustering.md. Every case is generated from a seed; `--scale` times large runs instead.
+"""
+
+import argparse
+import math
+import resource
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+
+from clustering_support import flat_tree, grid_classes, make_run, system_of
+
+from scorep_sigclust.clustering.behaviour import find_clusters
+from scorep_sigclust.clustering.error import measure_errors
+from scorep_sigclust.model.profile import BUILTIN_METRICS, Profile, Slab, cut_slabs
+from scorep_sigclust.model.run import Run
+
+SIZES = (4, 8, 16, 36, 256, 10_000)
+SECONDS = np.array([5.0, 3.0, 1.5, 0.5])  # per call path
+
+
+def noisy(random, ranks, noise):
+    """A number is the deviation of normal noise; a pair bounds uniform noise."""
+    if isinstance(noise, tuple):
+        return SECONDS * (1 + random.uniform(*noise, (ranks, len(SECONDS))))
+    return SECONDS * (1 + noise * random.standard_normal((ranks, len(SECONDS))))
+
+
+def spread(factors):
+    """One call path scaled by `factors(random, ranks)`, under 1% noise."""
+
+    def work(random, ranks):
+        seconds = noisy(random, ranks, 0.01)
+        seconds[:, 0] *= factors(random, ranks)
+        return seconds
+
+    return work
+
+
+NOTHING_PLANTED = {
+    "1% noise": lambda random, ranks: noisy(random, ranks, 0.01),
+    "3% noise": lambda random, ranks: noisy(random, ranks, 0.03),
+    "5% noise": lambda random, ranks: noisy(random, ranks, 0.05),
+    "noise within ±5%": lambda random, ranks: noisy(random, ranks, (-0.05, 0.05)),
+    "10% noise": lambda random, ranks: noisy(random, ranks, 0.10),
+    "one-sided noise, exponential, mean 3%": spread(
+        lambda random, ranks: 1 + random.exponential(0.03, ranks)
+    ),
+    "even slope from 1x to 2x": spread(lambda random, ranks: np.linspace(1, 2, ranks)),
+    "uniform from 1x to 2x": spread(lambda random, ranks: random.uniform(1, 2, ranks)),
+    "log-normal, sigma 0.3": spread(lambda random, ranks: random.lognormal(0, 0.3, ranks)),
+}
+SHAPES = {
+    "one rank": lambda ranks: [1],
+    "a quarter": lambda ranks: [ranks // 4],
+    "half": lambda ranks: [ranks // 2],
+    "two quarters, once and twice": lambda ranks: [ranks // 4] * 2,
+}
+EFFECTS = {
+    "+10%, 1% noise": (0.1, 0.01),
+    "+10%, noise within ±3%": (0.1, (-0.03, 0.03)),
+    "+10%, 2% noise": (0.1, 0.02),
+    "+20%, 2% noise": (0.2, 0.02),
+    "+30%, 3% noise": (0.3, 0.03),
+    "+50%, 5% noise": (0.5, 0.05),
+    "3x, 5% noise": (2.0, 0.05),
+}
+
+
+def is_falsely_split(work, random, ranks, grid=False):
+    classes = grid_classes(math.isqrt(ranks)) if grid else np.zeros(ranks, np.int64)
+    run = make_run(work(random, len(classes)), classes)
+    return len(find_clusters(run, classes)) > len(set(classes))
+
+
+def is_missed(shape, effect, noise, random, ranks):
+    """Found means as many clusters as groups, with 98% of each group in its own."""
+    counts = shape(ranks)
+    groups = random.permutation(np.repeat(np.arange(len(counts) + 1), [ranks - sum(counts), *counts]))
+    work = noisy(random, ranks, noise)
+    work[:, 1] *= (1 + effect) ** groups
+    clusters = find_clusters(make_run(work), np.zeros(ranks, np.int64))
+    shared = np.array([np.bincount(groups[cluster.ranks], minlength=len(counts) + 1) for cluster in clusters])
+    one_each = sorted(shared.argmax(axis=1)) == list(range(len(counts) + 1))
+    return not (one_each and (shared.max(axis=0) >= 0.98 * np.bincount(groups)).all())
+
+
+def print_table(title, cases, seeds):
+    print(f"| {title} | " + " | ".join(f"{size:,}" for size in SIZES) + " |")
+    print("|---" + "|--:" * len(SIZES) + "|")
+    for name, trials in cases.items():
+        rates = [
+            np.mean(
+                [
+                    trial(np.random.default_rng([size, seed]), size)
+                    for trial in trials
+                    for seed in range(seeds)
+                ]
+            )
+            for size in SIZES
+        ]
+        print(f"| {name} | " + " | ".join(f"{100 * rate:.0f}%" for rate in rates) + " |", flush=True)
+    print()
+
+
+def study(seeds):
+    false_splits = {name: [partial(is_falsely_split, work)] for name, work in NOTHING_PLANTED.items()}
+    false_splits["5% noise, three classes of a square grid"] = [
+        partial(is_falsely_split, NOTHING_PLANTED["5% noise"], grid=True)
+    ]
+    print_table("False splits; ranks:", false_splits, seeds)
+    misses = {
+        f"{title}: {name}": [partial(is_missed, shape, effect, noise) for shape in shapes]
+        for title, (effect, noise) in EFFECTS.items()
+        for name, shapes in (("one rank", list(SHAPES.values())[:1]), ("groups", list(SHAPES.values())[1:]))
+    }
+    print_table("Misses; ranks:", misses, seeds)
+
+
+SCALE_CASES = {
+    "65,536 ranks, 500 paths, 9 classes": (1 << 16, 500, 9, None),
+    "the same, with a tolerance out of reach": (1 << 16, 500, 9, 0.1),
+    "65,536 ranks, 500 paths, a class per rank": (1 << 16, 500, 1 << 16, None),
+    "1,048,576 ranks, 30 paths, 9 classes": (1 << 20, 30, 9, None),
+    "1,048,576 ranks, 30 paths, a class per rank": (1 << 20, 30, 1 << 20, None),
+    "36 ranks, 16 paths, 3 classes": (36, 16, 3, None),
+}
+
+
+def streamed_run(ranks, paths, classes):
+    """Slabs are windows on one block of noise, so they cost about what a read from the page cache does."""
+    system, tree = system_of(ranks), flat_tree(paths - 2)
+    cuts = list(cut_slabs(system, range(ranks), paths))
+    noise = np.random.default_rng(0).normal(1, 0.02, (len(cuts[0][0]) + len(cuts)) * paths)
+    seconds = 1 / np.arange(1, paths + 1)
+
+    def slab(number, span, locations, first_rows):
+        def values(metric):
+            if metric != "time":
+                return np.ones((len(span), paths), np.uint64)
+            block = noise[number : number + len(span) * paths].reshape(-1, paths) * seconds
+            block[np.arange(span.start, span.stop) % 10_000 == 14, 2] *= 3
+            return block
+
+        return Slab(span, locations, first_rows, values)
+
+    metrics = {name: BUILTIN_METRICS[name] for name in ("time", "visits", "bytes_sent")}
+    used = {name: tree.mpi if name == "bytes_sent" else np.ones(paths, bool) for name in metrics}
+    profile = Profile(metrics, used, lambda: (slab(number, *cut) for number, cut in enumerate(cuts)))
+    labels = (
+        np.arange(ranks) if classes == ranks else np.arange(ranks) % (4 * classes) % (classes + 7) % classes
+    )
+    return Run(Path("generated"), "trace", system, tree, profile, {"pattern": labels})
+
+
+def time_case(name):
+    ranks, paths, classes, tolerance = SCALE_CASES[name]
+    run = streamed_run(ranks, paths, classes)
+    start = time.process_time()
+    clusters = find_clusters(run, run.classes["pattern"], tolerance=tolerance)
+    labels = np.empty(ranks, np.int64)
+    for label, cluster in enumerate(clusters):
+        labels[cluster.ranks] = label
+    measure_errors(run, labels, [cluster.representative for cluster in clusters])
+    seconds, peak = time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    print(f"| {name} | {len(clusters)} | {seconds:.2g} s | {peak:.0f} MB |")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--seeds", type=int, default=100, help="cases per cell and shape")
+    parser.add_argument("--scale", nargs="?", const="all", choices=["all", *SCALE_CASES], metavar="CASE")
+    arguments = parser.parse_args()
+    if arguments.scale == "all":
+        print("| Run | Clusters | CPU time | Peak memory |\n|---|--:|--:|--:|", flush=True)
+        for name in SCALE_CASES:
+            subprocess.run([sys.executable, __file__, "--scale", name], check=True)
+    elif arguments.scale:
+        time_case(arguments.scale)
+    else:
+        study(arguments.seeds)
+
+
+if __name__ == "__main__":
+    main()

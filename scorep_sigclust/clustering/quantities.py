@@ -1,0 +1,126 @@
+"""What ranks may differ in: useful time, memory latency, and counters that the user names."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from scorep_sigclust.clustering.table import Table, read_table, side_table, useful_times
+from scorep_sigclust.errors import UsageError
+from scorep_sigclust.latency.estimate import FEW_REQUESTS
+from scorep_sigclust.latency.recognition import PairMatch
+from scorep_sigclust.model.definitions import Array
+from scorep_sigclust.model.profile import Slab
+from scorep_sigclust.model.run import Run
+
+LEAST_SHARE = 0.01  # of a rank's total; a smaller difference is not worth a cluster
+# Seconds that the operating system may hold a rank: on cores of its own, and on shared ones.
+_SHORT_INTERRUPTION, _LONG_INTERRUPTION = 0.25, 2.0
+_WRAPPED = 2.0**63
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity:
+    """A table whose rows add up to its totals. NaN stands for no value."""
+
+    name: str
+    table: Table
+    floor: float = 0.0  # differences up to this may be noise, however clean they look
+    blip: float = 0.0  # the same, in a path that other ranks hardly run
+
+    @property
+    def total_name(self) -> str:
+        return "useful time" if self.name == "time" else self.name
+
+    def least_differences(self, ranks: Array) -> Array:
+        """Per row, the smallest difference among these ranks that matters."""
+        return np.full(self.table.total_row + 1, _least(self.table.totals, ranks))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Latency(Quantity):
+    occupancy: Array  # per rank
+    requests: Table
+
+    def least_differences(self, ranks: Array) -> Array:
+        """A latency matters by the waiting that it adds."""
+        requests = self.requests.per_row(ranks, mean)
+        least = _least(self.occupancy, ranks)
+        return np.divide(least, requests, out=np.full(len(requests), np.inf), where=requests > 0)
+
+
+def mean(values: Array) -> Array:
+    """Along the last axis, leaving out NaN; 0 if nothing is left."""
+    known = np.isfinite(values)
+    means: Array = values.sum(-1, np.float64, where=known) / np.maximum(known.sum(-1), 1)
+    return means
+
+
+def _least(totals: Array, ranks: Array) -> float:
+    """Ranks that do next to nothing are measured by the others."""
+    return LEAST_SHARE * float(max(mean(totals[ranks]), mean(totals[:: 1 + len(totals) // 1021])))
+
+
+def time_quantity(run: Run) -> Quantity:
+    times = useful_times(run)
+    first_slab = next(run.profile.slabs())
+    duration = float((first_slab.values("time") @ ~run.tree.task_stubs).max())
+    # If even the busiest rank mostly waits, the run is too short to show work, or its ranks share cores.
+    mostly_waits = times.totals.max() < duration / 4
+    floor = min(0.05 * duration, _LONG_INTERRUPTION) if mostly_waits else 0.0
+    return Quantity("time", times, floor, _SHORT_INTERRUPTION)
+
+
+def counter_quantities(run: Run, names: Sequence[str]) -> list[Quantity]:
+    recorded = [name for name, metric in run.profile.metrics.items() if metric.counter]
+    quantities = []
+    for typed in names:
+        found = [typed] if typed in recorded else [n for n in recorded if n.casefold() == typed.casefold()]
+        if len(found) != 1:
+            choices = ", ".join(recorded) or "none"
+            raise UsageError(f"--split-by: the run has no counter {typed!r}; the choices are: {choices}")
+        weights = {found[0]: 1.0}
+        table = side_table(run, partial(_counts, weights), _useful_paths(run, weights))
+        quantities.append(Quantity(found[0], table))
+    return quantities
+
+
+def latency_quantity(run: Run, match: PairMatch, counters: Sequence[str]) -> Latency:
+    """The weights of `match` are over `counters`."""
+    occupancy_weights = {counters[index]: weight for index, weight in match.occupancy.items()}
+    request_weights = {counters[index]: weight for index, weight in match.requests.items()}
+    paths = _useful_paths(run, occupancy_weights)
+    occupancy = side_table(run, partial(_counts, occupancy_weights), paths)
+    requests = read_table(
+        run, partial(_counts, request_weights), paths, occupancy.paths[occupancy.paths >= 0]
+    )
+
+    def ratio(waited: Array, count: Array) -> Array:
+        known = (count >= FEW_REQUESTS) & (waited > 0)
+        return np.divide(waited, count, out=np.full_like(waited, np.nan), where=known)
+
+    table = Table(
+        ratio(occupancy.values, requests.values), occupancy.paths, ratio(occupancy.totals, requests.totals)
+    )
+    return Latency("latency", table, occupancy=occupancy.totals, requests=requests)
+
+
+def _useful_paths(run: Run, weights: dict[str, float]) -> Array:
+    """Counters go on counting while a rank waits."""
+    used = np.logical_or.reduce([run.profile.used_paths[name] for name in weights])
+    return np.flatnonzero(used & run.tree.useful)
+
+
+def _counts(weights: dict[str, float], slab: Slab) -> Array:
+    """A weighted sum of counters; NaN where one ran backwards."""
+
+    def term(name: str) -> Array:
+        values = slab.by_rank(name).astype(np.float64)
+        values[values >= _WRAPPED] = np.nan
+        return np.multiply(values, weights[name], out=values)
+
+    first, *others = weights
+    return sum(map(term, others), term(first))

@@ -1,0 +1,156 @@
+"""Divide classes where their ranks clearly differ."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from scorep_sigclust.clustering.gaps import LEAST_STEP, Noise, gaps, valleys
+from scorep_sigclust.clustering.quantities import Quantity, mean
+from scorep_sigclust.clustering.table import evenly
+from scorep_sigclust.model.definitions import Array
+
+_SMALL_GROUP = 10  # fewer ranks borrow their idea of noise from a larger group
+_LARGE_GROUP = 48  # fewer ranks also look at their other call paths
+_BORROWED_FREEDOM = 8
+_SPACING_PER_DEVIATION = 2.2  # the median spacing of n normal values, times n
+
+
+@dataclass(frozen=True, eq=False)
+class _Row:
+    """A quantity in one call path or in all, for every rank of the run."""
+
+    values: Array
+    least: float  # the smallest difference that matters
+    quantity: Quantity
+    related: Sequence[_Row] = ()  # the heaviest call paths of the same quantity
+
+    def logarithms(self, values: Array) -> Array:
+        """The offset keeps values near zero from lying far apart."""
+        return np.log(np.maximum(values, 0, dtype=np.float64) + self.least)
+
+    def may_differ(self, low: float, high: float) -> bool:
+        return high - low >= max(self.least, self.quantity.floor, LEAST_STEP * low)
+
+    def matters(self, low: float, high: float) -> bool:
+        """Of two levels. One interruption is enough to multiply a path that takes next to no time."""
+        blip = min(5 * self.least, self.quantity.blip) if low < self.least else 0.0
+        return high - low >= max(self.least, self.quantity.floor, blip)
+
+
+@dataclass(eq=False)
+class _Group:
+    ranks: Array
+    rows: list[_Row]  # in which they may yet differ
+
+
+@dataclass(frozen=True, eq=False)
+class _Cut:
+    group: _Group
+    leaving: Array  # the smaller side, as ascending places in the group
+    weight: float  # about what the cut takes off the error
+    clean: bool  # no rank lies between the sides
+
+
+def split_clear_groups(
+    classes: Sequence[Array], quantities: Sequence[Quantity], limit: int
+) -> tuple[list[Array], bool]:
+    """At most `limit` groups, and whether the limit left a clear difference undivided."""
+    groups = [_Group(ranks, _rows(ranks, quantities)) for ranks in classes]
+    unsettled = list(groups)
+    while unsettled:
+        # Large groups settle first, so that what small ones borrow from them is noise alone.
+        turn = [group for group in unsettled if len(group.ranks) >= _SMALL_GROUP] or unsettled
+        lenders = sorted(groups, key=lambda group: -len(group.ranks))[:8]
+        cuts = [cut for group in turn for cut in _separate_cuts(group, lenders)]
+        cuts.sort(key=lambda cut: -cut.weight)
+        room = limit - len(groups)
+        unsettled = [group for group in unsettled if group not in turn]
+        for group in turn:
+            if leaving := [cut.leaving for cut in cuts[:room] if cut.group is group]:
+                parts = [_Group(group.ranks[places], group.rows) for places in leaving]
+                group.ranks = np.delete(group.ranks, np.concatenate(leaving))
+                groups += parts
+                unsettled += [group, *parts]
+        if len(cuts) > room:
+            return [group.ranks for group in groups], True
+    return [group.ranks for group in groups], False
+
+
+def _rows(ranks: Array, quantities: Sequence[Quantity]) -> list[_Row]:
+    rows = []
+    for quantity in quantities if len(ranks) > 1 else ():
+        ranges = quantity.table.per_row(
+            ranks, lambda block: np.fmax.reduce(block, 1) - np.fmin.reduce(block, 1)
+        )
+        least = quantity.least_differences(ranks)
+        candidates = np.flatnonzero((ranges >= least) & (least > 0))
+        if len(candidates):
+            weights = quantity.table.per_row(evenly(ranks, 64), mean)[:-1] / least[:-1]
+            heaviest = [row for row in np.argsort(-weights, kind="stable")[:4] if weights[row] >= 5]
+            related = [_Row(quantity.table.row(row), least[row], quantity) for row in heaviest]
+            rows += [_Row(quantity.table.row(row), least[row], quantity, related) for row in candidates]
+    return rows
+
+
+def _separate_cuts(group: _Group, lenders: Sequence[_Group]) -> Iterator[_Cut]:
+    """The best cut, and those others that set different ranks apart."""
+    cuts, rows = [], []
+    for row in group.rows if len(group.ranks) > 1 else ():
+        values = row.values[group.ranks]
+        if row.may_differ(np.fmin.reduce(values), np.fmax.reduce(values)):
+            rows.append(row)
+            if cut := _cut(group, row, values, lenders):
+                cuts.append(cut)
+    group.rows = rows
+    cuts.sort(key=lambda cut: -cut.weight)
+    # A cut through overlapping crowds misplaces a few ranks, so it is the last resort.
+    staying = np.ones(len(group.ranks), bool)
+    for cut in [cut for cut in cuts if cut.clean] or cuts[:1]:
+        if staying[cut.leaving].all() and np.count_nonzero(staying) > len(cut.leaving):
+            staying[cut.leaving] = False
+            yield cut
+
+
+def _cut(group: _Group, row: _Row, values: Array, lenders: Sequence[_Group]) -> _Cut | None:
+    ascending = _known_ascending(values)
+    logarithms = row.logarithms(ascending)
+    noise = Noise()
+    if len(ascending) < _LARGE_GROUP:
+        noise = _borrowed_noise(group, row, logarithms[0], lenders if len(ascending) < _SMALL_GROUP else ())
+    for clean, divides in ((True, gaps(logarithms, noise)), (False, valleys(logarithms))):
+        for count, low, high in divides:
+            low, high = math.exp(low) - row.least, math.exp(high) - row.least
+            if row.matters(low, high):
+                border = ascending[count]
+                # Ranks without a value stay with the larger side.
+                leaving = np.flatnonzero(values < border if 2 * count < len(ascending) else values >= border)
+                return _Cut(group, leaving, len(leaving) * (high - low) / row.least, clean)
+    return None
+
+
+def _borrowed_noise(group: _Group, row: _Row, lowest: float, lenders: Sequence[_Group]) -> Noise:
+    """From the same row in a large group; failing that, from small groups and from other call paths."""
+    samples = []
+    for lender in lenders:
+        theirs = row.logarithms(_known_ascending(row.values[evenly(lender.ranks, 256)]))
+        # Ranks that hardly run a path say nothing about those that do.
+        if lender is not group and len(theirs) and theirs[len(theirs) // 2] > lowest - math.log(4):
+            if len(theirs) >= _SMALL_GROUP:
+                return Noise(float(theirs.std(ddof=1)), _BORROWED_FREEDOM, same_path=True)
+            samples.append(theirs)
+    samples += [other.logarithms(_known_ascending(other.values[group.ranks])) for other in row.related]
+    # These may have true gaps as well, which do not move the median spacing.
+    spacings = np.concatenate([[], *(np.diff(sample) * len(sample) for sample in samples if len(sample) > 2)])
+    if len(spacings) < 6:
+        return Noise()
+    deviation = float(np.sort(spacings)[(len(spacings) - 1) // 2]) / _SPACING_PER_DEVIATION
+    return Noise(deviation, min(len(spacings) / 3, _BORROWED_FREEDOM))
+
+
+def _known_ascending(values: Array) -> Array:
+    ascending = np.sort(values)
+    return ascending[: ascending.searchsorted(np.inf)]

@@ -1,0 +1,103 @@
+"""Divide clusters until the useful-time error is within a bound."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from scorep_sigclust.clustering.error import measure_errors
+from scorep_sigclust.clustering.medoid import medoid
+from scorep_sigclust.clustering.table import Table, evenly, useful_times
+from scorep_sigclust.model.definitions import Array
+from scorep_sigclust.model.result import Cluster
+from scorep_sigclust.model.run import Run
+
+_SAMPLE = 512
+
+
+@dataclass(eq=False)
+class _Part:
+    times: Table
+    ranks: Array
+    centre: int
+    is_medoid: bool = False
+
+    @cached_property
+    def distances(self) -> Array:
+        return self.times.distances(self.ranks, self.times.values[:, self.centre])
+
+    @cached_property
+    def error(self) -> float:
+        return float(self.distances.sum())
+
+    @cached_property
+    def halves(self) -> tuple[_Part, ...]:
+        """The better of two starts: the farthest rank, and the middle of the widest row. Empty for equals."""
+        if not self.error:
+            return ()
+        sample = evenly(self.ranks, _SAMPLE)
+        widest = self.times.row(int(self.times.per_row(sample, lambda block: block.std(axis=1)).argmax()))
+        low, high = sample[widest[sample].argsort(kind="stable")[[len(sample) // 4, 3 * len(sample) // 4]]]
+        starts = [(self.centre, int(self.ranks[self.distances.argmax()])), (low, high)]
+        found = [halves for start in starts if (halves := self._around(start))]
+        return min(found, key=_error)
+
+    @cached_property
+    def gain(self) -> float:
+        return self.error - _error(self.halves) if self.halves else -np.inf
+
+    def _around(self, centres: tuple[int, int]) -> tuple[_Part, ...]:
+        first, second = (self.times.distances(self.ranks, self.times.values[:, rank]) for rank in centres)
+        sides = self.ranks[first <= second], self.ranks[first > second]
+        if not all(map(len, sides)):
+            return ()
+        return tuple(
+            _Part(self.times, side, medoid(self.times, evenly(side, _SAMPLE)), len(side) <= _SAMPLE)
+            for side in sides
+        )
+
+
+def divide_to_tolerance(
+    run: Run, clusters: Sequence[Cluster], tolerance: float, limit: int
+) -> tuple[list[Cluster], float]:
+    """The clusters and their measured error, which is above `tolerance` if no further division was possible."""
+    times = useful_times(run)
+    parts = [_Part(times, cluster.ranks, cluster.representative, True) for cluster in clusters]
+    # The table only guides the search: it is rounded, and may have lumped paths.
+    margin = 1.0
+    while (measured := _measure(run, parts)) > tolerance:
+        if not _divide(parts, margin * _error(parts) * tolerance / measured, limit):
+            break
+        parts = [
+            part if part.is_medoid else _Part(times, part.ranks, medoid(times, part.ranks), True)
+            for part in parts
+        ]
+        margin *= 0.98
+    return [Cluster(part.ranks, part.centre) for part in parts], measured
+
+
+def _divide(parts: list[_Part], target: float, limit: int) -> bool:
+    """Halve where it gains most, at least once; false if nothing could be halved."""
+    before = len(parts)
+    while len(parts) < limit and (len(parts) == before or _error(parts) > target):
+        best = max(parts, key=lambda part: part.gain)
+        if not best.halves:
+            break
+        parts.remove(best)
+        parts += best.halves
+    return len(parts) > before
+
+
+def _error(parts: Sequence[_Part]) -> float:
+    return sum(part.error for part in parts)
+
+
+def _measure(run: Run, parts: Sequence[_Part]) -> float:
+    labels = np.empty(run.rank_count, np.int64)
+    for label, part in enumerate(parts):
+        labels[part.ranks] = label
+    errors = measure_errors(run, labels, [part.centre for part in parts], ["useful_time"])
+    return errors.overall["useful_time"]
