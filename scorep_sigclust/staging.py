@@ -66,8 +66,10 @@ def staged(
             _check_target(target, inputs, force, manifest)
             _publish(stage.output, place, home / "earlier", manifest)
             resumable = False
-        except (Interrupted, KeyboardInterrupt):
-            resumable = True
+        except (Interrupted, KeyboardInterrupt) as error:
+            resumable = any(stage.scratch.glob("*.done"))
+            if resumable and isinstance(error, Interrupted):
+                error.args = (f"{error}; the same command with --resume goes on from the finished ranks",)
             raise
         except OSError as error:
             raise _describe(error, home, target) from None

@@ -3,23 +3,65 @@
 from __future__ import annotations
 
 import argparse
+import os
 from pathlib import Path
 from typing import Any
 
 from scorep_sigclust import __version__
 from scorep_sigclust.cli import COMMANDS
 from scorep_sigclust.cli.text import warn
+from scorep_sigclust.engine import Engine
+from scorep_sigclust.engine.launcher import Launch, detect_launch
+from scorep_sigclust.errors import SigclustError
 from scorep_sigclust.plugin import Registry
 from scorep_sigclust.plugin.settings import flag, names
 
 
 def main(arguments: list[str]) -> int:
+    chooser = argparse.ArgumentParser(prog="scorep-sigclust", add_help=False, allow_abbrev=False)
+    chooser.add_argument("--engine", default="")
+    engine = chooser.parse_known_args(arguments)[0].engine.strip().lower()
+    launch = detect_launch(os.environ)
+    if engine == "mpi" or (not engine and launch and launch.size != 1):
+        return _run_under_mpi(arguments, launch, asked=bool(engine))
+    return _run(arguments, None)
+
+
+def _run_under_mpi(arguments: list[str], launch: Launch | None, asked: bool) -> int:
+    """Of several processes that meet the same obstacle, only the first reports it."""
+    launched = launch.size if launch else None
+    try:
+        from scorep_sigclust.engine import mpi
+    except (ImportError, RuntimeError) as error:
+        if launch and launch.rank:
+            return 0
+        if not asked and launched is None:
+            return _run(arguments, None)  # perhaps the only process; any others have left
+        cause = str(error).partition("\n")[0]
+        raise SigclustError(
+            f"the mpi engine needs mpi4py and MPI ({cause}); install the extra [mpi]"
+        ) from None
+    if launch and mpi.world_size() == 1 and (launch.rank or (launched or 1) > 1):
+        if launch.rank:
+            return 0
+        raise SigclustError(
+            f"{launched} processes were started, but MPI sees only one; "
+            "use the launcher of mpi4py's MPI library, or srun's --mpi option"
+        )
+    with mpi.mpi_engine(progress=True) as engine:
+        if engine.is_root:
+            return _run(arguments, engine)
+        engine.serve()
+    return 0
+
+
+def _run(arguments: list[str], engine: Engine | None) -> int:
     registry, given = parse(arguments)
     from scorep_sigclust.api import run_job
     from scorep_sigclust.cli.screen import screen
 
     path, output = given.pop("input"), given.pop("output")
-    result = run_job(path, output or default_output(path), registry, given, progress=True)
+    result = run_job(path, output or default_output(path), registry, given, progress=True, engine=engine)
     warn(result.warnings)
     print("\n".join(screen(result)))
     return 0

@@ -1,0 +1,155 @@
+"""Times the whole default job on generated archives, beside otf2-print and, if it is on PATH, otf-profiler.
+
+Prints the tables of docs/performance.md, and exits 1 if a target is missed. It needs about 12 GB of disk.
+"""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import platform
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+EVENTS, RANKS = 60_000_000, 64
+SHAPE_TITLES = {
+    "calls": "Mostly Enter and Leave",
+    "mpi": "MPI-heavy",
+    "counters": "Four counters on every call",
+}
+EXAMPLE = Path(__file__).resolve().parent.parent / "examples" / "heat-noisy-36"
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float  # of the largest process
+
+
+class Check(NamedTuple):
+    title: str
+    measured: str
+    target: str
+    met: bool
+
+
+def run_once(command: list[str], open_files: int | None = None) -> Cost:
+    def limit() -> None:
+        if open_files:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, open_files))
+
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, preexec_fn=limit)
+    errors = process.stderr.read() if process.stderr else b""
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(command)} failed:\n{errors.decode()}")
+    return Cost(time.perf_counter() - started, usage.ru_maxrss / 1000)
+
+
+class Bench:
+    def __init__(self, directory: Path, repeats: int) -> None:
+        self.directory, self.repeats = directory, repeats
+
+    def archive(self, shape: str, ranks: int, events: int) -> str:
+        """Generated in a child, whose memory would otherwise count in every later measurement."""
+        place = self.directory / f"{shape}-{ranks}-{events}"
+        code = f"import workloads, pathlib; workloads.generate(pathlib.Path({str(place)!r}), {shape!r}, {ranks}, {events})"
+        subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parent, check=True)
+        os.sync()  # or writing it back would slow the first runs
+        return str(place / "traces.otf2")
+
+    def job(self, anchor: str, jobs: int) -> list[str]:
+        output = ["-o", str(self.directory / "result"), "--force"]
+        return [sys.executable, "-m", "scorep_sigclust", anchor, *output, "--jobs", str(jobs)]
+
+    def fastest(self, *commands: list[str], open_files: int | None = None) -> list[Cost]:
+        """The commands take turns, so that a busy moment does not favour one of them."""
+        rounds = [[run_once(command, open_files) for command in commands] for _ in range(self.repeats)]
+        return [min(costs) for costs in zip(*rounds, strict=True)]
+
+    def shapes(self) -> Iterator[Check]:
+        peers = {
+            "otf2-print": (4, ["--silent"]),
+            "otf-profiler": (3, ["--json", "-o", str(self.directory / "peer"), "-i"]),
+        }
+        peers = {name: peer for name, peer in peers.items() if shutil.which(name)}
+        if "otf2-print" not in peers:
+            sys.exit("otf2-print is not on PATH")
+        print(
+            "| Shape | Events | Size | Ours | Million events/s | Memory |", *(f"{name} |" for name in peers)
+        )
+        print("|---" * (6 + len(peers)) + "|")
+        for shape, title in SHAPE_TITLES.items():
+            anchor = self.archive(shape, RANKS, EVENTS)
+            ours, *others = self.fastest(
+                self.job(anchor, 1), *([name, *flags, anchor] for name, (_, flags) in peers.items())
+            )
+            summary = json.loads((self.directory / "result" / "clusters.json").read_bytes())
+            events = summary["events"] / 1e6
+            print(
+                f"| {title} | {events:.0f} M | {summary['input']['bytes'] / 1e6:.0f} MB | {ours.seconds:.2f} s "
+                f"| {events / ours.seconds:.0f} | {ours.megabytes:.0f} MB |",
+                *(f"{other.seconds:.2f} s ({other.seconds / ours.seconds:.1f}x) |" for other in others),
+                flush=True,
+            )
+            for (name, (floor, _)), other in zip(peers.items(), others, strict=True):
+                ratio = other.seconds / ours.seconds
+                yield Check(f"{title}, against {name}", f"{ratio:.1f}x", f"{floor}x", ratio >= floor)
+
+    def scaling(self) -> Iterator[Check]:
+        (small,) = self.fastest(self.job(str(EXAMPLE), 1))
+        yield Check("The bundled example", f"{small.seconds:.2f} s", "under 0.5 s", small.seconds < 0.5)
+        short, long = self.archive("calls", RANKS, EVENTS), self.archive("calls", RANKS, 10 * EVENTS)
+        for events, anchor in ((EVENTS, short), (10 * EVENTS, long)):
+            one, two = self.fastest(self.job(anchor, 1), self.job(anchor, 2))
+            gain = one.seconds / two.seconds
+            measured = f"{gain:.2f}x ({one.seconds:.2f} s, {two.seconds:.2f} s)"
+            yield Check(f"Two workers against one, {events // 10**6} M events", measured, "1.7x", gain >= 1.7)
+        few, many = self.fastest(self.job(short, 1), self.job(long, 1))
+        measured = f"{many.megabytes / few.megabytes:.2f}x ({few.megabytes:.0f} MB, {many.megabytes:.0f} MB)"
+        yield Check(
+            "Memory for ten times the events",
+            measured,
+            "1.2x, under 200 MB",
+            many.megabytes <= min(1.2 * few.megabytes, 200),
+        )
+
+    def ranks(self) -> Iterator[Check]:
+        narrow, wide = self.archive("wide", 6554, 0), self.archive("wide", 65536, 0)
+        few, many = self.fastest(self.job(narrow, 1), self.job(wide, 1), open_files=256)
+        ratio = many.seconds / few.seconds
+        yield Check("Time for ten times the ranks", f"{ratio:.1f}x", "12x", ratio <= 12)
+        measured, met = (
+            f"{many.seconds:.1f} s, {many.megabytes:.0f} MB",
+            many.seconds < 30 and many.megabytes < 2000,
+        )
+        yield Check("65,536 ranks, 500 call paths, one worker, 256 open files", measured, "30 s, 2 GB", met)
+
+
+def main() -> int:
+    parts = ("shapes", "scaling", "ranks")
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts, action="append", help="run only this part")
+    parser.add_argument("--archives", type=Path, help="keep the generated archives here, for the next time")
+    parser.add_argument("--repeats", type=int, default=3, help="the fastest run counts")
+    options = parser.parse_args()
+    print(f"{len(os.sched_getaffinity(0))} CPUs, {platform.machine()}, Python {platform.python_version()}\n")
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench((options.archives or Path(scratch)).resolve(), options.repeats)
+        checks = [check for part in options.only or parts for check in getattr(bench, part)()]
+    print("\n| Check | Measured | Target | |\n|---|---|---|---|")
+    for check in checks:
+        print(f"| {check.title} | {check.measured} | {check.target} | {'met' if check.met else 'MISSED'} |")
+    return 0 if all(check.met for check in checks) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,187 @@
+"""Many machines. Process 0 runs the job, and the others serve its reductions.
+
+Importing this starts MPI.
+"""
+
+from __future__ import annotations
+
+import pickle
+import signal
+import time
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from mpi4py import MPI
+from mpi4py.run import set_abort_status
+from mpi4py.util import pkl5
+
+from scorep_sigclust.engine import R, T
+from scorep_sigclust.engine.progress import progress_bar
+from scorep_sigclust.engine.sharing import children, parent, shares
+from scorep_sigclust.engine.watchdog import Watchdog, patience_seconds
+from scorep_sigclust.errors import Interrupted, SigclustError
+
+ROOT = 0
+RESULT_TAG, ALARM_TAG, CANCEL_TAG = range(3)
+SHORTEST_NAP_SECONDS, LONGEST_NAP_SECONDS = 0.0002, 0.02
+
+
+@dataclass
+class _Outcome:
+    """What a subtree of processes has come to."""
+
+    results: list[Any] = field(default_factory=list)  # one merged result, or none for want of items
+    error: BaseException | None = None
+    cancelled: bool = False
+
+
+class MpiEngine:
+    def __init__(self, progress: bool) -> None:
+        self._comm = pkl5.Intracomm(MPI.COMM_WORLD.Dup())  # pkl5 lifts the 2 GiB limit on messages
+        self._progress = progress
+        self._cancelled = False
+        self._notices: list[Any] = []  # sends that nobody waits for
+        self.in_step = True  # no reduction has been left halfway
+
+    @property
+    def is_root(self) -> bool:
+        return bool(self._comm.rank == ROOT)
+
+    def reduce(
+        self,
+        work: Callable[[T], R],
+        items: Sequence[T],
+        merge: Callable[[R, R], R],
+        sizes: Sequence[int],
+        label: str,
+    ) -> R:
+        try:
+            job = pickle.dumps((work, merge))
+        except (pickle.PicklingError, TypeError, AttributeError) as error:
+            raise SigclustError(f"a plugin's work cannot be sent to other processes: {error}") from error
+        self.in_step = False
+        self._announce(job)
+        parts = shares(sizes, self._comm.size)
+        own = self._comm.scatter([items[part] for part in parts])
+        with progress_bar(label, sum(sizes[parts[ROOT]]), self._progress) as advance:
+            outcome = self._take_part(job, own, lambda index: advance(sizes[index]))
+        self.in_step = True
+        if outcome.error:
+            raise outcome.error
+        merged: R = outcome.results[0]
+        return merged
+
+    def serve(self) -> None:
+        """Take part in the root's reductions until it has no more."""
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_DFL)  # the root speaks for all
+        while job := self._announce(None):
+            outcome = self._take_part(job, self._comm.scatter(None), lambda index: None)
+            try:
+                self._comm.send(outcome, parent(self._comm.rank), RESULT_TAG)
+            except Exception as error:
+                self._comm.send(_Outcome(error=self._portable(error)), parent(self._comm.rank), RESULT_TAG)
+
+    def dismiss(self) -> None:
+        self._announce(None)
+
+    def _announce(self, job: bytes | None) -> bytes | None:
+        # A blocking call would spin through the root's serial work, and could not be interrupted.
+        self._wait(self._comm.Ibarrier().Test)
+        announced: bytes | None = self._comm.bcast(job)
+        return announced
+
+    def _take_part(self, job: bytes, items: Sequence[Any], done: Callable[[int], None]) -> _Outcome:
+        """After a failure everyone still goes through the tree, so that nobody is left waiting or writing."""
+        outcome = _Outcome()
+        with self._recording_failure(outcome):
+            work, merge = pickle.loads(job)
+            for index, item in enumerate(items):
+                if self._is_cancelled():
+                    break
+                _extend(outcome, _Outcome([work(item)]), merge)
+                done(index)
+        outcome.cancelled = self._is_cancelled()
+        for child in children(self._comm.rank, self._comm.size):
+            self._wait(partial(self._comm.iprobe, child, RESULT_TAG))
+            with self._recording_failure(outcome):
+                _extend(
+                    outcome, self._comm.recv(source=child, tag=RESULT_TAG), None if outcome.error else merge
+                )
+        return outcome
+
+    @contextmanager
+    def _recording_failure(self, outcome: _Outcome) -> Iterator[None]:
+        try:
+            yield
+        except Interrupted:
+            raise
+        except Exception as error:
+            outcome.results, outcome.error = [], outcome.error or self._portable(error)
+            self._notices.append(self._comm.isend(None, ROOT, ALARM_TAG))
+
+    def _portable(self, error: Exception) -> BaseException:
+        if self.is_root or isinstance(error, SigclustError | OSError | MemoryError):
+            return error
+        return RuntimeError(
+            f"in MPI process {self._comm.rank}:\n{''.join(traceback.format_exception(error))}"
+        )
+
+    def _is_cancelled(self) -> bool:
+        """The root passes an alarm on to everyone, so that no work is done in vain."""
+        tag = ALARM_TAG if self.is_root else CANCEL_TAG
+        while self._comm.iprobe(tag=tag):
+            self._comm.recv(tag=tag)
+            if self.is_root and not self._cancelled:
+                self._notices += [
+                    self._comm.isend(None, other, CANCEL_TAG) for other in range(1, self._comm.size)
+                ]
+            self._cancelled = True
+        return self._cancelled
+
+    def _wait(self, ready: Callable[[], object]) -> None:
+        nap = SHORTEST_NAP_SECONDS
+        while not ready():
+            self._is_cancelled()
+            time.sleep(nap)
+            nap = min(nap * 1.1, LONGEST_NAP_SECONDS)
+
+
+def _extend(outcome: _Outcome, following: _Outcome, merge: Callable[[Any, Any], Any] | None) -> None:
+    outcome.error = outcome.error or following.error
+    outcome.cancelled |= following.cancelled
+    both = [] if outcome.error or outcome.cancelled else outcome.results + following.results
+    outcome.results = [merge(*both)] if merge and len(both) == 2 else both
+
+
+def world_size() -> int:
+    return MPI.COMM_WORLD.size
+
+
+@contextmanager
+def mpi_engine(progress: bool) -> Iterator[MpiEngine]:
+    """The root runs the job inside this, and the others `serve()`."""
+    engine, watchdog = MpiEngine(progress), Watchdog(MPI.COMM_WORLD.Dup(), patience_seconds())
+    watched = world_size() > 1 and MPI.Query_thread() == MPI.THREAD_MULTIPLE
+    if watched:
+        watchdog.start()
+    in_order = True
+    try:
+        yield engine
+    except BaseException as error:
+        # After a signal the others may be gone already.
+        in_order = (
+            engine.is_root and engine.in_step and not isinstance(error, Interrupted | KeyboardInterrupt)
+        )
+        if not in_order and world_size() > 1:
+            set_abort_status(1)  # at exit, after the message
+        raise
+    finally:
+        if in_order and engine.is_root:
+            engine.dismiss()
+        if watched:
+            watchdog.leave(in_order)
