@@ -54,7 +54,7 @@ class Regions:
                 "none",
                 *(() if marked else ("user", "compiler")),
             ):
-                region = _as_mpi(region)
+                region = as_mpi(region)
             self.index[number] = places.setdefault(region, len(places))
             if len(places) > len(self.first_ids):
                 self.first_ids.append(number)
@@ -76,7 +76,7 @@ def _describe(definitions: Definitions, record: Any) -> Region:
     return Region(name, mangled, definitions.text(record.file), first, last, paradigm, role)
 
 
-def _as_mpi(region: Region) -> Region:
+def as_mpi(region: Region) -> Region:
     prefix, _, call = mpi_call_name(region.name).partition("_")
     if prefix == "mpi":
         for role, pattern in _MPI_ROLES.items():

@@ -1,0 +1,1 @@
+"""Reads a CUBE profile into a Run."""

@@ -1,0 +1,72 @@
+"""Reads a profile into a Run."""
+
+from __future__ import annotations
+
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from scorep_sigclust.errors import InputError
+from scorep_sigclust.formats.cube.reader import CubeReader
+from scorep_sigclust.model.profile import BUILTIN_METRICS, Profile
+from scorep_sigclust.model.ranks import format_ranks
+from scorep_sigclust.model.run import Run
+from scorep_sigclust.profiles.classes import ProfileSigner
+from scorep_sigclust.profiles.metrics import ALWAYS_PRESENT, choose_metrics
+from scorep_sigclust.profiles.paths import join_trees
+from scorep_sigclust.profiles.system import read_system
+from scorep_sigclust.profiles.values import FileValues
+
+
+def read_profile(path: Path) -> Run:
+    with ExitStack() as on_failure:
+        reader = on_failure.enter_context(CubeReader(path))
+        run = _assemble(path, reader)
+        on_failure.pop_all()
+    # Levels that the Score-P substrate left in path.parent join run.classes here.
+    return run
+
+
+def _assemble(path: Path, reader: CubeReader) -> Run:
+    stored = choose_metrics(reader)
+    system, order = read_system(reader)
+    paths = join_trees(reader.document)
+    tree = paths.tree
+    values = FileValues(reader, system, order, paths.call_nodes, stored)
+    metrics = {metric.name: metric for metric in stored.values()}
+    metrics |= {name: BUILTIN_METRICS[name] for name in ALWAYS_PRESENT}
+
+    signer = ProfileSigner(paths)
+    used = {name: np.zeros(len(tree), bool) for name in metrics}
+    counted_once = ~tree.below(tree.task_root)
+    duration = 0.0
+    for slab in values.slabs():
+        for name, metric in metrics.items():
+            if metric.dtype == "float64" and not np.isfinite(slab.values(name)).all():
+                raise InputError(f"{path}: the metric {name!r} has values that are not numbers")
+            used[name] |= slab.values(name).any(axis=0)
+        signer.add(slab)
+        duration = max(duration, float(slab.values("time")[slab.first_rows][:, counted_once].sum(1).max()))
+
+    warnings = list(reader.warnings)
+    if signer.muted:
+        ranks = f"rank{'s' * (len(signer.muted) > 1)} {format_ranks(signer.muted, 60)}"
+        warnings.append(f"muted, with recording off throughout: {ranks}")
+    if tree.where(lambda region: region.name == "COLLAPSE").any():
+        warnings.append(
+            "Score-P folded the deepest call paths into COLLAPSE, which hides any MPI calls there; "
+            "raise SCOREP_PROFILING_MAX_CALLPATH_DEPTH"
+        )
+    return Run(
+        path,
+        "profile",
+        system,
+        tree,
+        Profile(metrics, used, values.slabs),
+        signer.classes(),
+        size=path.stat().st_size,
+        duration=duration,
+        muted=signer.muted,
+        warnings=warnings,
+    )
