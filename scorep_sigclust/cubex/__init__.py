@@ -1,0 +1,1 @@
+"""Turns a result into profile.cubex and clusters.cubex. The file format itself is in formats.cube."""

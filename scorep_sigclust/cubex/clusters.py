@@ -1,0 +1,119 @@
+"""clusters.cubex: the run grouped by cluster, with derived metrics, for the Cube GUI."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from scorep_sigclust.cubex import names
+from scorep_sigclust.cubex.columns import unique_name
+from scorep_sigclust.cubex.common import mark_estimate, rank_marks, start_document
+from scorep_sigclust.cubex.sums import ClusterSums, Part
+from scorep_sigclust.formats.cube import document as cube
+from scorep_sigclust.formats.cube.remapping import Ratio, ratio_metric
+from scorep_sigclust.formats.cube.writer import CubeWriter
+from scorep_sigclust.model.definitions import Array
+from scorep_sigclust.model.ranks import format_ranks
+from scorep_sigclust.model.result import Cluster, Result
+
+_RANK_LIST_WIDTH = 60
+
+# Every call path stores the number of ranks, and Cube adds those up when several paths are selected.
+# The root's value cures that, but outside the GUI it covers the whole machine: the smaller one is right.
+_RANK_COUNT = f"min( metric::{names.RANKS}(i), metric::call::{names.RANKS}(0, i) )"
+
+
+def write_clusters(path: Path, result: Result, sums: ClusterSums) -> None:
+    document = start_document(result)
+    document.metrics = _metrics(sums)
+    _add_system(document, result, sums.parts)
+    mark_estimate(document)
+
+    stored = {
+        unique_name(column.metric.name): sums.columns.stored(column, sums.values[column.metric.name])
+        for column in sums.columns
+    }
+    rows = sums.columns.rows()
+    every_path = np.arange(len(document.call_nodes))
+    own = {name: sums.values[name] for name in (names.USEFUL_TIME, names.USEFUL_TIME_ERROR, names.TIME_ERROR)}
+    own[names.RANKS] = np.repeat(_rank_shares(sums.parts)[:, None], len(every_path), axis=1)
+    with CubeWriter(path, document, rows | dict.fromkeys(own, every_path)) as writer:
+        for name, values in (stored | own).items():
+            writer.write(name, 0, values)
+
+
+def _rank_shares(parts: list[Part]) -> Array:
+    """How many ranks each location stands for. The locations of a kept rank share one."""
+    return np.array([len(part.ranks) / len(part.locations) for part in parts for _ in part.locations])
+
+
+def _metrics(sums: ClusterSums) -> list[cube.Metric]:
+    """The GUI opens on the first one, so what compares clusters comes before the totals."""
+    recorded = sums.columns.metric_tree()
+    about = "Time outside MPI, the thread runtime and the measurement"
+    useful = cube.Metric(names.USEFUL_TIME, "Useful time", unit="sec", description=about)
+    totals = {metric.name: metric for metric in (*recorded, useful)}
+    per_rank = [_per_rank(totals[total], name) for total, name in names.PER_RANK.items() if total in totals]
+    latency = map(ratio_metric, sums.columns.latency.ratios if sums.columns.latency else [])
+    useful_errors = _errors(useful, names.USEFUL_TIME_ERROR)
+    time_errors = _errors(totals["time"], names.TIME_ERROR)
+    about = "The number of ranks in the selection. The threads of a rank share one."
+    ranks = cube.Metric(names.RANKS, "Ranks", cube.INCLUSIVE, unit="#", description=about)
+    return [*per_rank, *latency, *useful_errors, *time_errors, useful, *recorded, ranks]
+
+
+def _per_rank(total: cube.Metric, name: str) -> cube.Metric:
+    title = (total.display_name or total.name).replace("_", " ").capitalize()
+    about = f"{title}, divided by the number of ranks in the selection"
+    metric = ratio_metric(Ratio(name, f"{title} per rank", total.name, names.RANKS, total.unit, about))
+    return replace(metric, expression=f"metric::{total.name}() / {_RANK_COUNT}")
+
+
+def _errors(total: cube.Metric, error: str) -> Iterator[cube.Metric]:
+    title = f"Representatives' error in {(total.display_name or total.name).lower()}"
+    about = "How far each rank is from its representative: absolute differences, summed over ranks and paths"
+    share = f"{about}, as a share of the true value"
+    yield ratio_metric(Ratio(names.ERROR_PERCENT[total.name], title, error, total.name, "%", share, 100))
+    yield cube.Metric(error, title, unit="sec", description=about)
+
+
+def _add_system(document: cube.Document, result: Result, parts: list[Part]) -> None:
+    system, marks = result.run.system, rank_marks(result)
+    whole = f"{_counted(system.rank_count, 'rank')} in {_counted(len(result.clusters), 'cluster')}"
+    document.system_nodes = [cube.SystemNode(whole, "machine")]
+    document.system_nodes += [_cluster_node(cluster, marks) for cluster in result.clusters]
+    for group, part in enumerate(parts):
+        rank = int(part.ranks[0])
+        if part.kept:
+            role = "representative" if rank == part.cluster.representative else "kept"
+            name = f"Rank {rank} ({', '.join(filter(None, (role, system.host_of(rank), marks.get(rank))))})"
+            document.locations += [
+                cube.Location(system.location_names[own], thread, group, system.location_kinds[own])
+                for thread, own in enumerate(system.locations_of(rank))
+            ]
+        else:
+            listed = format_ranks(part.ranks.tolist(), _RANK_LIST_WIDTH)
+            name = f"{_counted(len(part.ranks), 'other rank')}{_marked(part.ranks.tolist(), marks)}: {listed}"
+            document.locations.append(cube.Location("All their threads", 0, group))
+        document.groups.append(cube.LocationGroup(name, rank, part.cluster.id + 1))
+
+
+def _cluster_node(cluster: Cluster, marks: dict[int, str]) -> cube.SystemNode:
+    ranks = cluster.ranks.tolist()
+    name = f"Cluster {cluster.id}, {_counted(len(ranks), 'rank')}{_marked(ranks, marks)}"
+    name += "" if cluster.exact else ", merged"
+    name += f": {cluster.reason}" if cluster.reason else ""
+    return cube.SystemNode(name, "cluster", 0, f"Ranks {format_ranks(ranks, _RANK_LIST_WIDTH)}")
+
+
+def _marked(ranks: Iterable[int], marks: dict[int, str]) -> str:
+    counts = Counter(marks[rank] for rank in ranks if rank in marks)
+    return "".join(f" ({count:,} {mark})" for mark, count in sorted(counts.items()))
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
