@@ -1,6 +1,6 @@
 """How often `--split auto` divides what it should not, and misses what it should find.
 
-Prints the tables of docs/clustering.md. Every case is generated from a seed; `--scale` times large runs instead.
+Prints the tables of docs/clustering.md. Every case comes from a seed; `--scale` times large runs instead.
 """
 
 import argparse

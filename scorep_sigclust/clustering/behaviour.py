@@ -1,4 +1,4 @@
-"""The default clusterer: merge to the cap, divide where ranks clearly differ, then divide to the tolerance."""
+"""The default clusterer: merge to the cap, divide where ranks clearly differ, then to the tolerance."""
 
 from __future__ import annotations
 
@@ -74,7 +74,7 @@ def _merged(structure: Structure, classes: Array, states: Array, limit: int) -> 
     run = structure.run
     healthy = np.flatnonzero(states == HEALTHY)
     pools = states if np.count_nonzero(np.bincount(states)) <= limit else np.minimum(states, limit - 1)
-    room = limit - np.count_nonzero(np.bincount(pools)[1:])
+    room = limit - int(np.count_nonzero(np.bincount(pools)[1:]))
     labels = np.where(pools, room + pools.astype(np.int64) - 1, 0)
     if len(healthy) and room > 1:
         own = _renumbered(classes[healthy])

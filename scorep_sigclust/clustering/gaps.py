@@ -13,6 +13,7 @@ from scorep_sigclust.model.definitions import Array
 
 LEAST_STEP = 0.06  # between the medians of neighbouring groups
 _LEAST_GAP = 0.015
+_TIGHT = 0.015
 _MOST_GAPS = 16
 _WIDE_GAP = 0.35  # more than noise, even between two values that say nothing about theirs
 _TAIL_VALUES = 32
@@ -28,11 +29,12 @@ class Noise(NamedTuple):
 
 
 class Divide(NamedTuple):
-    """The lowest `count` values differ from the rest. `low` and `high` are the levels on either side."""
+    """The `lower` lowest values differ from the rest. `low` and `high` are the levels on either side."""
 
-    count: int
+    lower: int
     low: float
     high: float
+    overlap: float = 0.0  # the density between the sides, as a share of the lower peak
 
 
 def gaps(values: Array, noise: Noise) -> Iterator[Divide]:
@@ -76,9 +78,11 @@ def _scatter(squares: float, count: int, cuts: int, noise: Noise) -> tuple[float
     evidence = freedom / math.sqrt(cuts)
     # Many values of its own outweigh what was seen elsewhere.
     other = min(noise.deviation, 2 * own) if evidence >= 4 else noise.deviation
-    if noise.freedom and own <= 2 * other and (noise.same_path or freedom >= 2 * cuts):
+    if noise.freedom and own <= 2 * other and (noise.same_path or cuts == 1):
         pooled = math.sqrt((squares + other**2 * noise.freedom) / (freedom + noise.freedom))
         return pooled, evidence + noise.freedom
+    if not noise.freedom and cuts == 1 and own <= _TIGHT:
+        evidence += 2  # noise is commonly this small, and a smooth spread is rarely this tight
     return max(own, other), evidence
 
 
@@ -89,10 +93,10 @@ def _needed(deviation: float, evidence: float) -> tuple[float, float]:
     """
     if evidence < 0.5:
         return math.inf, math.inf
-    gap = (1.2 + 20 * deviation) * 100 ** (1 / evidence) * deviation
-    step = 4.8 * 40 ** (1 / evidence) * deviation
+    gap = (1.2 + 16 * deviation) * 100 ** (1 / evidence) * deviation
+    step = 4.9 * 40 ** (1 / evidence) * deviation
     beyond_doubt = max(_WIDE_GAP, 10 * deviation) if evidence >= 2 else math.inf
-    return min(gap, beyond_doubt), max(LEAST_STEP, min(step, beyond_doubt))
+    return min(gap, beyond_doubt), min(step, beyond_doubt)
 
 
 def _beside_large_groups(values: Array, edges: list[int], cuts: list[int], step: float) -> Iterator[Divide]:
@@ -102,7 +106,10 @@ def _beside_large_groups(values: Array, edges: list[int], cuts: list[int], step:
         place = edges.index(cut)
         below, above = values[edges[place - 1] : cut], values[cut : edges[place + 1]]
         divide = Divide(cut, _middle(below), _middle(above))
-        if divide.high - divide.low < step or 2 * max(len(below), len(above)) < largest:
+        fewer, more = sorted((len(below), len(above)))
+        # Noise throws a single value farther than it throws many.
+        needed = max(LEAST_STEP, step * (0.75 + 0.25 / math.sqrt(fewer)))
+        if divide.high - divide.low < needed or 2 * more < largest:
             continue
         inward, beyond = (below[::-1], len(values) - cut) if len(below) >= len(above) else (above, cut)
         if _is_past_tail(inward, above[0] - below[-1], min(beyond, len(values) - beyond)):
@@ -125,7 +132,7 @@ def valleys(values: Array) -> Iterator[Divide]:
         return
     offsets = np.arange(-12, 13)
     kernel = np.exp(-0.5 * (offsets / 4) ** 2)
-    blur = 0.01
+    blur = 0.0075
     while 5 * blur < values[-1] - values[0]:
         width = blur / 4
         borders = np.arange(values[0], values[-1] + 2 * width, width)
@@ -133,14 +140,21 @@ def valleys(values: Array) -> Iterator[Divide]:
         density = np.convolve(np.diff(counts_below), kernel)[12:-12]
         rim = np.minimum(np.maximum.accumulate(density), np.maximum.accumulate(density[::-1])[::-1])
         # The root of a count varies by the same amount whatever the count.
-        depth = np.where(2 * density <= rim, np.sqrt(rim) - np.sqrt(density), 0.0)
+        depth = np.where(density <= 0.6 * rim, np.sqrt(rim) - np.sqrt(density), 0.0)
         bottom = int(depth.argmax())
-        if depth[bottom] >= 2.5:
-            slopes = np.flatnonzero(density >= 0.8 * rim[bottom])
-            left, right = slopes[slopes < bottom][-1], slopes[slopes > bottom][0]
-            if (right - left) * width >= 0.85 * LEAST_STEP:
-                yield Divide(int(counts_below[bottom]), borders[left], borders[right])
+        if depth[bottom] >= 2.6:
+            left = bottom - _to_crest(density[bottom::-1], rim[bottom])
+            right = bottom + _to_crest(density[bottom:], rim[bottom])
+            if (right - left) * width >= LEAST_STEP:
+                overlap = (density[bottom] + 1) / rim[bottom]
+                yield Divide(int(counts_below[bottom]), borders[left], borders[right], overlap)
         blur *= 2
+
+
+def _to_crest(density: Array, rim: float) -> int:
+    """How many bins it is to the first peak that comes near the rim."""
+    falls_next = np.append(np.diff(density) < 0, True)
+    return int((falls_next & (density >= 0.8 * rim)).argmax())
 
 
 def _middle(ascending: Array) -> float:

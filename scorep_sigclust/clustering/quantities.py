@@ -49,7 +49,10 @@ class Latency(Quantity):
         """A latency matters by the waiting that it adds."""
         requests = self.requests.per_row(ranks, mean)
         least = _least(self.occupancy, ranks)
-        return np.divide(least, requests, out=np.full(len(requests), np.inf), where=requests > 0)
+        per_request: Array = np.divide(
+            least, requests, out=np.full_like(requests, np.inf), where=requests > 0
+        )
+        return per_request
 
 
 def mean(values: Array) -> Array:
@@ -75,7 +78,7 @@ def time_quantity(run: Run) -> Quantity:
 
 
 def counter_quantities(run: Run, names: Sequence[str]) -> list[Quantity]:
-    recorded = [name for name, metric in run.profile.metrics.items() if metric.counter]
+    recorded = [name for name, m in run.profile.metrics.items() if m.counter and m.combine == "sum"]
     quantities = []
     for typed in names:
         found = [typed] if typed in recorded else [n for n in recorded if n.casefold() == typed.casefold()]

@@ -80,6 +80,8 @@ def _compare(run: Run, quantity: Quantity, usual: Array, least: Array, ranks: Ar
     differences = np.abs(own - usual)
     if isinstance(quantity, Latency):
         differences[(own == 0) | (usual == 0)] = 0
+        if (differences <= LEAST_STEP * usual)[:-1].all():
+            return ""  # only the mix of call paths differs
     weights = differences / np.where(least > 0, least, 1.0)
     eligible = weights > 0
     if only_clear:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -52,7 +53,7 @@ class _Cut:
     group: _Group
     leaving: Array  # the smaller side, as ascending places in the group
     weight: float  # about what the cut takes off the error
-    clean: bool  # no rank lies between the sides
+    overlap: float  # 0 if no rank lies between the sides
 
 
 def split_clear_groups(
@@ -90,7 +91,7 @@ def _rows(ranks: Array, quantities: Sequence[Quantity]) -> list[_Row]:
         candidates = np.flatnonzero((ranges >= least) & (least > 0))
         if len(candidates):
             weights = quantity.table.per_row(evenly(ranks, 64), mean)[:-1] / least[:-1]
-            heaviest = [row for row in np.argsort(-weights, kind="stable")[:4] if weights[row] >= 5]
+            heaviest = [row for row in np.argsort(-weights, kind="stable")[:4].tolist() if weights[row] >= 5]
             related = [_Row(quantity.table.row(row), least[row], quantity) for row in heaviest]
             rows += [_Row(quantity.table.row(row), least[row], quantity, related) for row in candidates]
     return rows
@@ -106,10 +107,10 @@ def _separate_cuts(group: _Group, lenders: Sequence[_Group]) -> Iterator[_Cut]:
             if cut := _cut(group, row, values, lenders):
                 cuts.append(cut)
     group.rows = rows
-    cuts.sort(key=lambda cut: -cut.weight)
+    cuts.sort(key=lambda cut: (cut.overlap, -cut.weight))
     # A cut through overlapping crowds misplaces a few ranks, so it is the last resort.
     staying = np.ones(len(group.ranks), bool)
-    for cut in [cut for cut in cuts if cut.clean] or cuts[:1]:
+    for cut in [cut for cut in cuts if not cut.overlap] or cuts[:1]:
         if staying[cut.leaving].all() and np.count_nonzero(staying) > len(cut.leaving):
             staying[cut.leaving] = False
             yield cut
@@ -121,14 +122,13 @@ def _cut(group: _Group, row: _Row, values: Array, lenders: Sequence[_Group]) -> 
     noise = Noise()
     if len(ascending) < _LARGE_GROUP:
         noise = _borrowed_noise(group, row, logarithms[0], lenders if len(ascending) < _SMALL_GROUP else ())
-    for clean, divides in ((True, gaps(logarithms, noise)), (False, valleys(logarithms))):
-        for count, low, high in divides:
-            low, high = math.exp(low) - row.least, math.exp(high) - row.least
-            if row.matters(low, high):
-                border = ascending[count]
-                # Ranks without a value stay with the larger side.
-                leaving = np.flatnonzero(values < border if 2 * count < len(ascending) else values >= border)
-                return _Cut(group, leaving, len(leaving) * (high - low) / row.least, clean)
+    for lower, low, high, overlap in chain(gaps(logarithms, noise), valleys(logarithms)):
+        low, high = math.exp(low) - row.least, math.exp(high) - row.least
+        if row.matters(low, high):
+            border = ascending[lower]
+            # Ranks without a value stay with the larger side.
+            leaving = np.flatnonzero(values < border if 2 * lower < len(ascending) else values >= border)
+            return _Cut(group, leaving, len(leaving) * (high - low) / row.least, overlap)
     return None
 
 

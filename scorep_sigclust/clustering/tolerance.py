@@ -63,7 +63,7 @@ class _Part:
 def divide_to_tolerance(
     run: Run, clusters: Sequence[Cluster], tolerance: float, limit: int
 ) -> tuple[list[Cluster], float]:
-    """The clusters and their measured error, which is above `tolerance` if no further division was possible."""
+    """The clusters and their measured error; that is above `tolerance` if nothing more can be divided."""
     times = useful_times(run)
     parts = [_Part(times, cluster.ranks, cluster.representative, True) for cluster in clusters]
     # The table only guides the search: it is rounded, and may have lumped paths.
