@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING
 
 from scorep_sigclust.latency.pairs import builtin_pairs
 from scorep_sigclust.model.counters import CounterPair
-from scorep_sigclust.plugin import Context, Option, hookimpl
+from scorep_sigclust.plugin import Annotator, Context, Option, hookimpl
 
 if TYPE_CHECKING:
     from scorep_sigclust.latency.recognition import Recognition
+    from scorep_sigclust.model.result import Result
     from scorep_sigclust.model.run import Run
 
 
@@ -23,6 +24,11 @@ def sigclust_options() -> Iterator[Option]:
 @hookimpl
 def sigclust_counter_pairs() -> Iterable[CounterPair]:
     return builtin_pairs()
+
+
+@hookimpl
+def sigclust_annotators() -> Iterator[Annotator]:
+    yield Annotator("latency", "memory latency per call path, cluster and node", _estimate, order=20)
 
 
 def counter_names(run: Run) -> list[str]:
@@ -39,3 +45,21 @@ def recognised(run: Run, context: Context) -> Recognition:
         run.cache["recognition"] = recognise_for_job(counter_names(run), context)
     recognition: Recognition = run.cache["recognition"]
     return recognition
+
+
+def _estimate(result: Result, context: Context) -> None:
+    from scorep_sigclust.latency.advice import what_to_record
+
+    names, recognition = counter_names(result.run), recognised(result.run, context)
+    result.warnings.extend(recognition.messages)
+    if recognition.best:
+        from scorep_sigclust.latency.annotation import annotate_estimates
+
+        result.run.cache["latency totals"] = annotate_estimates(result, recognition, names)
+        return
+    advice = what_to_record(context.registry.counter_pairs, context.settings["cpu"])
+    result.annotations["latency_advice"] = result.headlines["Latency"] = advice
+    if names:
+        from scorep_sigclust.latency.absence import annotate_proxies
+
+        annotate_proxies(result, names)
