@@ -19,7 +19,7 @@ def ratio(above: Array, below: Array, otherwise: float = np.nan) -> Array:
     """above / below where both are positive."""
     above, below = np.broadcast_arrays(above, below)
     known = (above > 0) & (below > 0)
-    quotient: Array = np.divide(above, below, out=np.full(above.shape, otherwise), where=known)
+    quotient: Array = np.divide(above, below, out=np.full(above.shape, otherwise, float), where=known)
     return quotient
 
 
