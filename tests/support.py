@@ -43,3 +43,16 @@ def cli(*arguments, **options):
     """Run scorep-sigclust in a process of its own."""
     command = [sys.executable, "-m", "scorep_sigclust", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=300, **options)
+
+
+def tree_bytes(directory):
+    """Every file below a directory, by relative name."""
+    files = (path for path in sorted(Path(directory).rglob("*")) if path.is_file())
+    return {str(path.relative_to(directory)): path.read_bytes() for path in files}
+
+
+def shared_traces():
+    """The names of all shared archives. Without ../shared, one that makes the test skip."""
+    return sorted(path.name.removesuffix(".tar.xz") for path in SHARED.glob("traces/*/*.tar.xz")) or [
+        "absent"
+    ]

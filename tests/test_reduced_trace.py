@@ -1,0 +1,128 @@
+"""The reduced trace, as the official readers see it."""
+
+import re
+import subprocess
+
+import numpy as np
+import otf2
+import pytest
+from support import EXAMPLE, need_tool, shared_traces
+
+from scorep_sigclust import analyze
+from scorep_sigclust.model.events import EVENT_ROW, Kind
+from scorep_sigclust.testing import WORLD, ArchiveBuilder, event_rows
+
+DROPPED = "dropped"
+
+
+def reduce(source, output, **options):
+    result = analyze(source, output, **{"write": "trace", "split": "none", "max_clusters": 3, **options})
+    return result, output / "traces.otf2"
+
+
+def printed(anchor, *flags):
+    done = subprocess.run([need_tool("otf2-print"), *flags, anchor], capture_output=True, errors="replace")
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def events_of(anchor, location, kept_locations):
+    """otf2-print's lines without ids, and with each peer as its location or as DROPPED."""
+
+    def peer(match):
+        return f"{match[1]}: {match[2] if int(match[2]) in kept_locations else DROPPED}"
+
+    text = printed(anchor, "-L", str(location)).stdout.partition("-----\n")[2]
+    text = re.sub(r'(Sender|Receiver|Root|Remote): \d+ \("[^"]*" <(\d+)>\)', peer, text)
+    return re.sub(r" <\d+>|(?<=Metric: )\d+", "", text).splitlines()
+
+
+@pytest.mark.parametrize("keep_numbering", [False, True])
+@pytest.mark.parametrize("name", shared_traces())
+def test_every_shared_trace_reduces_to_a_valid_archive(trace, tmp_path, name, keep_numbering):
+    result, anchor = reduce(trace(name), tmp_path / "out", keep_numbering=keep_numbering)
+    assert printed(anchor, "-Werror", "-A").stderr == ""
+    with otf2.reader.open(str(anchor)) as archive:
+        added = {series.name for series in result.series}
+        declared = sum(one.number_of_events for one in archive.definitions.locations if one.name not in added)
+    assert declared == result.run.rank_events[result.kept].sum()
+
+
+@pytest.mark.parametrize("keep_numbering", [False, True])
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("heat-noisy-36", "tiny-comms-8", "tiny-rma-4", "tiny-io-4", "tiny-omp-tasks-4x3", "tiny-memory-4"),
+        *("npb-bt-W-16-unwind", "npb-mg-W-64", "sstmacro-mpi-coverage", "casita-cuda-simple"),
+    ],
+)
+def test_kept_ranks_have_every_event_and_peers_mean_the_same(trace, tmp_path, name, keep_numbering):
+    result, anchor = reduce(
+        trace(name), tmp_path / "out", keep_numbering=keep_numbering, max_clusters=1, keep=[1]
+    )
+    ranks = result.run.origin.archive.ranks
+    kept = {location.id for rank in result.kept for location in ranks.locations[rank]}
+    visible = set(ranks.rank_of) if keep_numbering else kept
+    for location in sorted(kept):
+        before = events_of(result.run.path, location, visible)
+        assert before
+        assert events_of(anchor, location, visible) == before
+
+
+def test_ranks_are_named_after_their_origin_and_one_stands_for_the_dropped(tmp_path):
+    result, anchor = reduce(EXAMPLE, tmp_path / "out", keep="0,16-17")
+    with otf2.reader.open(str(anchor)) as archive:
+        names = [group.name for group in archive.definitions.location_groups]
+        receivers = [
+            event.communicator.location(event.receiver).group.name
+            for location, event in archive.events
+            if isinstance(event, otf2.events.MpiIsend) and location.group.name.startswith("MPI Rank 17 ")
+        ]
+    expected = [f"MPI Rank {rank} (cluster {result.labels[rank]})" for rank in result.kept]
+    assert {0, 16, 17} < set(result.kept)
+    assert names == [*expected, f"{36 - len(expected)} dropped ranks"]
+    assert {f"MPI Rank 16 (cluster {result.labels[16]})", names[-1]} <= set(receivers)
+
+
+def test_keep_numbering_leaves_dropped_ranks_defined_but_empty(tmp_path):
+    result, anchor = reduce(EXAMPLE, tmp_path / "out", keep_numbering=True)
+    with otf2.reader.open(str(anchor)) as archive:
+        assert len(archive.definitions.location_groups) == 36
+        with_events = {location.group.name.split()[2] for location, _ in archive.events}
+    assert with_events == set(map(str, result.kept))
+
+
+@pytest.mark.parametrize("big_endian", [False, True])
+def test_records_that_grow_move_across_chunk_borders(tmp_path, big_endian):
+    # Peer 0 takes no bytes, and the stand-in's number takes one. Runs of events share a timestamp.
+    builder, count = ArchiveBuilder(tmp_path / "in", 3), 300_000
+    region = builder.region("MPI_Send")
+    rows = np.tile(
+        event_rows([(0, Kind.ENTER, region), (0, Kind.SEND, 0, WORLD, 0, 0), (0, Kind.LEAVE, region)]), count
+    )
+    rows["time"] = np.arange(len(rows)) // 7
+    rows["fields"][1::3, 2] = np.arange(count)
+    builder.add_rank(0, [rows[:3]])
+    for rank in (1, 2):
+        builder.add_rank(rank, [rows.astype(EVENT_ROW)], big_endian)
+    source = builder.close()
+    result, anchor = reduce(source, tmp_path / "out", max_clusters=1)
+    (rank,) = result.kept
+    assert rank != 0
+    assert (
+        (tmp_path / f"out/traces/{rank}.evt").stat().st_size
+        > (tmp_path / f"in/traces/{rank}.evt").stat().st_size
+        > 3 << 20
+    )
+    assert events_of(anchor, rank, {rank}) == events_of(source, rank, {rank})
+
+
+@pytest.mark.parametrize("keep_numbering", [False, True])
+def test_vite_draws_the_kept_ranks(tmp_path, keep_numbering):
+    result, anchor = reduce(EXAMPLE, tmp_path / "out", keep_numbering=keep_numbering)
+    picture = tmp_path / "trace.svg"
+    command = [need_tool("xvfb-run"), "-a", need_tool("vite"), anchor, "-e", picture]
+    subprocess.run(command, check=True, capture_output=True, timeout=120, cwd=tmp_path)
+    drawing = picture.read_text()
+    assert all(f"MPI Rank {rank} (cluster" in drawing for rank in result.kept)
+    assert drawing.count("<rect") > 100
