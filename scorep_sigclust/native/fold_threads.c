@@ -136,6 +136,11 @@ void fold_thread_event(Fold *fold, const Event *row)
         if (row->field[2]) /* generation 0 is the thread's implicit task */
             resume_task(fold, row->field[0] << 32 | row->field[1], row->field[2]);
         break;
+    case EVENT_TASK_COMPLETE: /* the wait for the next switch is not the task's time */
+        if (fold->threads.task[0] == (row->field[0] << 32 | row->field[1]) && fold->threads.task[1] == row->field[2]
+            && fold->stack.count == fold->threads.task_floor + 1)
+            suspend_task(fold);
+        break;
     case EVENT_THREAD_BEGIN:
         begin_created_thread(fold);
         break;

@@ -21,7 +21,7 @@ from scorep_sigclust.plugin import Context
 from scorep_sigclust.plugin.settings import EXECUTION_OPTIONS
 from scorep_sigclust.trace.oddities import event_warnings
 from scorep_sigclust.trace.partial import Block, Partial, merge_partials
-from scorep_sigclust.trace.paths import PathNames, TreeJoiner, program_region
+from scorep_sigclust.trace.paths import PathNames, TreeJoiner, program_region, without_empty_paths
 from scorep_sigclust.trace.tasks import divide, rank_bytes
 from scorep_sigclust.trace.values import BlockValues, column_types, namesakes
 from scorep_sigclust.trace.worker import Worker
@@ -117,6 +117,7 @@ def assemble(archive: Archive, system: System, tables: TableRows, partial: Parti
         raise InputError(f"{archive.files.anchor}: has no events{cause}; copy or record it again")
     resolution = archive.definitions.clock.resolution
     tree, paths = TreeJoiner(archive.definitions, archive.regions.list).join(b.tree for b in partial.blocks)
+    tree, paths = without_empty_paths(tree, paths, partial.blocks)
     values = BlockValues(partial, archive.columns.metrics, system, paths, len(tree), resolution)
     for rank in partial.damaged:
         system.rank_names[rank] += " (damaged)"

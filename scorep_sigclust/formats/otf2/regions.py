@@ -30,6 +30,8 @@ _MPI_ROLES = {
         r"|errhandler|error|attr|keyval|session)_\w+"
     ),
 }
+# OTF2 has no word for these paradigms, but Score-P names its adapter as the region's file.
+_SCOREP_PARADIGMS = {"POSIX_IO": "io", "POSIX_AIO": "io", "ISOC": "io", "MEMORY": "memory"}
 # Before OTF2 1.1, one number gave both. Those not listed were functions.
 _OLD_TYPES = {
     **{kind: ("openmp", "code") for kind in range(5, 22)},
@@ -70,6 +72,8 @@ def _describe(definitions: Definitions, record: Any) -> Region:
         paradigm, role = _OLD_TYPES.get(record.old_type, ("unknown", "function"))
     else:
         paradigm, role = _name_of(schema.PARADIGMS, record.paradigm), _name_of(schema.ROLES, record.role)
+    if paradigm == "none":
+        paradigm = _SCOREP_PARADIGMS.get(definitions.text(record.file), paradigm)
     name = definitions.text(record.name)
     first, last = (0 if line == schema.UNDEFINED else line for line in (record.first_line, record.last_line))
     mangled = definitions.text(record.canonical_name) or name
