@@ -1,0 +1,98 @@
+"""Puts the sections together. The template only lays out what they computed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from scorep_sigclust import __version__
+from scorep_sigclust.cli.text import byte_size, printable
+from scorep_sigclust.model.result import Result
+from scorep_sigclust.report import verdict
+from scorep_sigclust.report.grid import find_grid
+from scorep_sigclust.report.groups import cluster_rows, group_ranks
+from scorep_sigclust.report.latency import latency_view
+from scorep_sigclust.report.maps import draw_map, grid_layout, node_layout
+from scorep_sigclust.report.paths import time_panels
+from scorep_sigclust.report.text import count, seconds, shorten
+from scorep_sigclust.report.traffic import read_traffic, traffic_view
+
+TEMPLATES = Path(__file__).parent / "templates"
+LONGEST_TEXT, MOST_WARNINGS = 3000, 50
+MOST_OPEN_BARS = 100  # more than this, and the remaining panels start folded
+
+
+def render(result: Result) -> str:
+    environment = jinja2.Environment(
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_readable,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        optimized=False,  # the template runs once, so folding its constants only costs time
+    )
+    page, style = ((TEMPLATES / name).read_text(encoding="utf-8") for name in ("page.html", "page.css"))
+    return environment.from_string(page).render(_sections(result), style=style)
+
+
+def _readable(value: object) -> object:
+    """Control characters and direction overrides are spelled out. Markup, a subclass of str, is ours."""
+    if type(value) is not str:
+        return value
+    text = shorten(value, LONGEST_TEXT)
+    return text if text.isprintable() else printable(text)
+
+
+def _sections(result: Result) -> dict[str, Any]:
+    run = result.run
+    groups, places = group_ranks(result)
+    traffic = read_traffic(run, places, len(groups))
+    layouts = grid_layout(find_grid(run.system, traffic.pairs)), node_layout(run.system)
+    warnings = [
+        *result.warnings,
+        *(f"Rank {rank} is damaged: {why}" for rank, why in sorted(run.damaged.items())),
+    ]
+    return {
+        "title": _title(result),
+        "facts": _facts(result),
+        "version": __version__,
+        "is_trace": run.kind == "trace",
+        "estimate": _estimate(result.annotations.get("estimate")),
+        "tiles": verdict.key_figures(result),
+        "findings": verdict.findings(result),
+        "clusters": cluster_rows(result, groups, places),
+        "unhealthy": bool(run.damaged or run.muted),
+        "maps": [draw_map(layout, run, groups, places) for layout in layouts],
+        "open_panels": 6 if 6 * len(groups) <= MOST_OPEN_BARS else 3,
+        "time": time_panels(run, groups, places),
+        "traffic": traffic_view(traffic, groups),
+        "latency": latency_view(result, groups),
+        "efficiency": verdict.efficiency_view(result),
+        "errors": verdict.error_view(result, groups),
+        "warnings": warnings[:MOST_WARNINGS],
+        "warning_count": len(warnings),
+    }
+
+
+def _title(result: Result) -> str:
+    """Anchors are all called traces.otf2, so the experiment directory names the run."""
+    path = result.run.path.absolute()
+    return shorten(path.parent.name if path.stem in ("traces", "profile") else path.name, 80)
+
+
+def _facts(result: Result) -> str:
+    run = result.run
+    facts = [count(run.rank_count, "rank"), count(len(set(run.system.rank_nodes.tolist())), "node")]
+    facts += [seconds(run.duration)] if run.duration else []
+    facts += [count(run.events, "event")] if run.kind == "trace" else []
+    return " · ".join([*facts, f"{byte_size(run.size)} {run.kind}", f"signature {result.signature}"])
+
+
+def _estimate(estimate: object) -> str:
+    if not estimate:
+        return ""
+    text = estimate.get("text") if isinstance(estimate, Mapping) else estimate
+    return text if isinstance(text, str) else "This second run recorded only some of its ranks."

@@ -1,0 +1,162 @@
+"""The sentences that the page opens with, and its tables of efficiencies and errors."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from scorep_sigclust.model.result import Result
+from scorep_sigclust.report.efficiency import FIGURES, NOTABLE_STARTUP, startup_share
+from scorep_sigclust.report.groups import Group
+from scorep_sigclust.report.text import count, name_ranks, percent, seconds
+
+ACCEPTABLE = 0.8  # POP's threshold
+NOTABLE_ERROR = 0.1
+MOST_FINDINGS = 50
+ERROR_NAMES = {
+    "useful_time": "Useful time",
+    "time": "All time",
+    "visits": "Visits",
+    "bytes_sent": "Bytes sent",
+}
+
+
+def findings(result: Result) -> list[tuple[str, str]]:
+    """A label and a sentence each. What makes the rest doubtful comes first."""
+    found = [
+        (str(item["kind"]).replace("-", " "), _sentence(item)) for item in result.findings[:MOST_FINDINGS]
+    ]
+    if len(result.findings) > MOST_FINDINGS:
+        found.append(("more", f"clusters.json has {len(result.findings) - MOST_FINDINGS:,} more findings."))
+    return [*_health(result), *found, *_losses(result), ("clusters", _likeness(result) + _doubt(result))]
+
+
+def _sentence(finding: Mapping[str, Any]) -> str:
+    return str(finding.get("text") or f"Found on {name_ranks(finding.get('ranks', []))}.")
+
+
+def _health(result: Result) -> Iterator[tuple[str, str]]:
+    run = result.run
+    if run.damaged:
+        yield "damaged", f"The events of {name_ranks(sorted(run.damaged))} were read only up to the damage."
+    if run.muted:
+        yield "muted", f"Nothing was recorded on {name_ranks(run.muted)}."
+
+
+def _losses(result: Result) -> Iterator[tuple[str, str]]:
+    efficiency = result.annotations.get("efficiency") or {}
+    if efficiency.get("parallel") is None or "useful_max" not in efficiency:
+        return
+    if efficiency["load_balance"] < ACCEPTABLE:
+        rank, hybrid = efficiency["busiest_rank"], efficiency["model"] == "multiplicative"
+        worker = f"A thread of rank {rank}" if hybrid else f"Rank {rank}"
+        yield (
+            "imbalance",
+            f"{worker} (cluster {result.labels[rank]}) has the most useful time: "
+            f"{seconds(efficiency['useful_max'])} against a mean of {seconds(efficiency['useful_mean'])}. "
+            f"Load balance is {percent(efficiency['load_balance'])}.",
+        )
+    communication = efficiency.get("without_startup", efficiency)["communication"]
+    if communication < ACCEPTABLE:
+        yield (
+            "communication",
+            f"Start-up aside, even the busiest rank computes for only {percent(communication)} of the time.",
+        )
+    if startup_share(efficiency) >= NOTABLE_STARTUP:
+        yield (
+            "start-up",
+            f"Starting and ending take {percent(startup_share(efficiency))} of the run. "
+            f"Without them, parallel efficiency is {percent(efficiency['without_startup']['parallel'])}.",
+        )
+
+
+def _likeness(result: Result) -> str:
+    ranks, clusters = result.run.rank_count, result.clusters
+    if ranks == 1:
+        return "The run has one rank, so there is nothing to compare it with."
+    if len(clusters) == 1:
+        alike = "behave alike" if clusters[0].exact else "were merged into one cluster, although they differ"
+        return f"All {ranks:,} ranks {alike}. Rank {clusters[0].representative} stands for them."
+    if len(clusters) == ranks:
+        return f"No two of the {ranks:,} ranks are alike at the signature level {result.signature}."
+    largest = max(clusters, key=lambda cluster: len(cluster.ranks))
+    return (
+        f"The {ranks:,} ranks fall into {len(clusters):,} clusters. The largest, cluster {largest.id}, "
+        f"holds {count(len(largest.ranks), 'rank')} ({percent(len(largest.ranks) / ranks)})."
+    )
+
+
+def _doubt(result: Result) -> str:
+    error = result.error.get("useful_time", 0.0)
+    if error < NOTABLE_ERROR:
+        return ""
+    return f" The representatives' useful time is off by {percent(error)}; --tolerance divides further."
+
+
+def key_figures(result: Result) -> list[tuple[str, str, str]]:
+    """Value, label and the section that explains it."""
+    tiles = [(f"{len(result.kept):,} of {result.run.rank_count:,}", "ranks kept", "clusters")]
+    estimated = " (estimate)" if result.annotations.get("estimate") else ""
+    if "useful_time" in result.error:
+        tiles.append((percent(result.error["useful_time"]), "useful-time error", "errors"))
+    if efficiency := result.annotations.get("efficiency"):
+        labels = {"parallel": "parallel efficiency", "load_balance": "load balance"}
+        for name, label in {**labels, "communication": "communication efficiency"}.items():
+            if efficiency.get(name) is not None:
+                tiles.append((percent(efficiency[name]), label + estimated, "efficiency"))
+    return tiles
+
+
+def efficiency_view(result: Result) -> dict[str, Any]:
+    efficiency = result.annotations.get("efficiency") or {}
+    if efficiency.get("parallel") is None:
+        return {
+            "rows": [],
+            "notes": [f"Not known: {efficiency.get('reason', 'the efficiency plugin did not run')}."],
+        }
+    parts = {
+        "Whole run (estimate)" if result.annotations.get("estimate") else "Whole run": efficiency,
+        "… its MPI factor": efficiency.get("mpi"),
+        "… its thread factor": efficiency.get("threads"),
+        "Without start-up": efficiency.get("without_startup"),
+    }
+    rows = [
+        (label, [(percent(part[name]), part[name] < ACCEPTABLE) for name in FIGURES])
+        for label, part in parts.items()
+        if part
+    ]
+    return {"rows": rows, "notes": [*_model_notes(efficiency), *efficiency.get("notes", [])]}
+
+
+def _model_notes(efficiency: Mapping[str, Any]) -> Iterator[str]:
+    yield (
+        "Load balance is the mean useful time over the highest, and communication efficiency is the highest "
+        f"over the runtime. Useful time is outside MPI, the thread runtime and the measurement. "
+        f"▼ marks a figure below {percent(ACCEPTABLE)}."
+    )
+    if efficiency.get("model") == "multiplicative":
+        yield (
+            "This is a hybrid run, rated by POP's multiplicative model: every thread counts as a worker, idle "
+            "or not. The MPI factor takes the master threads' time outside MPI as useful, and the thread "
+            "factor is what remains."
+        )
+    if gpu := efficiency.get("gpu"):
+        yield (
+            "GPU streams do not count as workers, and waiting for them is not useful time. "
+            f"Kernels ran for {percent(gpu['busy'])} of the runtime on {count(gpu['streams'], 'stream')}."
+        )
+    if "without_startup" in efficiency:
+        yield "Start-up is MPI_Init, MPI_Finalize and the time outside all recorded functions."
+
+
+def error_view(result: Result, groups: list[Group]) -> dict[str, Any] | None:
+    if not result.error:
+        return None
+    own = [(group, group.cluster.annotations.get("error")) for group in groups if group.cluster]
+    return {
+        "columns": [ERROR_NAMES.get(name, name) for name in result.error],
+        "overall": [percent(share) for share in result.error.values()],
+        "rows": [
+            (group, [percent(errors[name]) for name in result.error]) for group, errors in own if errors
+        ],
+    }
