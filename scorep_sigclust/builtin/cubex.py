@@ -25,7 +25,7 @@ def _write_profile(result: Result, directory: Path, context: Context) -> None:
     from scorep_sigclust.cubex.profile import write_profile
     from scorep_sigclust.cubex.sums import ClusterSums
 
-    columns = Columns(result.run, context)
+    columns = Columns(result)
     sums = ClusterSums(result, columns) if "clusters" in context.writers else None
     write_profile(directory / "profile.cubex", result, columns, sums)
     result.run.cache[_SUMS] = sums  # so that one pass over the values serves both files
@@ -36,5 +36,5 @@ def _write_sums(result: Result, directory: Path, context: Context) -> None:
     from scorep_sigclust.cubex.columns import Columns
     from scorep_sigclust.cubex.sums import ClusterSums
 
-    sums = result.run.cache.pop(_SUMS, None) or ClusterSums.of(result, Columns(result.run, context))
+    sums = result.run.cache.pop(_SUMS, None) or ClusterSums.of(result, Columns(result))
     write_clusters(directory / "clusters.cubex", result, sums)

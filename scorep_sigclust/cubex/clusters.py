@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -22,10 +22,6 @@ from scorep_sigclust.model.result import Cluster, Result
 
 _RANK_LIST_WIDTH = 60
 
-# Every call path stores the number of ranks, and Cube adds those up when several paths are selected.
-# The root's value cures that, but outside the GUI it covers the whole machine: the smaller one is right.
-_RANK_COUNT = f"min( metric::{names.RANKS}(i), metric::call::{names.RANKS}(0, i) )"
-
 
 def write_clusters(path: Path, result: Result, sums: ClusterSums) -> None:
     document = start_document(result)
@@ -40,7 +36,7 @@ def write_clusters(path: Path, result: Result, sums: ClusterSums) -> None:
     rows = sums.columns.rows()
     every_path = np.arange(len(document.call_nodes))
     own = {name: sums.values[name] for name in (names.USEFUL_TIME, names.USEFUL_TIME_ERROR, names.TIME_ERROR)}
-    own[names.RANKS] = np.repeat(_rank_shares(sums.parts)[:, None], len(every_path), axis=1)
+    own[names.RANK_SHARE] = np.repeat(_rank_shares(sums.parts)[:, None], len(every_path), axis=1)
     with CubeWriter(path, document, rows | dict.fromkeys(own, every_path)) as writer:
         for name, values in (stored | own).items():
             writer.write(name, 0, values)
@@ -61,16 +57,28 @@ def _metrics(sums: ClusterSums) -> list[cube.Metric]:
     latency = map(ratio_metric, sums.columns.latency.ratios if sums.columns.latency else [])
     useful_errors = _errors(useful, names.USEFUL_TIME_ERROR)
     time_errors = _errors(totals["time"], names.TIME_ERROR)
-    about = "The number of ranks in the selection. The threads of a rank share one."
-    ranks = cube.Metric(names.RANKS, "Ranks", cube.INCLUSIVE, unit="#", description=about)
-    return [*per_rank, *latency, *useful_errors, *time_errors, useful, *recorded, ranks]
+    return [*per_rank, *latency, *useful_errors, *time_errors, useful, *recorded, *_rank_count()]
 
 
 def _per_rank(total: cube.Metric, name: str) -> cube.Metric:
     title = (total.display_name or total.name).replace("_", " ").capitalize()
     about = f"{title}, divided by the number of ranks in the selection"
     metric = ratio_metric(Ratio(name, f"{title} per rank", total.name, names.RANKS, total.unit, about))
-    return replace(metric, expression=f"metric::{total.name}() / {_RANK_COUNT}")
+    return replace(metric, expression=f"metric::{total.name}() / metric::{names.RANKS}(i)")
+
+
+def _rank_count() -> Iterator[cube.Metric]:
+    """Ranks add up over the system tree, but not over call paths, as a stored metric would."""
+    yield cube.Metric(names.RANK_SHARE, kind=cube.INCLUSIVE, ghost=True)
+    yield cube.Metric(
+        names.RANKS,
+        "Ranks",
+        cube.PREDERIVED_INCLUSIVE,
+        unit="#",
+        description="The number of ranks in the selection. The threads of a rank share one.",
+        expression=f"metric::{names.RANK_SHARE}(i)",
+        aggregations={"plus": "max(arg1, arg2)", "minus": "arg1", "aggr": "arg1 + arg2"},
+    )
 
 
 def _errors(total: cube.Metric, error: str) -> Iterator[cube.Metric]:
@@ -83,7 +91,8 @@ def _errors(total: cube.Metric, error: str) -> Iterator[cube.Metric]:
 
 def _add_system(document: cube.Document, result: Result, parts: list[Part]) -> None:
     system, marks = result.run.system, rank_marks(result)
-    whole = f"{_counted(system.rank_count, 'rank')} in {_counted(len(result.clusters), 'cluster')}"
+    # No name starts with a digit, since the GUI puts the value right before it.
+    whole = f"Whole run: {_counted(system.rank_count, 'rank')} in {_counted(len(result.clusters), 'cluster')}"
     document.system_nodes = [cube.SystemNode(whole, "machine")]
     document.system_nodes += [_cluster_node(cluster, marks) for cluster in result.clusters]
     for group, part in enumerate(parts):
@@ -97,22 +106,23 @@ def _add_system(document: cube.Document, result: Result, parts: list[Part]) -> N
             ]
         else:
             listed = format_ranks(part.ranks.tolist(), _RANK_LIST_WIDTH)
-            name = f"{_counted(len(part.ranks), 'other rank')}{_marked(part.ranks.tolist(), marks)}: {listed}"
+            name = f"Others, {_sized(part.ranks.tolist(), marks)}: {listed}"
             document.locations.append(cube.Location("All their threads", 0, group))
         document.groups.append(cube.LocationGroup(name, rank, part.cluster.id + 1))
 
 
 def _cluster_node(cluster: Cluster, marks: dict[int, str]) -> cube.SystemNode:
     ranks = cluster.ranks.tolist()
-    name = f"Cluster {cluster.id}, {_counted(len(ranks), 'rank')}{_marked(ranks, marks)}"
+    name = f"Cluster {cluster.id}, {_sized(ranks, marks)}"
     name += "" if cluster.exact else ", merged"
     name += f": {cluster.reason}" if cluster.reason else ""
     return cube.SystemNode(name, "cluster", 0, f"Ranks {format_ranks(ranks, _RANK_LIST_WIDTH)}")
 
 
-def _marked(ranks: Iterable[int], marks: dict[int, str]) -> str:
+def _sized(ranks: list[int], marks: dict[int, str]) -> str:
     counts = Counter(marks[rank] for rank in ranks if rank in marks)
-    return "".join(f" ({count:,} {mark})" for mark, count in sorted(counts.items()))
+    notes = "".join(f" ({count:,} {mark})" for mark, count in sorted(counts.items()))
+    return _counted(len(ranks), "rank") + notes
 
 
 def _counted(count: int, noun: str) -> str:

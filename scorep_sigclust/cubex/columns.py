@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from scorep_sigclust.cubex import names
-from scorep_sigclust.cubex.latency import LatencyMetrics
 from scorep_sigclust.formats.cube import document as cube
 from scorep_sigclust.model.definitions import Array, Metric
 from scorep_sigclust.model.profile import Slab
-from scorep_sigclust.model.run import Run
-from scorep_sigclust.plugin import Context
+from scorep_sigclust.model.result import Result
+
+if TYPE_CHECKING:
+    from scorep_sigclust.cubex.latency import LatencyMetrics
 
 _DTYPES = {"uint64": "UINT64", "int64": "INT64", "float64": "DOUBLE", "min": "MINDOUBLE", "max": "MAXDOUBLE"}
 
@@ -29,9 +31,9 @@ class Column:
 
 
 class Columns:
-    def __init__(self, run: Run, context: Context) -> None:
-        self._run = run
-        self.latency = LatencyMetrics.find(run, context)
+    def __init__(self, result: Result) -> None:
+        self._run = run = result.run
+        self.latency = _latency_metrics(result)
         # An input that is one of our own files has our metrics already; they are made anew.
         recorded = [metric for metric in run.profile.metrics.values() if metric.name not in names.STORED]
         self._recorded = [self._column(metric, run.profile.used_paths[metric.name]) for metric in recorded]
@@ -50,7 +52,7 @@ class Columns:
                 if self.latency and column.metric.name in self.latency.inputs:
                     counters[column.metric.name] = values
                 yield column, values
-        if self.latency:
+        if self.latency and self._added:
             operands = self.latency.values(replace(slab, values=lambda n: _known(counters, slab, n)))
             yield from zip(self._added, operands, strict=True)
 
@@ -71,7 +73,9 @@ class Columns:
         return roots
 
     def _column(self, metric: Metric, used: Array) -> Column:
-        if metric.inclusive and metric.combine == "sum":
+        if metric.combine != "sum":  # pycubexr fails on a minimum or maximum that lacks a row
+            used = np.full(len(used), used.any())
+        elif metric.inclusive:
             used = self._run.tree.inclusive(used.astype(np.int64))
         return Column(metric, np.flatnonzero(used))
 
@@ -79,6 +83,14 @@ class Columns:
 def unique_name(name: str) -> str:
     """A program may record a metric under the name of one that we derive."""
     return f"{name} (recorded)" if name in names.DERIVED else name
+
+
+def _latency_metrics(result: Result) -> LatencyMetrics | None:
+    if "latency totals" not in result.run.cache:
+        return None
+    from scorep_sigclust.cubex.latency import LatencyMetrics
+
+    return LatencyMetrics(result, result.run.cache["latency totals"])
 
 
 def _known(counters: dict[str, Array], slab: Slab, name: str) -> Array:

@@ -3,76 +3,68 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from scorep_sigclust.builtin.latency import counter_names, recognised
+from scorep_sigclust.builtin.latency import counter_names
 from scorep_sigclust.cubex import names
 from scorep_sigclust.formats.cube.remapping import Ratio, usable_in_cubepl
-from scorep_sigclust.latency.recognition import PairMatch, Recognition, Weights
+from scorep_sigclust.latency.counts import SlabCounts, ratio
 from scorep_sigclust.model.definitions import Array, Metric
 from scorep_sigclust.model.profile import Slab
-from scorep_sigclust.model.run import Run
-from scorep_sigclust.plugin import Context
+from scorep_sigclust.model.result import Result
+
+if TYPE_CHECKING:
+    from scorep_sigclust.latency.recognition import Weights
+    from scorep_sigclust.latency.totals import Totals
 
 
 class LatencyMetrics:
-    """A recorded counter serves as an operand where it can; a sum of counters is stored anew."""
+    """Follows the latency annotator in its pair, its clock rates and the values that it left out.
 
-    def __init__(self, run: Run, recognition: Recognition, match: PairMatch) -> None:
-        self._run, self._match, self._counters = run, match, counter_names(run)
-        self._task_clock = recognition.task_clock if match.pair.clock == "core" else None
-        self.inputs = {"time", *(self._counters[index] for index in match.counters | match.ticks.keys())}
+    A recorded counter serves as an operand where it can. Otherwise the operand is stored beside it.
+    """
+
+    def __init__(self, result: Result, totals: Totals) -> None:
+        self._run, self._counters = result.run, counter_names(result.run)
+        self._match = match = totals.pairs[0].match
+        self._filtered = totals.dropped > 0
+        self.inputs = {self._counters[index] for index in match.counters}
         self.operands: list[tuple[Metric, Array]] = []
         """What must be stored beside the recorded metrics, each with a mask of its paths."""
         self._weights: list[Weights] = []
         self.ratios: list[Ratio] = []
 
-        pair = match.pair
-        unit = "ns" if pair.clock == "ns" else "cycles"
+        unit = {"core": "cycles", "uncore": "uncore cycles", "ns": "ns"}[match.pair.clock]
         waiting = self._operand(names.OCCUPANCY, "Memory wait", unit, match.occupancy, match.occupancy_name)
         requests = self._operand(names.REQUESTS, "Memory requests", "#", match.requests, match.requests_name)
         self._add_ratio(names.LATENCY_NS if unit == "ns" else names.LATENCY, waiting, requests, unit)
-        if unit != "ns" and match.ticks:
-            about = "Time that all requests waited together, at the clock rate of each location"
+        self._rank_rows, self._tick_ns = _tick_lengths(result, totals)
+        if unit != "ns" and self._tick_ns.any():
+            about = "The time that all memory requests waited together"
             self._store(names.OCCUPANCY_NS, "Memory wait", "ns", match.occupancy, about)
             self._add_ratio(names.LATENCY_NS, names.OCCUPANCY_NS, requests, "ns")
 
-    @classmethod
-    def find(cls, run: Run, context: Context) -> LatencyMetrics | None:
-        if not counter_names(run):
-            return None
-        recognition = recognised(run, context)
-        return cls(run, recognition, recognition.best) if recognition.best else None
-
     def values(self, slab: Slab) -> Iterator[Array]:
         """The exclusive values of each of `operands`."""
+        counts = SlabCounts(self._run, slab, self._counters, np.arange(len(self._run.tree)))
+        ranks = self._run.system.location_ranks[slab.locations.start : slab.locations.stop]
+        usable = (
+            np.any(counts.pair(self._match), axis=0)[ranks - slab.ranks.start] if self._filtered else None
+        )
         for (metric, _), weights in zip(self.operands, self._weights, strict=True):
-            values = self._sum(slab, weights)
-            yield values * self._tick_ns(slab)[:, None] if metric.name == names.OCCUPANCY_NS else values
-
-    def _tick_ns(self, slab: Slab) -> Array:
-        """The length of each location's clock tick. A core that sleeps in MPI or a barrier does not tick."""
-        ticks = self._sum(slab, self._match.ticks)
-        if self._task_clock is not None:
-            ns = self._sum(slab, {self._task_clock: 1.0})
-        else:
-            ns = self._run.profile.spent_time(slab) * 1e9
-        awake = np.flatnonzero(self._run.tree.useful)
-        counted, elapsed = ticks[:, awake].sum(axis=1), ns[:, awake].sum(axis=1)
-        never_useful = counted <= 0
-        counted[never_useful] = ticks[never_useful].sum(axis=1)
-        elapsed[never_useful] = ns[never_useful].sum(axis=1)
-        length: Array = np.divide(elapsed, counted, out=np.zeros(len(counted)), where=counted > 0)
-        return length
-
-    def _sum(self, slab: Slab, weights: Weights) -> Array:
-        first, *others = (slab.values(self._counters[index]) * float(w) for index, w in weights.items())
-        return sum(others, first)
+            values = counts.by_location(weights)
+            if usable is not None:
+                values[~usable] = 0
+            if metric.name == names.OCCUPANCY_NS:
+                values *= self._tick_ns[self._rank_rows[ranks]]
+            yield values
 
     def _operand(self, name: str, title: str, unit: str, weights: Weights, formula: str) -> str:
         counter = self._counters[next(iter(weights))]
-        if list(weights.values()) == [1.0] and usable_in_cubepl(counter) and counter not in names.DERIVED:
+        nameable = usable_in_cubepl(counter) and counter not in (*names.DERIVED, *names.STORED)
+        if list(weights.values()) == [1.0] and nameable and not self._filtered:
             return counter
         scale = self._match.pair.scale if name == names.OCCUPANCY else 1
         self._store(name, title, unit, weights, formula if scale == 1 else f"{scale:g} * ({formula})")
@@ -89,6 +81,15 @@ class LatencyMetrics:
         description = f"Mean {pair.level} latency: {pair.formula}; 0 where there were no requests"
         if not pair.per_thread:
             description += f". It covers all requests of the {pair.scope}, not only those of a call path"
-        if unit == "cycles" and pair.clock == "uncore":
-            unit = "uncore cycles"
         self.ratios.append(Ratio(name, title, waiting, requests, unit, description))
+
+
+def _tick_lengths(result: Result, totals: Totals) -> tuple[Array, Array]:
+    """Each rank's row, and the ns per tick as [rows, paths]: by cluster and path, or by node."""
+    best = totals.pairs[0]
+    if best.cells is None:
+        return result.run.system.rank_nodes, 1e9 * ratio(best.nodes.waited, best.nodes.occupancy, 0)[:, None]
+    overall = best.cells.sum(1)
+    lengths = np.repeat(ratio(overall.waited, overall.occupancy, 0)[:, None], len(result.run.tree), axis=1)
+    lengths[:, totals.paths] = ratio(best.cells.waited, best.cells.occupancy, 0)  # task stubs keep the mean
+    return result.labels, 1e9 * lengths

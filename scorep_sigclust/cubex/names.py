@@ -4,21 +4,22 @@ CLUSTER = "sigclust_cluster"
 OCCUPANCY = "sigclust_occupancy"
 OCCUPANCY_NS = "sigclust_occupancy_ns"
 REQUESTS = "sigclust_requests"
-RANKS = "sigclust_ranks"
+RANK_SHARE = "sigclust_rank_share"
 USEFUL_TIME = "sigclust_useful_time"
 USEFUL_TIME_ERROR = "sigclust_useful_time_error"
 TIME_ERROR = "sigclust_time_error"
 
-STORED = (CLUSTER, OCCUPANCY, OCCUPANCY_NS, REQUESTS, RANKS, USEFUL_TIME, USEFUL_TIME_ERROR, TIME_ERROR)
+STORED = (CLUSTER, OCCUPANCY, OCCUPANCY_NS, REQUESTS, RANK_SHARE, USEFUL_TIME, USEFUL_TIME_ERROR, TIME_ERROR)
 
+RANKS = "sigclust_ranks"
 LATENCY = "memory_latency"
 LATENCY_NS = "memory_latency_ns"
 PER_RANK = {
-    "time": "time_per_rank",
     USEFUL_TIME: "useful_time_per_rank",
+    "time": "time_per_rank",
     "visits": "visits_per_rank",
     "bytes_sent": "bytes_sent_per_rank",
 }
 ERROR_PERCENT = {USEFUL_TIME: "useful_time_error_percent", "time": "time_error_percent"}
 
-DERIVED = (LATENCY, LATENCY_NS, *PER_RANK.values(), *ERROR_PERCENT.values())
+DERIVED = (RANKS, LATENCY, LATENCY_NS, *PER_RANK.values(), *ERROR_PERCENT.values())

@@ -23,9 +23,10 @@ def write_profile(path: Path, result: Result, columns: Columns, sums: ClusterSum
     """Hands each slab to `sums` as well."""
     run = result.run
     document = _document(result, columns)
-    rows = columns.rows() | {names.CLUSTER: np.array([0])}
+    rows = columns.rows() | {names.CLUSTER: np.arange(len(run.tree))}
     with CubeWriter(path, document, rows, _members(document, columns, result)) as writer:
-        writer.write(names.CLUSTER, 0, result.labels[run.system.location_ranks, None])
+        ids = result.labels[run.system.location_ranks, None].astype(float)
+        writer.write(names.CLUSTER, 0, np.broadcast_to(ids, (len(ids), len(run.tree))))
         for slab in run.profile.slabs():
             for column, values in columns.exclusive(slab):
                 name = unique_name(column.metric.name)
@@ -46,14 +47,14 @@ def _members(document: cube.Document, columns: Columns, result: Result) -> dict[
 def _document(result: Result, columns: Columns) -> cube.Document:
     system, marks = result.run.system, rank_marks(result)
     document = start_document(result)
-    about = "The cluster of each rank, at the root of the call tree. A node shows the highest of its ranks."
+    about = "The cluster of each rank. It is never summed: several ranks together show their highest id."
     cluster = cube.Metric(names.CLUSTER, "Cluster id", dtype="MAXDOUBLE", unit="id", description=about)
     document.metrics = [*columns.metric_tree(), cluster]
 
     document.system_nodes = _single_rooted(system.nodes)
     added = len(document.system_nodes) - len(system.nodes)
     document.groups = [
-        cube.LocationGroup(f"{name} ({marks[rank]})" if rank in marks else name, rank, node + added)
+        cube.LocationGroup(_marked(name, marks.get(rank)), rank, node + added)
         for rank, (name, node) in enumerate(zip(system.rank_names, system.rank_nodes.tolist(), strict=True))
     ]
     threads = np.arange(system.location_count) - system.first_location[system.location_ranks]
@@ -65,6 +66,10 @@ def _document(result: Result, columns: Columns) -> cube.Document:
     document.topologies = list(map(_topology, [_cluster_topology(result, system, threads), *own]))
     mark_estimate(document)
     return document
+
+
+def _marked(name: str, mark: str | None) -> str:
+    return name if mark is None or f"({mark})" in name else f"{name} ({mark})"
 
 
 def _single_rooted(nodes: list[SystemNode]) -> list[cube.SystemNode]:

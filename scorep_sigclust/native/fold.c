@@ -10,6 +10,8 @@ void fold_init(Fold *fold, const Tables *tables, bool scripts)
     fold->script.enabled = scripts;
     fold->columns = allocate_zeroed(tables->column_count, sizeof(Words));
     fold->output.columns = allocate_zeroed(tables->column_count, sizeof(Words));
+    RESERVE(fold->output.falls, tables->column_count);
+    fold->output.falls.count = tables->column_count;
     fold->counters = allocate_zeroed(tables->slots.count, sizeof(Counter));
     fold->metric_times = allocate_zeroed(tables->metrics.count, sizeof(uint64_t));
     memset(fold->steps, 0xff, sizeof fold->steps);
@@ -131,11 +133,60 @@ static void propagate_extremes(CallTree *tree)
     for (size_t index = tree->nodes.count - 1; index > OUTSIDE; index--) {
         const Node *node = &tree->nodes.items[index];
         Node *parent = &tree->nodes.items[tree->labels.items[index].parent];
-        if (node->shortest != UINT64_MAX && !parent->visits) {
+        if (node->shortest != UINT64_MAX && !parent->visits && tree->labels.items[index].kind != LABEL_TASKS) {
             note_duration(parent, node->shortest);
             note_duration(parent, node->longest);
             parent->touched = true;
         }
+    }
+}
+
+void lengthen_column(Fold *fold, uint32_t column, size_t length)
+{
+    Words *cells = &fold->columns[column];
+    if (length <= cells->count)
+        return;
+    if (fold->cells + (length - cells->count) > MAX_CELLS)
+        fail(FAILURE_LIMIT, "its metrics times its call paths are more than the limit of %d", MAX_CELLS);
+    RESERVE(*cells, length);
+    fold->cells += length - cells->count;
+    cells->count = length;
+}
+
+/* Without a ProgramBegin, what a master does between its outermost regions is still the program's. */
+static bool has_gaps(const Fold *fold)
+{
+    if (fold->kind != LOCATION_MASTER || fold->root != OUTSIDE || !fold->tree.nodes.items[OUTSIDE].ticks)
+        return false;
+    uint64_t visits = 0;
+    for (size_t node = 1; node < fold->tree.nodes.count; node++)
+        if (fold->tree.labels.items[node].parent == OUTSIDE)
+            visits += fold->tree.nodes.items[node].visits;
+    return visits > 1;
+}
+
+/* Bytes that moved outside every region go to the root. So do the time and the counters of gaps. */
+static void keep_outside_values(Fold *fold)
+{
+    const Tables *tables = fold->tables;
+    Node outside = fold->tree.nodes.items[OUTSIDE];
+    bool gaps = has_gaps(fold), any = gaps || outside.bytes[0] || outside.bytes[1];
+    uint32_t end = gaps || !tables->slots.count ? tables->column_count : tables->slots.items[0].column;
+    for (uint32_t column = COLUMN_PUT; column < end; column++)
+        any |= column != COLUMN_FLUSH_CORRECTION && fold->columns[column].count && fold->columns[column].items[OUTSIDE];
+    if (!any)
+        return;
+    uint32_t root = fold->root != OUTSIDE ? fold->root
+                                          : child_node(fold, OUTSIDE, LABEL_PROGRAM, gaps ? OWN_ROOT : ANY_ROOT);
+    Node *node = &fold->tree.nodes.items[root];
+    node->touched = true;
+    node->ticks += gaps ? outside.ticks : 0;
+    node->bytes[0] += outside.bytes[0];
+    node->bytes[1] += outside.bytes[1];
+    for (uint32_t column = COLUMN_PUT; column < end; column++) {
+        uint64_t value = fold->columns[column].count ? fold->columns[column].items[OUTSIDE] : 0;
+        if (value && column != COLUMN_FLUSH_CORRECTION)
+            *column_cell(fold, column, root) += value;
     }
 }
 
@@ -144,14 +195,14 @@ static void emit_extra_columns(Fold *fold, size_t first_row)
     Output *output = &fold->output;
     for (uint32_t column = COLUMN_PUT; column < fold->tables->column_count; column++) {
         Words *cells = &fold->columns[column], *rows = &output->columns[column];
-        if (!cells->capacity)
+        if (!cells->count)
             continue;
-        RESERVE(*cells, fold->tree.nodes.count);
+        lengthen_column(fold, column, fold->tree.nodes.count);
         RESERVE(*rows, output->nodes.count);
         for (size_t row = first_row; row < output->nodes.count; row++)
             rows->items[row] = cells->items[output->nodes.items[row]];
         rows->count = output->nodes.count;
-        memset(cells->items, 0, cells->capacity * sizeof *cells->items);
+        memset(cells->items, 0, cells->count * sizeof *cells->items);
     }
 }
 
@@ -192,6 +243,7 @@ void fold_end_location(Fold *fold)
     pop_to(fold, 1);
     if (fold->events && fold->now > fold->rank.last_time)
         fold->rank.last_time = fold->now;
+    keep_outside_values(fold);
     propagate_extremes(&fold->tree);
     emit_nodes(fold);
     forget_counters(fold);
@@ -234,6 +286,7 @@ void fold_free(Fold *fold)
         output->nodes.items, output->rows_per_location.items, output->events_per_location.items,
         output->ranks.items, output->partners.items, output->spans.items, fold->stack.items, fold->counters,
         fold->metric_times, fold->metrics_seen.items, fold->chain.items, fold->local_regions.items,
+        output->falls.items,
     };
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
         free(arrays[i]);
