@@ -68,7 +68,8 @@ def run_job(
         engine = choose_engine(settings["engine"], settings["jobs"], progress)
     pipeline = Pipeline(registry, settings, writing=output is not None)
     source, found = find_input(path, registry, settings)
-    with staged(output, [found], settings["force"], settings["resume"]) if output else _nowhere() as stage:
+    inputs = [found, *(value for value in settings.values() if isinstance(value, Path))]
+    with staged(output, inputs, settings["force"], settings["resume"]) if output else _nowhere() as stage:
         result = pipeline.run(source, found, engine, stage)
         if detach:
             result.run.detach()

@@ -64,28 +64,33 @@ class Pipeline:
         for rank in self.settings["keep"][-1:]:
             if rank >= run.rank_count:
                 raise UsageError(f"--keep: there is no rank {rank}; the run has ranks 0-{run.rank_count - 1}")
-        default_level = "pattern" if "pattern" in run.classes else "visits"
-        signature = self.signature or self.registry.signatures[default_level]
-        classes = ClassTable.of(signature.sign(run)).labels()
-        if len(classes) != run.rank_count:
-            raise SigclustError(f"signature {signature.name} gave {len(classes)} values, not one per rank")
-        clusters = sorted(self.clusterer.cluster(run, classes, context), key=lambda c: int(c.ranks[0]))
+        planned = run.planned
+        level, found = (planned.signature, planned.clusters) if planned else self._classify(run, context)
+        clusters = sorted(found, key=lambda cluster: int(cluster.ranks[0]))
         self._check_partition(clusters, run)
-        kept = set(self.settings["keep"])
+        kept = {*self.settings["keep"], *(planned.kept if planned else ())}
         for number, cluster in enumerate(clusters):
             cluster.id, cluster.representative = number, int(cluster.representative)
             kept.add(cluster.representative)
-            for selector in self.selectors:
+            for selector in () if planned else self.selectors:
                 kept.update(map(int, selector.select(run, cluster, context)))
         if min(kept) < 0 or max(kept) >= run.rank_count:
             raise SigclustError("a selector named a rank that the run does not have")
-        result = Result(run, self.settings, signature.name, clusters, sorted(kept))
+        result = Result(run, self.settings, level, clusters, sorted(kept))
         result.warnings = [*self.registry.warnings, *run.warnings]
         result.plugins = [
             {"name": origin.plugin, "distribution": origin.distribution, "version": origin.version}
             for origin in self.registry.loaded
         ]
         return result
+
+    def _classify(self, run: Run, context: Context) -> tuple[str, list[Cluster]]:
+        default_level = run.default_signature or ("pattern" if "pattern" in run.classes else "visits")
+        signature = self.signature or self.registry.signatures[default_level]
+        classes = ClassTable.of(signature.sign(run)).labels()
+        if len(classes) != run.rank_count:
+            raise SigclustError(f"signature {signature.name} gave {len(classes)} values, not one per rank")
+        return signature.name, list(self.clusterer.cluster(run, classes, context))
 
     def _check_partition(self, clusters: list[Cluster], run: Run) -> None:
         ranks = np.sort(np.concatenate([cluster.ranks for cluster in clusters]))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from scorep_sigclust.errors import InputError
 from scorep_sigclust.plugin import Context, Settings, Source, hookimpl
+from scorep_sigclust.substrate import CLASSES_FILE
 
 if TYPE_CHECKING:
     from scorep_sigclust.model.run import Run
@@ -19,10 +20,10 @@ SCOREP_NAME = "profile.cubex"
 @hookimpl
 def sigclust_sources() -> Iterator[Source]:
     # After OTF2: a trace gives all that the profile beside it does, and more.
-    yield Source("cube", "a CUBE profile", _find, _read, order=60)
+    yield Source("cube", "a CUBE profile", find_profile, _read, order=60)
 
 
-def _find(path: Path, settings: Settings) -> Path | None:
+def find_profile(path: Path, settings: Settings) -> Path | None:
     if not path.is_dir():
         return path if path.name.lower().endswith(SUFFIXES) else None
     names = sorted(
@@ -34,6 +35,11 @@ def _find(path: Path, settings: Settings) -> Path | None:
         return path / SCOREP_NAME
     if len(names) > 1:
         raise InputError(f"{path}: holds several profiles ({', '.join(names)}); name one")
+    if not names and (path / CLASSES_FILE).exists():
+        raise InputError(
+            f"{path}: holds the substrate's classes but no profile; "
+            "list them with `scorep-sigclust substrate show`, or run again with SCOREP_ENABLE_PROFILING=true"
+        )
     return path / names[0] if names else None
 
 

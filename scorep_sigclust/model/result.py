@@ -27,6 +27,15 @@ class Cluster:
 
 
 @dataclass(frozen=True, eq=False)
+class Planned:
+    """Clusters that were settled before the run, which the pipeline takes as they are."""
+
+    signature: str
+    clusters: list[Cluster]
+    kept: list[int]
+
+
+@dataclass(frozen=True, eq=False)
 class Series:
     """A value over time, which the reduced trace carries as a metric of its own."""
 
@@ -68,7 +77,7 @@ class Result:
 
     @property
     def error(self) -> dict[str, float]:
-        return dict(self.annotations.get("error", {}))
+        return dict(self.annotations.get("error") or {})
 
     def summary(self) -> dict[str, Any]:
         """The content of clusters.json."""

@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.model.definitions import Array, System
 from scorep_sigclust.model.profile import Profile, Slab
+
+if TYPE_CHECKING:
+    from scorep_sigclust.model.result import Planned
 
 LEVELS = ("paths", "visits", "sequence", "pattern", "peers", "exact")
 MESSAGE_PARAMETERS = ("peers", "tags", "bytes", "communicators", "roots")
@@ -60,6 +63,7 @@ class Run:
     """Per signature level that the input can give: each rank's class, numbered by first appearance."""
     parameter_classes: dict[str, Array] = field(default_factory=dict)
     """The same for each of MESSAGE_PARAMETERS on its own, without order; peers count as peer - rank."""
+    default_signature: str | None = None  # None: pattern if the input gives it, else visits
     events: int = 0
     size: int = 0  # bytes on disk
     rank_events: Array | None = None
@@ -77,6 +81,7 @@ class Run:
     """Loads whatever still lies in scratch files, so that the run can be used after the job."""
     origin: Any = None  # the source's own handle on the input, for writers that copy from it
     cache: dict[str, Any] = field(default_factory=dict)  # what plugins derive once and share
+    planned: Planned | None = None  # set by a source whose run is not to be clustered again
 
     @property
     def rank_count(self) -> int:

@@ -35,7 +35,7 @@ class ProfileSigner:
 
     def add(self, slab: Slab) -> None:
         visits = slab.by_rank("visits")
-        muted = visits[:, self._off].any(axis=1)
+        muted = np.asarray(visits[:, self._off].any(axis=1))
         muted[muted] = ~visits[muted][:, self._recorded].any(axis=1)
         self.muted += (np.flatnonzero(muted) + slab.ranks.start).tolist()
         # Other programs and muted ranks are never alike, whatever their calls.

@@ -17,14 +17,16 @@ from scorep_sigclust.profiles.metrics import ALWAYS_PRESENT, choose_metrics
 from scorep_sigclust.profiles.paths import join_trees
 from scorep_sigclust.profiles.system import read_system
 from scorep_sigclust.profiles.values import FileValues
+from scorep_sigclust.substrate.classes import adopt_substrate_classes
 
 
 def read_profile(path: Path) -> Run:
     with ExitStack() as on_failure:
         reader = on_failure.enter_context(CubeReader(path))
         run = _assemble(path, reader)
+        if path.name == "profile.cubex":  # any other profile beside it may be of another run
+            adopt_substrate_classes(run)
         on_failure.pop_all()
-    # Levels that the Score-P substrate left in path.parent join run.classes here.
     return run
 
 

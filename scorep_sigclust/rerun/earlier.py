@@ -1,0 +1,72 @@
+"""The result of the first run, as the plan and the analysis of the second run need it."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from operator import index
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from scorep_sigclust.errors import InputError
+from scorep_sigclust.formats.summary import load_summary
+from scorep_sigclust.model.result import Cluster
+from scorep_sigclust.report.text import name_ranks
+from scorep_sigclust.rerun.survey import Baseline, Forecast
+from scorep_sigclust.staging import SUMMARY_NAME
+
+COPY_IN_PLAN = "earlier"
+
+
+@dataclass(frozen=True, eq=False)
+class Earlier:
+    path: Path
+    summary: dict[str, Any]
+    rank_count: int
+    signature: str
+    kept: list[int]
+    clusters: list[Cluster]
+    # These come from the second-run plugin, which may have been disabled.
+    baselines: list[Baseline | None]  # per cluster
+    forecast: Forecast | None
+    useful_time_error: float | None
+
+
+def load_earlier(given: Path) -> Earlier:
+    """Given a result, its clusters.json or a plan."""
+    directory = given.parent if given.name == SUMMARY_NAME and not given.is_dir() else given
+    if not (directory / SUMMARY_NAME).exists() and (directory / COPY_IN_PLAN / SUMMARY_NAME).exists():
+        directory /= COPY_IN_PLAN
+    summary, path = load_summary(directory), directory / SUMMARY_NAME
+    try:
+        json.dumps(summary, allow_nan=False)
+        if not summary["clusters"]:
+            raise ValueError("it has no cluster")
+        if summary.get("muted"):
+            raise InputError(
+                f"{path}: {name_ranks(summary['muted'])} recorded nothing in that run, so its clusters "
+                "do not say how they behave; give the result of the first run"
+            )
+        entries = summary["clusters"]
+        error = (summary.get("error") or {}).get("useful_time")
+        return Earlier(
+            path,
+            summary,
+            index(summary["ranks"]),
+            str(summary["signature"]),
+            sorted({int(index(rank)) for rank in summary["kept"]}),
+            [_cluster(entry) for entry in entries],
+            [Baseline.load(entry["baseline"]) if "baseline" in entry else None for entry in entries],
+            Forecast.load(summary["forecast"]) if "forecast" in summary else None,
+            None if error is None else float(error),
+        )
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"{path}: is damaged ({error}); run the main job again") from None
+
+
+def _cluster(entry: dict[str, Any]) -> Cluster:
+    ranks = np.array(sorted(map(index, entry["ranks"])))
+    reason = str(entry.get("reason", ""))
+    return Cluster(ranks, index(entry["representative"]), reason, bool(entry.get("exact", True)))

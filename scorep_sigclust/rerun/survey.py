@@ -1,0 +1,119 @@
+"""What each rank recorded: how a representative behaves, and how large a trace would be."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from scorep_sigclust.model.definitions import Array, Region
+from scorep_sigclust.model.run import Run
+
+_PROGRAM_PARADIGMS = frozenset({"compiler", "user"})
+_FILTERED_PARADIGMS = _PROGRAM_PARADIGMS | {"libwrap", "cuda", "hip", "kokkos"}
+
+# Mean sizes in an OTF2 event file, with their timestamps.
+_LOCATION_BYTES = 80  # all that a muted rank writes
+_VISIT_BYTES = 24  # Enter and Leave
+_OPERATION_BYTES = 26  # the records of a message, a collective or an I/O operation
+_PARALLEL_BYTES = 42  # fork, join, team begin and team end
+_METRIC_RECORD_BYTES, _COUNTER_BYTES = 8, 13  # a record each at Enter and Leave
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """One rank, in terms that neither a filter nor the choice of profile or trace changes."""
+
+    mpi_calls: dict[str, int]  # by name, without polling
+    bytes_sent: int
+    useful_time: float
+    has_functions: bool
+
+    @classmethod
+    def load(cls, entry: dict[str, Any]) -> Baseline:
+        calls = {name: int(count) for name, count in entry["mpi_calls"].items()}
+        return cls(calls, int(entry["bytes_sent"]), float(entry["useful_time"]), bool(entry["has_functions"]))
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Bytes of event files if all ranks record, and if those not kept are filtered or muted."""
+
+    full: int
+    filtered: int
+    muted: int
+    basis: str  # "trace" if scaled to real event files, or "visits"
+
+    @classmethod
+    def load(cls, entry: dict[str, Any]) -> Forecast:
+        return cls(int(entry["full"]), int(entry["filtered"]), int(entry["muted"]), str(entry["basis"]))
+
+
+class Survey:
+    """One pass over the visits. Arrays have a row per rank."""
+
+    def __init__(self, run: Run) -> None:
+        tree = run.tree
+        self._run = run
+        calls = np.flatnonzero(tree.mpi & ~tree.where(lambda region: region.is_polling))
+        calls = np.array(sorted(calls, key=lambda path: tree.regions[path].name), np.int64)
+        names, starts = np.unique([tree.regions[path].name for path in calls], return_index=True)
+        self.call_names: list[str] = names.tolist()
+
+        counters = sum(metric.counter and metric.inclusive for metric in run.profile.metrics.values())
+        sizes = np.array([_visit_bytes(region, counters) for region in tree.regions], np.uint64)
+        own = tree.where(lambda r: r.paradigm in _PROGRAM_PARADIGMS and r.role != "artificial")
+        dropped = tree.where(lambda r: r.paradigm in _FILTERED_PARADIGMS and r.role != "artificial")
+
+        self.mpi_calls = np.empty((run.rank_count, len(names)), np.uint64)
+        self.has_functions = np.empty(run.rank_count, bool)
+        self._full, self._filtered = np.empty((2, run.rank_count))
+        for slab in run.profile.slabs():
+            rows, visits = slice(slab.ranks.start, slab.ranks.stop), slab.by_rank("visits")
+            visits = visits.astype(np.uint64, copy=False)
+            self.mpi_calls[rows] = np.add.reduceat(visits[:, calls], starts, axis=1)
+            self.has_functions[rows] = visits @ own.astype(np.uint64) > 0
+            self._full[rows], self._filtered[rows] = visits @ sizes, visits @ (sizes * ~dropped)
+
+    def bare_ranks(self) -> Array:
+        """A mask of the ranks that recorded none of the program's functions, although others did."""
+        bare: Array = ~self.has_functions & self.has_functions.any()
+        bare[[*self._run.muted, *self._run.damaged]] = False
+        return bare
+
+    def baselines(self, ranks: Sequence[int]) -> list[Baseline]:
+        run, found = self._run, {}
+        for slab in run.profile.slabs():
+            if here := [rank for rank in ranks if rank in slab.ranks]:
+                useful = run.useful_time(slab)
+                sent = slab.by_rank("bytes_sent") if "bytes_sent" in run.profile.metrics else 0 * useful
+                for rank in here:
+                    row = rank - slab.ranks.start
+                    counts = zip(self.call_names, self.mpi_calls[rank].tolist(), strict=True)
+                    found[rank] = Baseline(
+                        {name: count for name, count in counts if count},
+                        int(sent[row].sum()),
+                        float(useful[row].sum()),
+                        bool(self.has_functions[rank]),
+                    )
+        return [found[rank] for rank in ranks]
+
+    def forecast(self, kept: Sequence[int], rank_sizes: Array | None) -> Forecast:
+        muted = _LOCATION_BYTES * np.diff(self._run.system.first_location).astype(float)
+        full, filtered = muted + self._full, muted + self._filtered
+        if rank_sizes is not None:
+            filtered, full = filtered * (rank_sizes / full), rank_sizes
+        is_kept = np.zeros(len(full), bool)
+        is_kept[list(kept)] = True
+        sizes = (round(np.where(is_kept, full, np.minimum(o, full)).sum()) for o in (full, filtered, muted))
+        return Forecast(next(sizes), next(sizes), next(sizes), "visits" if rank_sizes is None else "trace")
+
+
+def _visit_bytes(region: Region, counters: int) -> int:
+    size = _VISIT_BYTES + (_METRIC_RECORD_BYTES + _COUNTER_BYTES * counters if counters else 0)
+    if region.role == "parallel":
+        return size + _PARALLEL_BYTES
+    operation = region.role == "file io" or (region.is_mpi and region.role != "function")
+    return size + _OPERATION_BYTES * operation
