@@ -95,7 +95,10 @@ def write_reduced_trace(result: Result, directory: Path, keep_numbering: bool, e
             {stand_in} if (stand_in := drop_ranks(draft, archive.ranks, result.kept)) is not None else set()
         )
     series = dict(_add_series(draft, result, origin))
-    written = write_definitions(files, _anchor(archive.anchor, result, keep_numbering), draft.records)
+    local_bytes = max(copy.location.definition_bytes for copy in copies)
+    written = write_definitions(
+        files, _anchor(archive.anchor, result, keep_numbering), draft.records, local_bytes
+    )
     for location in empty:
         for path in (files.events(location), files.local_definitions(location)):
             Path(path).write_bytes(EMPTY_FILE)

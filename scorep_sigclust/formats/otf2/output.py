@@ -39,20 +39,29 @@ class WrittenDefinitions:
             items, changes = mapping.items, self.changes.get(mapping.kind, {})
             pairs = zip(items[::2], items[1::2], strict=False) if mapping.sparse else enumerate(items)
             tables.setdefault(mapping.kind, {}).update((own, changes.get(old, old)) for own, old in pairs)
-        records = []
-        for kind, table in sorted(tables.items()):
-            if moved := sorted(pair for pair in table.items() if pair[0] != pair[1]):
-                records.append(
-                    schema.record("Mapping", kind, len(moved), 1, [n for pair in moved for n in pair])
-                )
+        records = [record for kind, table in sorted(tables.items()) if (record := _mapping(kind, table))]
         encoded = encode_records([*records, *clock_offsets], LOCAL_RECORD_TYPES)
         write_records(self.files.local_definitions(location), encoded, self.chunk_size)
 
 
+def _mapping(kind: int, table: dict[int, int]) -> Any:
+    """The shorter of a table's two forms, or None if it changes nothing."""
+    moved = sorted(pair for pair in table.items() if pair[0] != pair[1])
+    if not moved:
+        return None
+    length = moved[-1][0] + 1
+    if length <= 2 * len(moved):
+        return schema.record("Mapping", kind, length, 0, [table.get(own, own) for own in range(length)])
+    return schema.record("Mapping", kind, len(moved), 1, [number for pair in moved for number in pair])
+
+
 def write_definitions(
-    files: ArchiveFiles, anchor: Anchor, records: Mapping[str, Sequence[Any]]
+    files: ArchiveFiles, anchor: Anchor, records: Mapping[str, Sequence[Any]], local_bytes: int = 0
 ) -> WrittenDefinitions:
-    """Write the global definitions and the anchor. Every location then needs `write_local`."""
+    """Write the global definitions and the anchor. Every location then needs `write_local`.
+
+    `local_bytes` is the size of the largest file whose mappings will be given to that.
+    """
     written, ids = renumber(records)
     changes = {
         kind: changed
@@ -60,8 +69,8 @@ def write_definitions(
         if (changed := {old: new for old, new in ids[space].items() if old != new})
     }
     encoded = encode_records(written)
-    # A mapping table has to fit in a chunk too, at up to ten bytes an entry.
-    largest_table = 10 * max(len(ids[space]) for space in ("string", "region", "context", "comm"))
+    # A mapping table has to fit in a chunk too, at up to ten bytes an entry; an entry that was read had two.
+    largest_table = 32 + 10 * max(map(len, changes.values()), default=0) + 5 * local_bytes
     chunk_size = chunk_size_for(max(largest_table, *map(len, encoded)), anchor.definition_chunk)
     write_records(files.definitions, encoded, chunk_size)
     anchor = replace(anchor, locations=len(ids["location"]), definitions=len(encoded))

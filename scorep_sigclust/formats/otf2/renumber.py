@@ -26,8 +26,13 @@ class _Gone(Exception):
     """A record needs one that is not there."""
 
 
-def renumber(records: Mapping[str, Sequence[Any]]) -> tuple[list[Any], IdMaps]:
-    """The records in writing order. One that needs a missing record goes too. Location ids stay."""
+def renumber(
+    records: Mapping[str, Sequence[Any]], locations: Mapping[int, int] | None = None
+) -> tuple[list[Any], IdMaps]:
+    """The records in writing order. One that needs a missing record goes too.
+
+    Location ids stay, unless `locations` gives new ones; a location that it lacks is dropped.
+    """
     ids: defaultdict[str, dict[int, int]] = defaultdict(dict)
     written = []
     for record in _in_order(records):
@@ -36,8 +41,13 @@ def renumber(records: Mapping[str, Sequence[Any]]) -> tuple[list[Any], IdMaps]:
             fields = _translate(kind, record, ids)
         except _Gone:
             continue
-        if space := kind.space:
-            fields[0] = ids[space][record.id] = record.id if space == "location" else len(ids[space])
+        if kind.space == "location":
+            fields[0] = record.id if locations is None else locations.get(record.id)
+            if fields[0] is None:
+                continue
+            ids["location"][record.id] = fields[0]
+        elif space := kind.space:
+            fields[0] = ids[space][record.id] = len(ids[space])
         written.append(kind.make(*fields))
     return written, ids
 

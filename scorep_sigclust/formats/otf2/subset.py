@@ -5,7 +5,7 @@ In every group the kept members close ranks in their order. If it lost any, one 
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from scorep_sigclust.formats.otf2 import schema
@@ -13,6 +13,19 @@ from scorep_sigclust.formats.otf2.definitions import is_rank_list
 from scorep_sigclust.formats.otf2.editing import Draft
 from scorep_sigclust.formats.otf2.ranks import Ranks
 from scorep_sigclust.formats.otf2.schema import UNDEFINED
+
+
+def reduced_location_ids(ranks: Ranks, listed: Iterable[int]) -> dict[int, int]:
+    """The id, and so the file name, that each original location has in an archive of the listed ranks.
+
+    It is Score-P's `thread << 32 | rank`, because ViTE takes a peer's rank for the id of its location.
+    With --keep-numbering all ranks are listed, and otherwise the kept ones.
+    """
+    return {
+        location.id: thread << 32 | new_rank
+        for new_rank, rank in enumerate(listed)
+        for thread, location in enumerate(ranks.locations[rank])
+    }
 
 
 def drop_ranks(draft: Draft, ranks: Ranks, kept: Collection[int]) -> int | None:
