@@ -23,6 +23,8 @@ _MEASUREMENT_NAMES = frozenset({"TRACE BUFFER FLUSH", "MEASUREMENT OFF"})
 
 def _is_overhead(region: Region) -> bool:
     paradigm = region.paradigm.partition(":")[0]
+    if paradigm in ("mpi", "shmem") and region.role == "artificial":
+        return False  # old Score-P's PARALLEL: the program's own time between its calls
     if paradigm in ("mpi", "shmem", "measurement") or region.name in _MEASUREMENT_NAMES:
         return True
     if paradigm == "openmp" and region.name.startswith("omp_"):

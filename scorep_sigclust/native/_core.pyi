@@ -55,6 +55,8 @@ class Fold:
     def end_rank(self) -> None: ...
     def take_script(self) -> bytes: ...
     def labels(self) -> bytes: ...
+    def falls(self) -> bytes:
+        """A uint32 per column: the most times that its counter fell on one location."""
     def column(self, column: int, /) -> bytes: ...
     def output(self) -> tuple[bytes, bytes, bytes, bytes, bytes, bytes]:
         """Nodes, rows per location, events per location, ranks, partners and spans."""
@@ -85,6 +87,26 @@ class ScriptReader:
         """Rows filled and bytes used. `whole` says that no more data will follow."""
     def paths(self) -> bytes:
         """Three uint32 per path so far: parent, region, context. Paths count from 1."""
+
+@final
+class Expander:
+    """Writes one rank's event files, the master's first, from its scripts and a model's events."""
+
+    def __new__(cls, tables: Tables, model_rank: int, translations: bytes, strict: bytes, /) -> Expander:
+        """Both hold three uint32 per entry: kind of mapping, the model's id, the rank's; and metric, 0, 0."""
+    def expand(
+        self,
+        output: int,
+        chunk_size: int,
+        start_time: int,
+        kind: int,
+        script: tuple[int, int, int, int],
+        events: Reader = ...,
+        model_script: tuple[int, int, int, int] = ...,
+        own: bool = ...,
+        /,
+    ) -> tuple[int, int, int, int]:
+        """Counts events written, calls inserted, calls skipped, and records of unknown types left out."""
 
 def read_definitions(
     path: bytes, chunk_size: int, layouts: tuple[str, ...], /

@@ -255,6 +255,11 @@ static PyObject *Fold_labels(FoldObject *self, PyObject *unused)
     return BYTES_OF(self->core.tree.labels);
 }
 
+static PyObject *Fold_falls(FoldObject *self, PyObject *unused)
+{
+    return BYTES_OF(self->core.output.falls);
+}
+
 static PyObject *Fold_column(FoldObject *self, PyObject *arguments)
 {
     unsigned column;
@@ -275,7 +280,7 @@ static PyObject *Fold_output(FoldObject *self, PyObject *unused)
 
 TYPE(Fold, METHOD(Fold, begin_rank), METHOD(Fold, begin_location), METHOD(Fold, add_chunk), METHOD(Fold, add_rows),
      METHOD(Fold, end_location), METHOD(Fold, end_rank), METHOD(Fold, take_script), METHOD(Fold, labels),
-     METHOD(Fold, column), METHOD(Fold, output), )
+     METHOD(Fold, falls), METHOD(Fold, column), METHOD(Fold, output), )
 
 /* Renumbering and Writer */
 

@@ -4,14 +4,18 @@
 
 #include "tables.h"
 
-enum { MAX_CALL_PATHS = 1000000, MAX_CALL_DEPTH = 10000 };
+enum { MAX_CALL_PATHS = 1000000, MAX_CALL_DEPTH = 10000, MAX_PARAMETERS = 64 };
 
 /* Node 0 is above all roots. What is charged to it is dropped. */
 enum { OUTSIDE = 0 };
 
+/* Whichever path turns out to be the root; and a root above all regions, even if they have only one. */
+#define ANY_ROOT NONE
+#define OWN_ROOT UINT64_MAX
+
 typedef enum {
     LABEL_REGION,    /* value: an index of Tables.regions */
-    LABEL_PROGRAM,   /* value: the string with its name */
+    LABEL_PROGRAM,   /* value: the string with its name, ANY_ROOT or OWN_ROOT */
     LABEL_PARAMETER, /* a sibling of node `base`, with parameter `key` set to `value` */
     LABEL_THREADS, LABEL_TASKS, LABEL_KERNELS, LABEL_FLUSH, LABEL_OFF,
 } LabelKind;

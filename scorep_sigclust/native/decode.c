@@ -80,8 +80,17 @@ static void take_list_item(Reader *reader, Event *row)
     }
 }
 
+/* The list is walked first, so that a damaged record gives no row and --salvage does not copy it. */
 static bool begin_list(Reader *reader, const Event *row, Cursor list, uint64_t rows)
 {
+    Cursor ahead = list;
+    for (uint64_t left = rows - (row->kind == EVENT_PROGRAM_BEGIN); left; left--) {
+        if (row->kind == EVENT_METRIC)
+            take_byte(&ahead);
+        take_packed(&ahead, row->kind == EVENT_METRIC ? 8 : 4);
+        if (row->kind == EVENT_ATTRIBUTE)
+            take_value(&ahead, take_byte(&ahead));
+    }
     reader->listed = *row;
     reader->list = list;
     reader->list_left = rows;

@@ -21,7 +21,7 @@ enum {
 /* Irregularities, counted so that each can be named in a warning. */
 enum {
     ODD_LEFT_OPEN, ODD_CROSSED, ODD_UNMATCHED_LEAVE, ODD_UNKNOWN_RECORD, ODD_UNRESOLVED_PEER, ODD_FLUSH,
-    ODD_RECORDING_OFF, ODD_COUNTER_WRAP, ODD_COUNTER_RESET, ODD_NO_FORK, ODD_COUNT,
+    ODD_RECORDING_OFF, ODD_COUNTER_WRAP, ODD_COUNTER_RESET, ODD_NO_FORK, ODD_NOT_A_NUMBER, ODD_COUNT,
 };
 
 typedef enum { LOCATION_MASTER, LOCATION_THREAD, LOCATION_GPU, LOCATION_METRIC } LocationKind;
@@ -43,9 +43,11 @@ typedef ARRAY(Frame) Frames;
 
 typedef struct {
     uint64_t last;
+    uint32_t falls;
     bool seen;
     bool plain;    /* seen, unsigned and accumulated: the fast loop can take it */
     bool weighted; /* part of the latency pair */
+    bool listed;   /* of a metric's first value: the metric is in `metrics_seen` */
 } Counter;
 
 typedef struct {
@@ -91,13 +93,14 @@ typedef struct {
 typedef struct {
     Indices nodes;
     Words *columns;
+    Indices falls; /* per column: the most times that its counter fell on one location */
     Words rows_per_location, events_per_location;
     ARRAY(RankRow) ranks;
     ARRAY(PartnerRow) partners;
     Spans spans;
 } Output;
 
-enum { STEP_CACHE_SIZE = 4096, LOCAL_REGION_CACHE_SIZE = 1 << 16 };
+enum { MAX_CELLS = 20000000, STEP_CACHE_SIZE = 4096, LOCAL_REGION_CACHE_SIZE = 1 << 16 };
 
 typedef struct {
     uint64_t key; /* the parent and the region */
@@ -109,6 +112,7 @@ typedef struct {
     CallTree tree;
     Output output;
     Words *columns; /* the current location's values per node, from COLUMN_PUT on */
+    size_t cells;   /* in all of those */
 
     /* The rank. */
     RankRow rank;
@@ -159,9 +163,12 @@ ALWAYS_INLINE Frame *top_frame(const Fold *fold)
     return &fold->stack.items[fold->stack.count - 1];
 }
 
+void lengthen_column(Fold *fold, uint32_t column, size_t length);
+
 ALWAYS_INLINE uint64_t *column_cell(Fold *fold, uint32_t column, uint32_t node)
 {
-    RESERVE(fold->columns[column], (size_t)node + 1);
+    if (UNLIKELY(node >= fold->columns[column].count))
+        lengthen_column(fold, column, (size_t)node + 1);
     return &fold->columns[column].items[node];
 }
 
@@ -250,5 +257,7 @@ void threads_free(Threads *threads);
 
 void fold_metric(Fold *fold, const Event *row);
 void fold_transfer(Fold *fold, Event *row);
+/* Whether the record that comes next goes into the script. Calls are not records. */
+bool is_scripted(const Fold *fold, const Event *row);
 
 #endif

@@ -1,11 +1,13 @@
 /* Metric records. A value belongs to the call path that was running when it was recorded. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "fold.h"
 
 /* An unsigned counter that falls has either wrapped at a usual width or been reset. */
-static uint64_t increase_after_fall(Fold *fold, uint64_t before, uint64_t after)
+static uint64_t increase_after_fall(Fold *fold, const SlotRow *slot, Counter *counter, uint64_t after)
 {
+    uint64_t before = counter->last;
     static const unsigned widths[] = {32, 40, 47, 48, 64};
     for (size_t i = 0; i < sizeof widths / sizeof *widths; i++) {
         uint64_t mask = UINT64_MAX >> (64 - widths[i]), increase = (after - before) & mask;
@@ -14,7 +16,10 @@ static uint64_t increase_after_fall(Fold *fold, uint64_t before, uint64_t after)
             return increase;
         }
     }
-    fold->rank.odd[ODD_COUNTER_RESET]++;
+    fold->rank.odd[ODD_COUNTER_RESET] += slot->rule != COUNT_BOTH;
+    uint32_t *most = &fold->output.falls.items[slot->column];
+    if (++counter->falls > *most)
+        *most = counter->falls;
     return 0;
 }
 
@@ -24,7 +29,7 @@ static double as_double(unsigned type, uint64_t value)
 }
 
 /* What a value adds to its cell, in the counter's own type. */
-static uint64_t amount_of(Fold *fold, const SlotRow *slot, const Counter *counter, uint64_t value)
+static uint64_t amount_of(Fold *fold, const SlotRow *slot, Counter *counter, uint64_t value)
 {
     if (slot->rule == COUNT_SUM)
         return value;
@@ -33,7 +38,7 @@ static uint64_t amount_of(Fold *fold, const SlotRow *slot, const Counter *counte
     if (slot->type == TYPE_DOUBLE)
         return bits_of_double(double_of_bits(value) - double_of_bits(counter->last));
     if (slot->type != TYPE_INT64 && value < counter->last)
-        return increase_after_fall(fold, counter->last, value);
+        return increase_after_fall(fold, slot, counter, value);
     return value - counter->last;
 }
 
@@ -43,15 +48,36 @@ static void add_to_cell(Fold *fold, const SlotRow *slot, uint32_t node, uint64_t
     *cell = slot->type == TYPE_DOUBLE ? bits_of_double(double_of_bits(*cell) + double_of_bits(amount)) : *cell + amount;
 }
 
-static void count_value(Fold *fold, uint32_t slot_index, uint32_t node, uint64_t value)
+/* A record names each value's type again, and that is how it is stored. False if it is no usable number. */
+static bool convert(const SlotRow *slot, unsigned type, uint64_t *value)
+{
+    double number = as_double(type, *value);
+    if (type == TYPE_DOUBLE && !(fabs(number) < (slot->type == TYPE_DOUBLE ? 1e100 : 0x1p63)))
+        return false;
+    if (slot->type == TYPE_DOUBLE)
+        *value = bits_of_double(number);
+    else if (type == TYPE_DOUBLE)
+        *value = (uint64_t)(int64_t)number;
+    return true;
+}
+
+static void count_value(Fold *fold, uint32_t slot_index, uint32_t node, unsigned type, uint64_t value)
 {
     const SlotRow *slot = &fold->tables->slots.items[slot_index];
     Counter *counter = &fold->counters[slot_index];
-    if (slot->rule == COUNT_MAXIMUM) {
-        uint64_t *cell = column_cell(fold, slot->column, node);
-        if (!*cell || as_double(slot->type, value) > double_of_bits(*cell))
-            *cell = bits_of_double(as_double(slot->type, value));
-    } else {
+    if (slot->rule == COUNT_NOTHING)
+        return;
+    if (!convert(slot, type, &value)) {
+        fold->rank.odd[ODD_NOT_A_NUMBER]++;
+        return;
+    }
+    if (slot->rule == COUNT_MAXIMUM || slot->rule == COUNT_BOTH) {
+        uint64_t *cell = column_cell(fold, slot->column + (slot->rule == COUNT_BOTH), node);
+        double level = as_double(slot->type, value);
+        if (!*cell || level > double_of_bits(*cell))
+            *cell = bits_of_double(level == 0 ? -0.0 : level); /* a cell without bits has no value yet */
+    }
+    if (slot->rule != COUNT_MAXIMUM) {
         uint64_t amount = amount_of(fold, slot, counter, value);
         add_to_cell(fold, slot, node, amount);
         if (fold->threads.stub != OUTSIDE)
@@ -62,7 +88,7 @@ static void count_value(Fold *fold, uint32_t slot_index, uint32_t node, uint64_t
             fold->interval.requests += slot->request_weight * as_double(slot->type, amount);
     }
     bool plain = slot->rule == COUNT_DIFFERENCE && slot->type == TYPE_UINT64;
-    *counter = (Counter){value, true, plain, slot->occupancy_weight != 0 || slot->request_weight != 0};
+    *counter = (Counter){value, counter->falls, true, plain, slot->occupancy_weight != 0 || slot->request_weight != 0};
 }
 
 /* A location that records only metrics has no calls, so its values go to the root. */
@@ -70,7 +96,7 @@ static uint32_t counting_node(Fold *fold)
 {
     if (fold->kind != LOCATION_METRIC || fold->stack.count > 1)
         return top_frame(fold)->sink;
-    uint32_t node = fold->root != OUTSIDE ? fold->root : child_node(fold, OUTSIDE, LABEL_PROGRAM, NONE);
+    uint32_t node = fold->root != OUTSIDE ? fold->root : child_node(fold, OUTSIDE, LABEL_PROGRAM, ANY_ROOT);
     fold->tree.nodes.items[node].touched = true;
     return node;
 }
@@ -86,7 +112,7 @@ void fold_metric(Fold *fold, const Event *row)
     if (!count)
         return;
     if (position == 0) {
-        if (!fold->counters[metric->first_slot].seen) {
+        if (!fold->counters[metric->first_slot].listed) {
             *APPEND(fold->metrics_seen) = index;
             fold->metric_times[index] = fold->now;
         }
@@ -94,7 +120,8 @@ void fold_metric(Fold *fold, const Event *row)
         fold->interval = (Span){0, counting_node(fold), start, fold->now, fold->now - start, 0, 0};
         fold->metric_times[index] = fold->now;
     }
-    count_value(fold, metric->first_slot + (uint32_t)position, fold->interval.node, row->field[4]);
+    count_value(fold, metric->first_slot + (uint32_t)position, fold->interval.node, (unsigned)row->field[3], row->field[4]);
+    fold->counters[metric->first_slot].listed = true;
     const Span *interval = &fold->interval;
     if (position == count - 1 && interval->node != OUTSIDE && (interval->occupancy != 0 || interval->requests != 0))
         timeline_add(&fold->timeline, *interval);

@@ -174,7 +174,7 @@ ALWAYS_INLINE bool fused_metric(Fold *fold, const Reader *reader, Position *posi
     Counter *counters = &fold->counters[first];
     uint64_t values[MOST_FUSED_VALUES];
     for (uint32_t i = 0; i < count; i++) {
-        if (UNLIKELY(at++ >= end))
+        if (UNLIKELY(at >= end || *at++ == TYPE_DOUBLE))
             return false;
         values[i] = peek_packed(&at, 8, &odd);
         odd |= !counters[i].plain | (values[i] < counters[i].last);

@@ -135,14 +135,17 @@ void fold_parameter(Fold *fold, uint32_t event, uint32_t key, uint64_t value)
     Frame *frame = top_frame(fold);
     if (frame->region >= FRAME_BASE)
         return;
-    uint32_t base = frame->node;
+    uint32_t base = frame->node, count = 0;
     /* A parameter that is set again replaces its value, or a loop would grow the list without end. */
     for (uint32_t node = base; fold->tree.labels.items[node].kind == LABEL_PARAMETER;) {
         const Label *label = &fold->tree.labels.items[node];
         node = label->base;
         if (label->event == event && label->key == key)
             base = node;
+        count++;
     }
+    if (base == frame->node && count == MAX_PARAMETERS)
+        fail(FAILURE_LIMIT, "a call has more than the limit of %d parameters", MAX_PARAMETERS);
     Label label = {fold->tree.labels.items[base].parent, LABEL_PARAMETER, base, key, event, frame->region, value};
     uint32_t sibling = calltree_node(&fold->tree, fold->tables, label);
     Node *nodes = fold->tree.nodes.items;

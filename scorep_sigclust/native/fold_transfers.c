@@ -71,6 +71,33 @@ static void count_io(Fold *fold, const Event *row)
     }
 }
 
+/* The reduced trace renumbers the peers of such a window, be it MPI's or SHMEM's. A device's has none. */
+static bool window_has_ranks(const Tables *tables, const Event *row)
+{
+    const char *layout = event_layout(row->kind), *window = strchr(layout, 'W');
+    uint32_t comm = window ? id_table_get(&tables->ids[IDS_WINDOW], row->field[window - layout]) : NONE;
+    if (comm == NONE || tables->comms.items[comm].kind != COMM_FOREIGN)
+        return comm != NONE;
+    const CommRow *group = &tables->comms.items[comm];
+    for (uint32_t i = 1; i < group->size[0]; i++)
+        if (tables->members.items[group->first[0] + i] != tables->members.items[group->first[0]])
+            return true;
+    return false;
+}
+
+bool is_scripted(const Fold *fold, const Event *row)
+{
+    switch (row->kind) {
+    case EVENT_RMA_WIN_CREATE ... EVENT_RMA_OP_COMPLETE_REMOTE:
+        return fold->mpi_depth || window_has_ranks(fold->tables, row);
+    case EVENT_PARAMETER_STRING ... EVENT_PARAMETER_UNSIGNED:
+    case EVENT_IO_CREATE_HANDLE ... EVENT_IO_TRY_LOCK:
+        return fold->mpi_depth;
+    default:
+        return is_mpi_record(row->kind);
+    }
+}
+
 void fold_transfer(Fold *fold, Event *row)
 {
     const uint64_t *field = row->field;
@@ -103,13 +130,15 @@ void fold_transfer(Fold *fold, Event *row)
     case EVENT_RMA_GROUP_SYNC:
         fold_parameter(fold, EVENT_RMA_COLLECTIVE_END, 0, field[0]);
         break;
-    case EVENT_RMA_SYNC:
-        fold_parameter(fold, row->kind, 0, field[2]);
+    case EVENT_RMA_GROUP_SYNC + 1 ... EVENT_RMA_SYNC: /* locks too name a peer, which needs their window */
+        defined(fold->tables, IDS_WINDOW, field[0]);
+        if (row->kind == EVENT_RMA_SYNC)
+            fold_parameter(fold, row->kind, 0, field[2]);
         break;
     case EVENT_IO_BEGIN: case EVENT_IO_COMPLETE: case EVENT_IO_CANCELLED:
         count_io(fold, row);
         break;
     }
-    if (fold->mpi_depth || is_mpi_record(row->kind))
+    if (is_scripted(fold, row))
         script_record(&fold->script, row->kind, event_layout(row->kind), field);
 }

@@ -82,7 +82,7 @@ void tables_check(const Tables *tables)
     for (size_t i = 0; i < tables->metrics.count; i++)
         require((size_t)tables->metrics.items[i].first_slot + tables->metrics.items[i].size <= tables->slots.count);
     for (size_t i = 0; i < tables->slots.count; i++)
-        require(tables->slots.items[i].column < tables->column_count);
+        require(tables->slots.items[i].column + (tables->slots.items[i].rule == COUNT_BOTH) < tables->column_count);
 }
 
 void tables_free(Tables *tables)

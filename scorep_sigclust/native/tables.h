@@ -28,7 +28,11 @@ typedef struct {
     uint32_t first_slot, size;
 } MetricRow;
 
-typedef enum { COUNT_DIFFERENCE, COUNT_SUM, COUNT_SUM_NEXT, COUNT_MAXIMUM } CounterRule;
+typedef enum {
+    COUNT_DIFFERENCE, COUNT_SUM, COUNT_SUM_NEXT, COUNT_MAXIMUM,
+    COUNT_BOTH, /* differences, and the maximum in the next column: only its falls can tell which it is */
+    COUNT_NOTHING,
+} CounterRule;
 
 /* One value of a Metric record. */
 typedef struct {

@@ -46,6 +46,7 @@ class Partial:
     damaged: dict[int, str] = field(default_factory=dict)
     muted: list[int] = field(default_factory=list)
     clashing: set[int] = field(default_factory=set)  # columns that share a location with a namesake
+    falls: dict[int, int] = field(default_factory=dict)  # per column: the most on one location
     collected: dict[str, Any] = field(default_factory=dict)
 
 
@@ -66,6 +67,7 @@ def merge_partials(collectors: Sequence[Collector], left: Partial, right: Partia
     left.damaged.update(right.damaged)
     left.muted += right.muted
     left.clashing |= right.clashing
+    left.falls |= {column: max(count, left.falls.get(column, 0)) for column, count in right.falls.items()}
     for collector in collectors:
         name = collector.name
         left.collected[name] = collector.merge(left.collected[name], right.collected[name])

@@ -10,13 +10,15 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from scorep_sigclust.formats.otf2.definitions import Definitions
-from scorep_sigclust.formats.otf2.schema import UNDEFINED, signed
+from scorep_sigclust.formats.otf2.failures import past_limit
+from scorep_sigclust.formats.otf2.schema import UNDEFINED, UNDEFINED_64, signed
 from scorep_sigclust.formats.otf2.tables import NODE_ROW
 from scorep_sigclust.model.calltree import CallTree, Parameters
 from scorep_sigclust.model.definitions import Array, Region
 from scorep_sigclust.trace.partial import Block
 
 REGION, PROGRAM, PARAMETER, THREADS, TASKS, KERNELS, FLUSH, OFF = range(8)  # LabelKind in native/calltree.h
+ANY_ROOT, OWN_ROOT, MAX_CALL_PATHS = UNDEFINED, UNDEFINED_64, 1_000_000  # also as there
 
 
 def _artificial(name: str, mangled_name: str = "", paradigm: str = "measurement") -> Region:
@@ -90,18 +92,19 @@ class PathNames:
 
 
 class TreeJoiner:
-    """Node 0 stands above all roots, and becomes the root only if there are several."""
+    """Node 0 stands above all roots, and becomes the root if there are several, or time between them."""
 
     def __init__(self, definitions: Definitions, regions: Sequence[Region]) -> None:
         self._definitions, self._known_regions = definitions, regions
         self._numbers: dict[tuple[int, object, Parameters], int] = {}
         self._parents, self._regions = [-1], [COMMON_ROOT]
         self._parameters: list[Parameters] = [()]
+        self._has_own_root = False
 
     def join(self, trees: Iterable[bytes]) -> tuple[CallTree, dict[bytes, Array]]:
         """The joint tree, and for each given tree the path of each of its nodes."""
         maps = {tree: self._add(np.frombuffer(tree, NODE_ROW)) for tree in dict.fromkeys(trees)}
-        skip = int(self._parents.count(0) == 1)
+        skip = int(self._parents.count(0) == 1 and not self._has_own_root)
         tree, numbers = CallTree.ordered(
             [parent - skip for parent in self._parents[skip:]], self._regions[skip:], self._parameters[skip:]
         )
@@ -112,7 +115,8 @@ class TreeJoiner:
         nodes = [0]
         for parent, kind, base, key, event, region, value in rows[1:].tolist():
             parameters: Parameters = ()
-            if kind == PROGRAM and value == UNDEFINED:  # stands for the root, whichever that turns out to be
+            if kind == PROGRAM and value in (ANY_ROOT, OWN_ROOT):
+                self._has_own_root |= value == OWN_ROOT
                 nodes.append(0)
                 continue
             if kind == PROGRAM:
@@ -124,6 +128,9 @@ class TreeJoiner:
             if kind == PARAMETER:
                 parameters = (*self._parameters[nodes[base]], self._parameter(event, key, value))
             node = self._numbers.setdefault((nodes[parent], identity, parameters), len(self._parents))
+            if node > MAX_CALL_PATHS:
+                cause = f"its ranks together have more than the limit of {MAX_CALL_PATHS} call paths"
+                raise past_limit(self._definitions.path, cause)
             if node == len(self._parents):
                 self._parents.append(nodes[parent])
                 self._regions.append(named)

@@ -19,7 +19,7 @@ from scorep_sigclust.model.definitions import Array, System
 from scorep_sigclust.model.run import LEVELS, MESSAGE_PARAMETERS, Run
 from scorep_sigclust.plugin import Context
 from scorep_sigclust.plugin.settings import EXECUTION_OPTIONS
-from scorep_sigclust.trace.oddities import event_warnings
+from scorep_sigclust.trace.oddities import event_warnings, partner_warnings, settle_counters
 from scorep_sigclust.trace.partial import Block, Partial, merge_partials
 from scorep_sigclust.trace.paths import PathNames, TreeJoiner, program_region, without_empty_paths
 from scorep_sigclust.trace.tasks import divide, rank_bytes
@@ -118,6 +118,7 @@ def assemble(archive: Archive, system: System, tables: TableRows, partial: Parti
     resolution = archive.definitions.clock.resolution
     tree, paths = TreeJoiner(archive.definitions, archive.regions.list).join(b.tree for b in partial.blocks)
     tree, paths = without_empty_paths(tree, paths, partial.blocks)
+    counter_warnings = settle_counters(archive, partial)
     values = BlockValues(partial, archive.columns.metrics, system, paths, len(tree), resolution)
     for rank in partial.damaged:
         system.rank_names[rank] += " (damaged)"
@@ -137,7 +138,12 @@ def assemble(archive: Archive, system: System, tables: TableRows, partial: Parti
         duration=(partial.last_time - partial.first_time) / resolution,
         damaged=partial.damaged,
         muted=partial.muted,
-        warnings=[*archive.warnings, *event_warnings(partial)],
+        warnings=[
+            *archive.warnings,
+            *event_warnings(partial),
+            *counter_warnings,
+            *partner_warnings(archive, tree),
+        ],
         partners=values.partners,
         latency_timeline=values.latency_timeline,
         collected=partial.collected,

@@ -49,15 +49,16 @@ class BlockValues:
         """Namesakes are one metric if no location has two of them. Otherwise later ones get a number."""
         recorded = set(range(ALWAYS_PRESENT)).union(*(block.used for block in self.blocks))
         names: dict[Metric, str] = {}
+        numbers: defaultdict[str, int] = defaultdict(int)
         for column in sorted(recorded):
             metric = metrics[column]
             if metric not in names or column in clashing:
-                name, number = metric.name, 1
+                name = metric.name
                 while name in self.metrics or (
                     metric.counter and name in (*BUILTIN_METRICS, FLUSH_CORRECTION)
                 ):
-                    number += 1
-                    name = f"{metric.name} ({number})"
+                    numbers[metric.name] += 1
+                    name = f"{metric.name} ({numbers[metric.name] + 1})"
                 names[metric] = name
                 self.metrics[name] = replace(metric, name=name)
             self.columns[names[metric]].append(column)

@@ -165,17 +165,20 @@ class _TaskReading:
         nodes, rows, events, ranks, partners, spans = map(np.frombuffer, self.fold.output(), dtypes)
         used: dict[int, Array] = {}
         recorded: dict[int, Array] = {}
+        with_namesakes = {column for group in self.worker.namesakes for column in group}
 
         def arrays() -> Iterator[tuple[Hashable, Array]]:
             yield from (("nodes", narrowed(nodes)), ("rows", rows), ("partners", partners), ("spans", spans))
             for column, dtype in enumerate(self.worker.column_types):
                 values = np.frombuffer(self.fold.column(column), dtype)
+                if dtype == "float64":
+                    values = values + 0.0  # the core marks a maximum of zero as -0.0
                 if len(values):
                     nonzero = values != 0
                     mask = np.zeros(len(tree) // NODE_ROW.itemsize, bool)
                     mask[nodes[: len(values)][nonzero]] = True
                     used[column] = np.packbits(mask)
-                    if any(column in group for group in self.worker.namesakes):
+                    if column in with_namesakes:
                         recorded[column] = np.unique(
                             np.cumsum(rows).searchsorted(nonzero.nonzero()[0], "right")
                         )
@@ -197,6 +200,8 @@ class _TaskReading:
             [block], _classes(ranks), int(ranks["first_time"].min()), int(ranks["last_time"].max())
         )
         partial.damaged, partial.collected = self.damaged, self.states
+        falls = np.frombuffer(self.fold.falls(), np.uint32)
+        partial.falls = {column: int(falls[column]) for column in falls.nonzero()[0].tolist()}
         for name, counts in zip(ODDITIES, ranks["odd"].T, strict=True):
             if counts.any():
                 partial.oddities[name] = Oddity(int(counts.sum()), counts.nonzero()[0] + task.first_rank)

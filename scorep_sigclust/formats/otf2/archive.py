@@ -12,7 +12,7 @@ from scorep_sigclust.formats.otf2.columns import Columns
 from scorep_sigclust.formats.otf2.definitions import Definitions
 from scorep_sigclust.formats.otf2.failures import damaged, reading
 from scorep_sigclust.formats.otf2.ranks import Ranks
-from scorep_sigclust.formats.otf2.records import read_records
+from scorep_sigclust.formats.otf2.records import EMPTY_FILE, read_records
 from scorep_sigclust.formats.otf2.regions import Regions
 
 MISSING = -1
@@ -62,18 +62,37 @@ class Archive:
         sizes = {name: size for name, (size, _) in self.listing.items()}
         # Without its mapping tables a location's events would be misread without a sign. Score-P always
         # writes them; for other producers, only the other locations can tell.
-        expects_definitions = self.anchor.creator.startswith("Score-P") or any(
-            size > 20 and name.endswith(".def") for name, size in sizes.items()
+        local = [size for name, size in sizes.items() if name.endswith(".def")]
+        in_use = max(local, default=0) > len(EMPTY_FILE)
+        expects_definitions = self.anchor.creator.startswith("Score-P") or (
+            in_use and 2 * len(local) >= sum(name.endswith(".evt") for name in sizes)
         )
         files = []
         for own in self.ranks.locations:
             files.append([])
             for location in own:
                 events = sizes.get(f"{location.id}.evt", 0 if location.events else MISSING)
-                needed = expects_definitions and events not in (MISSING, 20)
+                needed = expects_definitions and events not in (MISSING, len(EMPTY_FILE))
                 definitions = sizes.get(f"{location.id}.def", 0 if needed else MISSING)
                 files[-1].append(LocationFiles(location.id, location.type, events, definitions))
+        self._warn_of_absent([location for own in files for location in own], in_use)
         return files
+
+    def _warn_of_absent(self, locations: list[LocationFiles], in_use: bool) -> None:
+        if silent := [one.id for one in locations if one.event_bytes == MISSING]:
+            self._warnings.append(
+                f"{len(silent)} locations, such as {silent[0]}, declare no events and have no event file"
+            )
+        bare = [
+            one.id
+            for one in locations
+            if one.definition_bytes == MISSING and one.event_bytes > len(EMPTY_FILE)
+        ]
+        if bare and in_use:
+            self._warnings.append(
+                f"{len(bare)} locations, such as {bare[0]}, have no local definitions, though others do; "
+                "their ids and times are taken as they are"
+            )
 
     @property
     def size(self) -> int:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from scorep_sigclust.formats.otf2 import schema
 from scorep_sigclust.formats.otf2.definitions import Definitions
-from scorep_sigclust.formats.otf2.failures import damaged
+from scorep_sigclust.formats.otf2.failures import damaged, past_limit
 from scorep_sigclust.model.definitions import Metric
 from scorep_sigclust.model.profile import BUILTIN_METRICS, FLUSH_CORRECTION
 
@@ -20,15 +20,19 @@ FIXED_COLUMNS = (
 TICK_COLUMNS = frozenset(map(FIXED_COLUMNS.index, ("time", "min_time", "max_time", FLUSH_CORRECTION)))
 ALWAYS_PRESENT = 6
 
-DIFFERENCE, SUM, SUM_NEXT, MAXIMUM = range(4)  # CounterRule in native/tables.h
+MAX_METRICS, MAX_METRIC_VALUES = 100_000, 5_000_000
+
+DIFFERENCE, SUM, SUM_NEXT, MAXIMUM, BOTH, NOTHING = range(6)  # CounterRule in native/tables.h
 _ACCUMULATED, _ABSOLUTE = 0, 1
 _POINT, _LAST, _NEXT = 1, 2, 3
-_USER_METRIC = 3
+_USER_METRIC, _ASYNCHRONOUS = 3, 2
 _DTYPES: dict[int, Literal["uint64", "int64", "float64"]] = {
     schema.TYPE_UINT64: "uint64",
     schema.TYPE_INT64: "int64",
     schema.TYPE_DOUBLE: "float64",
 }
+# OTF2 allows only those three, but its writer takes any, and stores 64 bits.
+_WIDENED = {**dict.fromkeys((1, 2, 3), schema.TYPE_UINT64), **dict.fromkeys((5, 6, 7), schema.TYPE_INT64)}
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,9 @@ class Columns:
         self.attributes = self._add_allocations()
         self.slots: dict[int, list[Slot]] = {}
         """Per metric class or instance."""
+        self.doubtful: list[int] = []
+        """Sampled counters. Plugins declare levels such as power so too; the next column has the maximum."""
+        self.ignored: list[str] = []
         self._add_counters()
 
     def _add(self, metric: Metric) -> int:
@@ -80,6 +87,7 @@ class Columns:
         get = self._definitions.get
         shared: dict[tuple[int, int], list[Slot]] = {}
         recorded: Counter[tuple[int, int]] = Counter()
+        members = values = 0
         for number, metric in sorted(self._definitions.spaces["metric"].items()):
             ordinal = 0
             if hasattr(metric, "recorder"):
@@ -89,15 +97,22 @@ class Columns:
             if not hasattr(metric, "members"):
                 raise damaged(self._definitions.path, f"metric {number} is an instance of an instance")
             if (metric.id, ordinal) not in shared:
-                shared[metric.id, ordinal] = [self._add_member(get("member", m)) for m in metric.members]
+                sampled = metric.occurrence == _ASYNCHRONOUS
+                own = [self._add_member(get("member", member), sampled) for member in metric.members]
+                shared[metric.id, ordinal] = own
+                members += len(own)
+            values += len(metric.members)
+            if members > MAX_METRICS or values > MAX_METRIC_VALUES:
+                limits = f"{MAX_METRICS} metrics, or of {MAX_METRIC_VALUES} with all their instances"
+                raise past_limit(self._definitions.path, f"it defines more than the limit of {limits}")
             self.slots[number] = shared[metric.id, ordinal]
 
-    def _add_member(self, member: Any) -> Slot:
+    def _add_member(self, member: Any, sampled: bool) -> Slot:
         text, rule = self._definitions.text, _rule(member)
-        if member.type not in _DTYPES:
-            raise damaged(
-                self._definitions.path, f"metric {text(member.name)!r} has the value type {member.type}"
-            )
+        value_type = _WIDENED.get(member.type, member.type)
+        if value_type not in _DTYPES:
+            self.ignored.append(text(member.name))
+            value_type, rule = schema.TYPE_UINT64, NOTHING
         unit, exponent = text(member.unit), schema.signed(member.exponent)
         if exponent:
             unit = f"{10 if member.base else 2}^{exponent} {unit}".rstrip()
@@ -105,12 +120,17 @@ class Columns:
             text(member.name) or "unnamed",
             unit,
             text(member.description),
-            dtype="float64" if rule == MAXIMUM else _DTYPES[member.type],
+            dtype="float64" if rule == MAXIMUM else _DTYPES[value_type],
             combine="max" if rule == MAXIMUM else "sum",
             inclusive=rule == DIFFERENCE,
             counter=True,
         )
-        return Slot(self._add(metric), rule, member.type)
+        column = self._add(metric)
+        if sampled and rule == DIFFERENCE and value_type == schema.TYPE_UINT64:
+            self._add(replace(metric, dtype="float64", combine="max", inclusive=False))
+            self.doubtful.append(column)
+            rule = BOTH
+        return Slot(column, rule, value_type)
 
 
 def _rule(member: Any) -> int:

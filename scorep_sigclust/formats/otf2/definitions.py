@@ -38,7 +38,7 @@ class Definitions:
         space.update({record.id: record for record in records})
         if len(space) < expected and (changed := {r.id for r in records if r != space[r.id]}):
             self.warnings.append(
-                f"{len(changed)} {name} ids, such as {min(changed)}, have different definitions; the last counts"
+                f"{len(changed)} {name} ids, such as {min(changed)}, are defined twice; the last counts"
             )
 
     def get(self, space: str, number: int) -> Any:

@@ -25,6 +25,10 @@ def damaged(path: str | PathLike[str], cause: str, advice: str = COPY_AGAIN) -> 
     return error
 
 
+def past_limit(path: str | PathLike[str], cause: str) -> InputError:
+    return InputError(f"{path}: {cause}; record less, for example with a Score-P filter")
+
+
 @contextmanager
 def reading(path: str | PathLike[str], advice: str = COPY_AGAIN) -> Iterator[None]:
     try:
@@ -32,6 +36,6 @@ def reading(path: str | PathLike[str], advice: str = COPY_AGAIN) -> Iterator[Non
     except _core.DamageError as error:
         raise damaged(path, str(error), advice) from None
     except _core.LimitError as error:
-        raise InputError(f"{path}: {error}; record less, for example with a Score-P filter") from None
+        raise past_limit(path, str(error)) from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check that it can be read") from None

@@ -31,7 +31,7 @@ _MPI_ROLES = {
     ),
 }
 # OTF2 has no word for these paradigms, but Score-P names its adapter as the region's file.
-_SCOREP_PARADIGMS = {"POSIX_IO": "io", "POSIX_AIO": "io", "ISOC": "io", "MEMORY": "memory"}
+_SCOREP_PARADIGMS = {"POSIX": "io", "POSIX_IO": "io", "ISOC": "io", "MEMORY": "memory"}
 # Before OTF2 1.1, one number gave both. Those not listed were functions.
 _OLD_TYPES = {
     **{kind: ("openmp", "code") for kind in range(5, 22)},
@@ -75,6 +75,8 @@ def _describe(definitions: Definitions, record: Any) -> Region:
     if paradigm == "none":
         paradigm = _SCOREP_PARADIGMS.get(definitions.text(record.file), paradigm)
     name = definitions.text(record.name)
+    if name == "EZTrace finalize":
+        paradigm = "measurement"
     first, last = (0 if line == schema.UNDEFINED else line for line in (record.first_line, record.last_line))
     mangled = definitions.text(record.canonical_name) or name
     return Region(name, mangled, definitions.text(record.file), first, last, paradigm, role)

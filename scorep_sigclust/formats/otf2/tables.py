@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from scorep_sigclust.formats.otf2 import schema
+from scorep_sigclust.formats.otf2.definitions import is_rank_list
 from scorep_sigclust.model.definitions import Region
 from scorep_sigclust.native import _core
 
@@ -31,7 +32,7 @@ SPAN_ROW = np.dtype(
 )
 ODDITIES = (
     *("left open", "crossed", "unmatched leave", "unknown record", "unresolved peer", "flush"),
-    *("recording off", "counter wrap", "counter reset", "no fork"),
+    *("recording off", "counter wrap", "counter reset", "no fork", "not a number"),
 )
 RANK_ROW = np.dtype(
     [
@@ -80,11 +81,12 @@ def build_tables(
         for context in contexts
     ]
     sizes = np.array([len(slots) for slots in columns.slots.values()], np.int64)
-    slots = [
-        (slot.column, slot.rule, slot.type, (latency_weights or {}).get(slot.column, (0, 0)))
+    weights = latency_weights or {}
+    slots = (
+        (slot.column, slot.rule, slot.type, weights.get(slot.column, (0, 0)))
         for slots in columns.slots.values()
         for slot in slots
-    ]
+    )
     # A window without a communicator is a device's; it gets the spare last row.
     windows = {
         n: comm_index.get(window.comm, len(comms)) for n, window in definitions.spaces["window"].items()
@@ -104,7 +106,7 @@ def build_tables(
         _words(members),
         _words(context_rows),
         _words(np.column_stack([np.cumsum(sizes) - sizes, sizes])),
-        np.array(slots, SLOT_ROW).tobytes(),
+        np.fromiter(slots, SLOT_ROW).tobytes(),
         _words([(kind, *entry) for kind, table in enumerate(ids) for entry in sorted(table.items())]),
         len(archive.ranks),
         len(columns.metrics),
@@ -142,6 +144,8 @@ def _comm_rows(archive: Archive) -> tuple[dict[int, tuple[int, ...]], list[int]]
     spans: dict[int, tuple[int, int]] = {}
 
     def span(group: Any) -> tuple[int, int]:
+        if is_rank_list(group):  # there may be many, and each stands for all ranks
+            group = ranks.rank_lists.get(group.paradigm, group)
         if group.id not in spans:
             locations = [] if group.type == schema.COMM_SELF else ranks.member_locations(group)
             spans[group.id] = len(members), len(locations)
