@@ -25,7 +25,7 @@ MAX_METRICS, MAX_METRIC_VALUES = 100_000, 5_000_000
 DIFFERENCE, SUM, SUM_NEXT, MAXIMUM, BOTH, NOTHING = range(6)  # CounterRule in native/tables.h
 _ACCUMULATED, _ABSOLUTE = 0, 1
 _POINT, _LAST, _NEXT = 1, 2, 3
-_USER_METRIC, _ASYNCHRONOUS = 3, 2
+_RUSAGE_METRIC, _USER_METRIC, _ASYNCHRONOUS = 2, 3, 2
 _DTYPES: dict[int, Literal["uint64", "int64", "float64"]] = {
     schema.TYPE_UINT64: "uint64",
     schema.TYPE_INT64: "int64",
@@ -135,6 +135,8 @@ class Columns:
 
 def _rule(member: Any) -> int:
     kind, timing = member.mode & 15, member.mode >> 4
+    if member.kind == _RUSAGE_METRIC:  # as in Score-P, ru_maxrss gives its growth
+        return DIFFERENCE
     if kind == _ABSOLUTE:
         # Score-P adds up what a program reports itself. Other absolute values are levels, such as power.
         return SUM if timing == _POINT and member.kind == _USER_METRIC else MAXIMUM
