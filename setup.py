@@ -1,12 +1,27 @@
-"""Builds the C core; everything else is declared in pyproject.toml."""
+"""Builds the C core and ships the substrate's source; everything else is declared in pyproject.toml."""
 
 from pathlib import Path
 
 from setuptools import Extension, setup
+from setuptools.command.build_py import build_py
 
 NATIVE = Path("scorep_sigclust/native")
+SUBSTRATE = Path("hooks/scorep")
+
+
+class BuildWithSubstrate(build_py):
+    """Users compile the substrate against their own Score-P, so its source goes into the package."""
+
+    def run(self) -> None:
+        super().run()
+        target = Path(self.build_lib, "scorep_sigclust/substrate/source")
+        self.mkpath(str(target))
+        for path in SUBSTRATE.glob("*.[ch]"):
+            self.copy_file(str(path), str(target))
+
 
 setup(
+    cmdclass={"build_py": BuildWithSubstrate},
     ext_modules=[
         Extension(
             "scorep_sigclust.native._core",
@@ -21,5 +36,5 @@ setup(
                 "-fvisibility=hidden",
             ],
         )
-    ]
+    ],
 )

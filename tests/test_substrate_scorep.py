@@ -1,0 +1,87 @@
+"""The substrate in a real Score-P, held against the trace of the same run."""
+
+import os
+import shlex
+import subprocess
+
+import pytest
+from support import REPOSITORY, cli, need_tool
+
+from scorep_sigclust import analyze
+from scorep_sigclust.substrate import CLASSES_FILE
+from scorep_sigclust.substrate.classes import read_substrate_classes
+
+ALIKE, HALVES, ALONE = [0] * 8, [0] * 4 + [1] * 4, list(range(8))
+FOUR = [0, 1, 0, 1, 2, 3, 2, 3]
+
+
+@pytest.fixture(scope="module")
+def launch(tmp_path_factory):
+    """launch(directory, mode, VARIABLE=value) runs tests/substrate/app.c on 8 ranks."""
+    scorep, home = need_tool("scorep"), tmp_path_factory.mktemp("scorep")
+    built = cli("substrate", "build", "-o", home / "it's here")
+    assert built.returncode == 0, built.stderr
+    compiler = [need_tool("mpicc"), "-fopenmp", "-O0", "-no-pie"]
+    subprocess.run(
+        [scorep, *compiler, REPOSITORY / "tests/substrate/app.c", "-o", "app"], cwd=home, check=True
+    )
+
+    def run(directory, mode, **variables):
+        environment = dict(os.environ, SCOREP_EXPERIMENT_DIRECTORY=str(directory), OMP_WAIT_POLICY="passive")
+        launcher = [need_tool("mpirun"), "--allow-run-as-root", "--oversubscribe", "-n", "8"]
+        command = shlex.join([*launcher, str(home / "app"), mode])
+        done = subprocess.run(
+            ["sh", "-euc", f"{built.stdout}exec {command}"],
+            env=environment | variables,
+            cwd=home,
+            capture_output=True,
+            text=True,
+            timeout=240,
+        )
+        assert (done.returncode, done.stdout) == (0, "finished\n"), done.stderr
+        return done.stderr
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("mode", "sequence", "traced_pattern", "pattern"),
+    [
+        ("order", [0, 1] * 4, FOUR, FOUR),
+        ("one-communicator", ALIKE, HALVES, HALVES),
+        ("two-communicators", ALIKE, HALVES, ALONE),
+        ("polling", ALIKE, ALIKE, ALIKE),
+        ("threads", FOUR, FOUR, FOUR),
+        ("one-sided", ALIKE, HALVES, HALVES),
+    ],
+)
+def test_classes_equal_those_of_the_trace(launch, tmp_path, mode, sequence, traced_pattern, pattern):
+    launch(tmp_path / "run", mode, SCOREP_ENABLE_TRACING="true")
+    traced = analyze(tmp_path / "run").run.classes
+    folded = read_substrate_classes(tmp_path / "run", 8)
+    assert folded["sequence"].tolist() == traced["sequence"].tolist() == sequence
+    assert (traced["pattern"].tolist(), folded["pattern"].tolist()) == (traced_pattern, pattern)
+    from_profile = analyze(tmp_path / "run/profile.cubex")
+    assert from_profile.signature == ("sequence" if pattern is ALONE else "pattern")
+
+
+def test_main_job_picks_the_classes_up_without_a_trace(launch, tmp_path):
+    launch(tmp_path / "run", "order")
+    assert not (tmp_path / "run/traces.otf2").exists()
+    assert CLASSES_FILE in (tmp_path / "run/MANIFEST.md").read_text()
+    result = analyze(tmp_path / "run", split="none")
+    assert (result.run.classes["visits"].tolist(), result.labels.tolist()) == (ALIKE, FOUR)
+
+
+def test_profiling_off_too(launch, tmp_path):
+    launch(tmp_path / "run", "order", SCOREP_ENABLE_PROFILING="false", SCOREP_FORCE_CFG_FILES="false")
+    assert "8 ranks: 4 classes by signature pattern" in cli("substrate", "show", tmp_path / "run").stdout
+    refused = cli(tmp_path / "run", "-o", tmp_path / "out")
+    assert refused.returncode == 1
+    assert "substrate show" in refused.stderr
+
+
+def test_the_application_survives_a_file_that_cannot_be_written(launch, tmp_path):
+    stderr = launch(tmp_path / "run", "order", APP_MAKES_DIRECTORY=str(tmp_path / "run" / CLASSES_FILE))
+    assert f"{CLASSES_FILE} was not written: Is a directory" in stderr
+    assert (tmp_path / "run/profile.cubex").exists()
