@@ -1,5 +1,6 @@
 """The reduced trace, as the official readers see it."""
 
+import os
 import re
 import subprocess
 
@@ -9,7 +10,7 @@ import pytest
 from support import EXAMPLE, need_tool, shared_traces
 
 from scorep_sigclust import analyze
-from scorep_sigclust.model.events import EVENT_ROW, Kind
+from scorep_sigclust.model.events import Kind
 from scorep_sigclust.testing import WORLD, ArchiveBuilder, event_rows
 
 DROPPED = "dropped"
@@ -26,15 +27,15 @@ def printed(anchor, *flags):
     return done
 
 
-def events_of(anchor, location, kept_locations):
-    """otf2-print's lines without ids, and with each peer as its location or as DROPPED."""
+def events_of(anchor, location, names):
+    """otf2-print's lines without ids. A location appears as `names` has it, or as DROPPED."""
 
     def peer(match):
-        return f"{match[1]}: {match[2] if int(match[2]) in kept_locations else DROPPED}"
+        return f"{match[1]}: {names.get(int(match[2]), DROPPED)}"
 
     text = printed(anchor, "-L", str(location)).stdout.partition("-----\n")[2]
-    text = re.sub(r'(Sender|Receiver|Root|Remote): \d+ \("[^"]*" <(\d+)>\)', peer, text)
-    return re.sub(r" <\d+>|(?<=Metric: )\d+", "", text).splitlines()
+    text = re.sub(r'(Sender|Receiver|Root|Remote|Creating Thread): \d+ \("[^"]*" <(\d+)>\)', peer, text)
+    return re.sub(rf" <\d+>|(?<=Metric: )\d+|(?<=[A-Z]) +{location} +(?=\d)", " ", text).splitlines()
 
 
 @pytest.mark.parametrize("keep_numbering", [False, True])
@@ -61,12 +62,14 @@ def test_kept_ranks_have_every_event_and_peers_mean_the_same(trace, tmp_path, na
         trace(name), tmp_path / "out", keep_numbering=keep_numbering, max_clusters=1, keep=[1]
     )
     ranks = result.run.origin.archive.ranks
-    kept = {location.id for rank in result.kept for location in ranks.locations[rank]}
-    visible = set(ranks.rank_of) if keep_numbering else kept
-    for location in sorted(kept):
-        before = events_of(result.run.path, location, visible)
-        assert before
-        assert events_of(anchor, location, visible) == before
+    old, new = {}, {}
+    for place, rank in enumerate(range(len(ranks)) if keep_numbering else result.kept):
+        for thread, location in enumerate(ranks.locations[rank]):
+            unchanged = keep_numbering or len(result.kept) == len(ranks)
+            old[location.id] = new[location.id if unchanged else thread << 32 | place] = (rank, thread)
+    for (before, (rank, _)), after in zip(old.items(), new, strict=True):
+        if rank in result.kept:
+            assert events_of(anchor, after, new) == events_of(result.run.path, before, old) != []
 
 
 def test_ranks_are_named_after_their_origin_and_one_stands_for_the_dropped(tmp_path):
@@ -96,33 +99,35 @@ def test_keep_numbering_leaves_dropped_ranks_defined_but_empty(tmp_path):
 def test_records_that_grow_move_across_chunk_borders(tmp_path, big_endian):
     # Peer 0 takes no bytes, and the stand-in's number takes one. Runs of events share a timestamp.
     builder, count = ArchiveBuilder(tmp_path / "in", 3), 300_000
-    region = builder.region("MPI_Send")
+    main, region = builder.region("main"), builder.region("MPI_Send")
     rows = np.tile(
         event_rows([(0, Kind.ENTER, region), (0, Kind.SEND, 0, WORLD, 0, 0), (0, Kind.LEAVE, region)]), count
     )
     rows["time"] = np.arange(len(rows)) // 7
     rows["fields"][1::3, 2] = np.arange(count)
     builder.add_rank(0, [rows[:3]])
+    rows = np.concatenate(
+        [event_rows([(0, Kind.ENTER, main)]), rows, event_rows([(count, Kind.LEAVE, main)])]
+    )
     for rank in (1, 2):
-        builder.add_rank(rank, [rows.astype(EVENT_ROW)], big_endian)
+        builder.add_rank(rank, [rows], big_endian)
     source = builder.close()
     result, anchor = reduce(source, tmp_path / "out", max_clusters=1)
     (rank,) = result.kept
-    assert rank != 0
-    assert (
-        (tmp_path / f"out/traces/{rank}.evt").stat().st_size
-        > (tmp_path / f"in/traces/{rank}.evt").stat().st_size
-        > 3 << 20
-    )
-    assert events_of(anchor, rank, {rank}) == events_of(source, rank, {rank})
+    before, after = tmp_path / f"in/traces/{rank}.evt", tmp_path / "out/traces/0.evt"
+    assert after.stat().st_size > before.stat().st_size + count // 2 > 3 << 20
+    assert events_of(anchor, 0, {0: rank}) == events_of(source, rank, {rank: rank})
 
 
 @pytest.mark.parametrize("keep_numbering", [False, True])
 def test_vite_draws_the_kept_ranks(tmp_path, keep_numbering):
     result, anchor = reduce(EXAMPLE, tmp_path / "out", keep_numbering=keep_numbering)
     picture = tmp_path / "trace.svg"
-    command = [need_tool("xvfb-run"), "-a", need_tool("vite"), anchor, "-e", picture]
-    subprocess.run(command, check=True, capture_output=True, timeout=120, cwd=tmp_path)
+    command, screenless = (
+        [need_tool("vite"), anchor, "-e", picture],
+        {**os.environ, "QT_QPA_PLATFORM": "offscreen"},
+    )
+    subprocess.run(command, check=True, capture_output=True, timeout=120, cwd=tmp_path, env=screenless)
     drawing = picture.read_text()
     assert all(f"MPI Rank {rank} (cluster" in drawing for rank in result.kept)
     assert drawing.count("<rect") > 100

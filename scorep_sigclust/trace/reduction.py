@@ -21,7 +21,7 @@ from scorep_sigclust.formats.otf2.events import ALL_EVENTS, EventFiles, write_ev
 from scorep_sigclust.formats.otf2.failures import reading
 from scorep_sigclust.formats.otf2.output import WrittenDefinitions, new_archive, write_definitions
 from scorep_sigclust.formats.otf2.records import EMPTY_FILE, read_records
-from scorep_sigclust.formats.otf2.subset import drop_ranks
+from scorep_sigclust.formats.otf2.subset import drop_ranks, reduced_location_ids
 from scorep_sigclust.formats.otf2.tables import TableRows
 from scorep_sigclust.model.definitions import Array
 from scorep_sigclust.model.events import EVENT_ROW, Kind
@@ -37,6 +37,7 @@ class Copy(NamedTuple):
     rank: int
     location: LocationFiles
     limit: int
+    new_id: int
 
 
 @dataclass(frozen=True)
@@ -56,14 +57,14 @@ class Copier:
         for copy in copies:
             self._copy_events(copy)
             if copy.location.definition_bytes == MISSING or not copy.limit:
-                self.target.write_local(copy.location.id)
+                self.target.write_local(copy.new_id)
             else:
                 path = self.source.files.local_definitions(copy.location.id)
                 local = read_records(path, self.source.anchor.definition_chunk, schema.LOCAL_RECORD_TYPES)
-                self.target.write_local(copy.location.id, local["Mapping"], local["ClockOffset"])
+                self.target.write_local(copy.new_id, local["Mapping"], local["ClockOffset"])
 
     def _copy_events(self, copy: Copy) -> None:
-        source, target = (files.events(copy.location.id) for files in (self.source.files, self.target.files))
+        source, target = self.source.files.events(copy.location.id), self.target.files.events(copy.new_id)
         reader = _core.Reader()
         more = self.source.open(reader, copy.location, copy.limit)
         if more and self._renumbering is None and copy.limit == ALL_EVENTS:
@@ -85,20 +86,18 @@ class Copier:
 def write_reduced_trace(result: Result, directory: Path, keep_numbering: bool, engine: Engine) -> None:
     origin: TraceOrigin = result.run.origin
     archive, files = origin.archive, new_archive(directory)
-    copies = list(_copies(result, origin))
+    listed = range(result.run.rank_count) if keep_numbering else result.kept
+    new_ids = reduced_location_ids(archive.ranks, listed)
+    copies = list(_copies(result, origin, new_ids))
     draft = Draft(archive.ranks)
     _describe_ranks(draft, result, origin, keep_numbering)
-    if keep_numbering:
-        empty = archive.definitions.spaces["location"].keys() - {copy.location.id for copy in copies}
-    else:
-        empty = (
-            {stand_in} if (stand_in := drop_ranks(draft, archive.ranks, result.kept)) is not None else set()
-        )
-    series = dict(_add_series(draft, result, origin))
+    if not keep_numbering and (stand_in := drop_ranks(draft, archive.ranks, result.kept)) is not None:
+        new_ids[stand_in] = len(listed)
+    empty = set(new_ids.values()) - {copy.new_id for copy in copies}
+    series = dict(_add_series(draft, result, origin, new_ids))
+    anchor = _anchor(archive.anchor, result, keep_numbering)
     local_bytes = max(copy.location.definition_bytes for copy in copies)
-    written = write_definitions(
-        files, _anchor(archive.anchor, result, keep_numbering), draft.records, local_bytes
-    )
+    written = write_definitions(files, anchor, draft.records, local_bytes, new_ids)
     for location in empty:
         for path in (files.events(location), files.local_definitions(location)):
             Path(path).write_bytes(EMPTY_FILE)
@@ -119,15 +118,12 @@ def _nothing(left: None, right: None) -> None:
     return None
 
 
-def _copies(result: Result, origin: TraceOrigin) -> Iterator[Copy]:
+def _copies(result: Result, origin: TraceOrigin, new_ids: dict[int, int]) -> Iterator[Copy]:
     for rank in result.kept:
         indices = result.run.system.locations_of(rank)
         for index, location in zip(indices, origin.archive.location_files[rank], strict=True):
-            yield Copy(
-                rank,
-                location,
-                int(origin.location_events[index]) if rank in result.run.damaged else ALL_EVENTS,
-            )
+            limit = int(origin.location_events[index]) if rank in result.run.damaged else ALL_EVENTS
+            yield Copy(rank, location, limit, new_ids[location.id])
 
 
 def _batches(copies: list[Copy]) -> list[list[Copy]]:
@@ -165,10 +161,12 @@ def _describe_ranks(draft: Draft, result: Result, origin: TraceOrigin, keep_numb
     )
 
 
-def _add_series(draft: Draft, result: Result, origin: TraceOrigin) -> Iterator[tuple[int, Array]]:
+def _add_series(
+    draft: Draft, result: Result, origin: TraceOrigin, new_ids: dict[int, int]
+) -> Iterator[tuple[int, Array]]:
     """Each series gets a metric location in each rank, so that the recorded locations stay as they were."""
     archive = origin.archive
-    for series in result.series:
+    for thread, series in enumerate(result.series, (max(new_ids.values()) >> 32) + 1):
         name, description, unit = map(draft.string, (series.name, series.description, series.unit))
         member = draft.add(
             "Member", name, description, _OTHER_METRIC, _ABSOLUTE_NEXT, schema.TYPE_DOUBLE, _DECIMAL, 0, unit
@@ -187,7 +185,8 @@ def _add_series(draft: Draft, result: Result, origin: TraceOrigin) -> Iterator[t
             rows["time"], rows["kind"] = ticks + np.uint64(origin.first_time), Kind.METRIC
             rows["fields"][:, :4] = instance, 0, 1, schema.TYPE_DOUBLE
             rows["fields"][:, 4] = np.asarray(values, np.float64).view(np.uint64)
-            yield location, rows
+            new_ids[location] = thread << 32 | new_ids[archive.ranks.locations[rank][0].id]
+            yield new_ids[location], rows
 
 
 def _anchor(original: Anchor, result: Result, keep_numbering: bool) -> Anchor:

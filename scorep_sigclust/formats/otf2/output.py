@@ -56,16 +56,24 @@ def _mapping(kind: int, table: dict[int, int]) -> Any:
 
 
 def write_definitions(
-    files: ArchiveFiles, anchor: Anchor, records: Mapping[str, Sequence[Any]], local_bytes: int = 0
+    files: ArchiveFiles,
+    anchor: Anchor,
+    records: Mapping[str, Sequence[Any]],
+    local_bytes: int = 0,
+    locations: Mapping[int, int] | None = None,
 ) -> WrittenDefinitions:
     """Write the global definitions and the anchor. Every location then needs `write_local`.
 
     `local_bytes` is the size of the largest file whose mappings will be given to that.
+    `locations` gives locations new ids.
     """
-    written, ids = renumber(records)
+    written, ids = renumber(records, locations)
+    # Events name locations only in attributes, and the table would be repeated for every location.
+    names_locations = any(one.type == schema.TYPE_LOCATION for one in records.get("Attribute", ()))
     changes = {
         kind: changed
         for kind, space in enumerate(schema.MAPPED_SPACES)
+        if space != "location" or names_locations
         if (changed := {old: new for old, new in ids[space].items() if old != new})
     }
     encoded = encode_records(written)

@@ -21,10 +21,12 @@ def reduced_location_ids(ranks: Ranks, listed: Iterable[int]) -> dict[int, int]:
     It is Score-P's `thread << 32 | rank`, because ViTE takes a peer's rank for the id of its location.
     With --keep-numbering all ranks are listed, and otherwise the kept ones.
     """
+    owned = [ranks.locations[rank] for rank in listed]
+    already = len(owned) == len(ranks) and all(own[0].id == rank for rank, own in enumerate(owned))
     return {
-        location.id: thread << 32 | new_rank
-        for new_rank, rank in enumerate(listed)
-        for thread, location in enumerate(ranks.locations[rank])
+        location.id: location.id if already else thread << 32 | rank
+        for rank, own in enumerate(owned)
+        for thread, location in enumerate(own)
     }
 
 
