@@ -4,6 +4,7 @@
 
 #include "chase.h"
 #include "definitions.h"
+#include "expand.h"
 #include "fold.h"
 #include "rewrite.h"
 
@@ -66,6 +67,7 @@ OBJECT(Fold, Fold, fold_free)
 OBJECT(Writer, Writer, writer_free)
 OBJECT(Renumbering, Renumbering, renumbering_free)
 OBJECT(ScriptReader, ScriptReader, script_reader_free)
+OBJECT(Expander, Expander, expander_free)
 
 /* Tables */
 
@@ -392,6 +394,58 @@ static PyObject *ScriptReader_paths(ScriptReaderObject *self, PyObject *unused)
 
 TYPE(ScriptReader, METHOD(ScriptReader, read), METHOD(ScriptReader, paths), )
 
+/* Expander */
+
+static void fill_map(Map *map, const char *entries, Py_ssize_t size)
+{
+    for (Py_ssize_t at = 0; at + 12 <= size; at += 12) {
+        uint32_t entry[3]; /* two keys and a value */
+        memcpy(entry, entries + at, sizeof entry);
+        map_set(map, entry[0], entry[1], entry[2]);
+    }
+}
+
+static PyObject *Expander_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    TablesObject *tables;
+    unsigned model_rank;
+    const char *translations, *strict;
+    Py_ssize_t sizes[2];
+    if (!PyArg_ParseTuple(arguments, "O!Iy#y#", &TablesType, &tables, &model_rank, &translations, sizes, &strict,
+                          sizes + 1))
+        return NULL;
+    ExpanderObject *self = (ExpanderObject *)type->tp_alloc(type, 0);
+    if (self) {
+        self->owner = Py_NewRef(tables);
+        GUARDED((expander_init(&self->core, &tables->core, model_rank),
+                 fill_map(&self->core.translations, translations, sizes[0]),
+                 fill_map(&self->core.strict_metrics, strict, sizes[1])),
+                Py_DECREF(self));
+    }
+    return (PyObject *)self;
+}
+
+static PyObject *Expander_expand(ExpanderObject *self, PyObject *arguments)
+{
+    ExpandJob job = {0};
+    ReaderObject *reader = NULL;
+    unsigned kind;
+    int own = false;
+    ScriptSpan *script = &job.script, *model = &job.model;
+    if (!PyArg_ParseTuple(arguments, "iKKI(iKKI)|O!(iKKI)p", &job.output, &job.chunk_size, &job.start_time, &kind,
+                          &script->file, &script->offset, &script->size, &script->rank, &ReaderType, &reader,
+                          &model->file, &model->offset, &model->size, &model->rank, &own))
+        return NULL;
+    job.kind = kind;
+    job.own = own;
+    job.events = reader ? &reader->core : NULL;
+    GUARDED(expand_location(&self->core, &job), );
+    const ExpandCounts *counts = &self->core.counts;
+    return Py_BuildValue("KKKK", counts->events, counts->inserted, counts->skipped, counts->unknown);
+}
+
+TYPE(Expander, METHOD(Expander, expand), )
+
 /* Functions */
 
 static PyObject *core_read_definitions(PyObject *module, PyObject *arguments)
@@ -437,7 +491,8 @@ static PyModuleDef core_module = {
 
 PyMODINIT_FUNC PyInit__core(void)
 {
-    PyTypeObject *types[] = {&TablesType, &ReaderType, &FoldType, &RenumberingType, &WriterType, &ScriptReaderType};
+    PyTypeObject *types[] = {&TablesType, &ReaderType, &FoldType, &RenumberingType, &WriterType, &ScriptReaderType,
+                             &ExpanderType};
     PyObject *module = PyModule_Create(&core_module);
     DamageError = PyErr_NewException("scorep_sigclust.native._core.DamageError", NULL, NULL);
     LimitError = PyErr_NewException("scorep_sigclust.native._core.LimitError", NULL, NULL);
