@@ -76,9 +76,11 @@ class LibraryReader:
         self._events = events
         self._collected = _Rows()
         self._callbacks = _otf2.EvtReaderCallbacks_New()
+        self._handlers: list[Any] = []  # the library calls them, but holds no reference
         for kind, name in [*enumerate(EVENT_NAMES, FIRST_KIND), (UNKNOWN_KIND, "Unknown")]:
             register: Callable[..., None] = getattr(_otf2, f"EvtReaderCallbacks_Set{name}Callback")
-            register(self._callbacks, partial(self._collected.event, kind))
+            self._handlers.append(partial(self._collected.event, kind))
+            register(self._callbacks, self._handlers[-1])
 
     def batches(self, location: LocationFiles) -> Iterator[Array]:
         # The library can take a cut file for a whole one, so the C core counts the whole events first.
