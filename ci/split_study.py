@@ -176,7 +176,7 @@ def time_case(name):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=100, help="cases per cell and shape")
+    parser.add_argument("--seeds", type=int, default=200, help="cases per cell and shape")
     parser.add_argument("--scale", nargs="?", const="all", choices=["all", *SCALE_CASES], metavar="CASE")
     arguments = parser.parse_args()
     if arguments.scale == "all":

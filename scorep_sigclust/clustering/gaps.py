@@ -57,7 +57,8 @@ def gaps(values: Array, noise: Noise) -> Iterator[Divide]:
         return float((sums[stop] - sums[start]) ** 2 / (stop - start))
 
     edges = [0, len(values)]
-    squares = float(centred @ centred) - explained(*edges)
+    # Not a dot product: starting the threads of BLAS costs more than the sum.
+    squares = float(np.square(centred).sum()) - explained(*edges)
     tried = []
     for cut in (wide[np.argsort(-widths[wide], kind="stable")[:_MOST_GAPS]] + 1).tolist():
         place = bisect(edges, cut)
@@ -93,8 +94,8 @@ def _needed(deviation: float, evidence: float) -> tuple[float, float]:
     """
     if evidence < 0.5:
         return math.inf, math.inf
-    gap = (1.2 + 16 * deviation) * 100 ** (1 / evidence) * deviation
-    step = 4.9 * 40 ** (1 / evidence) * deviation
+    gap = (0.9 + 22 * deviation) * 100 ** (1 / evidence) * deviation
+    step = 4.6 * 25 ** (1 / evidence) * deviation
     beyond_doubt = max(_WIDE_GAP, 10 * deviation) if evidence >= 2 else math.inf
     return min(gap, beyond_doubt), min(step, beyond_doubt)
 

@@ -70,7 +70,7 @@ def _least(totals: Array, ranks: Array) -> float:
 def time_quantity(run: Run) -> Quantity:
     times = useful_times(run)
     first_slab = next(run.profile.slabs())
-    duration = float((first_slab.values("time") @ ~run.tree.task_stubs).max())
+    duration = float(first_slab.values("time").sum(axis=1, where=~run.tree.task_stubs).max())
     # If even the busiest rank mostly waits, the run is too short to show work, or its ranks share cores.
     mostly_waits = times.totals.max() < duration / 4
     floor = min(0.05 * duration, _LONG_INTERRUPTION) if mostly_waits else 0.0

@@ -88,8 +88,8 @@ def _rows(ranks: Array, quantities: Sequence[Quantity]) -> list[_Row]:
             ranks, lambda block: np.fmax.reduce(block, 1) - np.fmin.reduce(block, 1)
         )
         least = quantity.least_differences(ranks)
-        candidates = np.flatnonzero((ranges >= least) & (least > 0))
-        if len(candidates):
+        candidates = np.flatnonzero((ranges >= least) & (least > 0)).tolist()
+        if candidates:
             weights = quantity.table.per_row(evenly(ranks, 64), mean)[:-1] / least[:-1]
             heaviest = [row for row in np.argsort(-weights, kind="stable")[:4].tolist() if weights[row] >= 5]
             related = [_Row(quantity.table.row(row), least[row], quantity) for row in heaviest]

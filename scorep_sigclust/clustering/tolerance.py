@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -49,6 +50,10 @@ class _Part:
     def gain(self) -> float:
         return self.error - _error(self.halves) if self.halves else -np.inf
 
+    def __lt__(self, other: _Part) -> bool:
+        """The next to be halved comes first."""
+        return (-self.gain, self.ranks[0]) < (-other.gain, other.ranks[0])
+
     def _around(self, centres: tuple[int, int]) -> tuple[_Part, ...]:
         first, second = (self.times.distances(self.ranks, self.times.values[:, rank]) for rank in centres)
         sides = self.ranks[first <= second], self.ranks[first > second]
@@ -69,26 +74,28 @@ def divide_to_tolerance(
     # The table only guides the search: it is rounded, and may have lumped paths.
     margin = 1.0
     while (measured := _measure(run, parts)) > tolerance:
-        if not _divide(parts, margin * _error(parts) * tolerance / measured, limit):
+        divided = _divide(parts, _error(parts) * (1 - margin * tolerance / measured), limit)
+        if len(divided) == len(parts):
             break
         parts = [
             part if part.is_medoid else _Part(times, part.ranks, medoid(times, part.ranks), True)
-            for part in parts
+            for part in divided
         ]
         margin *= 0.98
     return [Cluster(part.ranks, part.centre) for part in parts], measured
 
 
-def _divide(parts: list[_Part], target: float, limit: int) -> bool:
-    """Halve where it gains most, at least once; false if nothing could be halved."""
-    before = len(parts)
-    while len(parts) < limit and (len(parts) == before or _error(parts) > target):
-        best = max(parts, key=lambda part: part.gain)
-        if not best.halves:
-            break
-        parts.remove(best)
-        parts += best.halves
-    return len(parts) > before
+def _divide(parts: list[_Part], saving: float, limit: int) -> list[_Part]:
+    """Halve where it gains most, until that much error is gone."""
+    if len(parts) >= limit:
+        return parts
+    heap = sorted(parts)
+    while len(heap) < limit and saving > 0 and heap[0].halves:
+        best = heapq.heappop(heap)
+        saving -= best.gain
+        for half in best.halves:
+            heapq.heappush(heap, half)
+    return heap
 
 
 def _error(parts: Sequence[_Part]) -> float:
