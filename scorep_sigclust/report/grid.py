@@ -32,7 +32,7 @@ def find_grid(system: System, pairs: Array | None) -> Grid:
         return Grid(shape, np.arange(ranks), origin)
     width = math.isqrt(ranks - 1) + 1
     origin = f"No process grid was found, so ranks are wrapped in order, {width} to a row."
-    return Grid((-(-ranks // width), width), np.arange(ranks), origin if ranks > 1 else "A single rank.")
+    return Grid((-(-ranks // width), width), np.arange(ranks), origin)
 
 
 def _spell(shape: tuple[int, ...]) -> str:

@@ -40,8 +40,11 @@ def group_ranks(result: Result) -> tuple[list[Group], Array]:
     return groups, places
 
 
-def unhealthy_ranks(run: Run) -> dict[str, Array]:
-    states = {"damaged": sorted(run.damaged), "muted": run.muted}
+def marked_ranks(result: Result) -> dict[str, Array]:
+    """The ranks whose values are not a whole measurement."""
+    second_run = result.annotations.get("second_run", {})
+    estimated = sorted([*second_run.get("muted", []), *second_run.get("filtered", [])])
+    states = {"damaged": sorted(result.run.damaged), "muted": result.run.muted, "estimated": estimated}
     return {state: np.array(ranks) for state, ranks in states.items() if ranks}
 
 
@@ -53,16 +56,16 @@ def cluster_rows(result: Result, groups: list[Group], places: Array) -> list[dic
         for values in (budget.total, budget.useful, budget.mpi)
     )
     longest = total.max() or 1.0
-    unhealthy = {
+    marked = {
         state: np.bincount(places[ranks], minlength=len(groups))
-        for state, ranks in unhealthy_ranks(run).items()
+        for state, ranks in marked_ranks(result).items()
     }
     kept = np.array(result.kept)
     rows = []
     for place, group in enumerate(groups):
         cluster = group.cluster
-        tags = [f"{counts[place]:,} {state}" for state, counts in unhealthy.items() if counts[place]]
-        muted = "muted" in unhealthy and unhealthy["muted"][place] == len(group.ranks)
+        tags = [f"{counts[place]:,} {state}" for state, counts in marked.items() if counts[place]]
+        muted = "muted" in marked and marked["muted"][place] == len(group.ranks)
         others = kept[places[kept] == place].tolist()
         if cluster:
             others.remove(cluster.representative)
@@ -75,10 +78,10 @@ def cluster_rows(result: Result, groups: list[Group], places: Array) -> list[dic
                 "share": percent(len(group.ranks) / run.rank_count),
                 "reason": cluster.reason if cluster else f"{pooled}, listed in clusters.json",
                 "tags": tags,
-                "ranks": format_ranks(group.ranks.tolist(), 26),
+                "ranks": format_ranks(group.ranks.tolist(), 24).replace(",", ", "),
                 "nodes": _nodes_of(run, group.ranks),
                 "representative": cluster.representative if cluster else "",
-                "also_kept": format_ranks(others, 24),
+                "also_kept": format_ranks(others, 24).replace(",", ", "),
                 "bar": [
                     round(100 * part[place] / longest, 1) for part in (useful, mpi, total - useful - mpi)
                 ],

@@ -10,7 +10,7 @@ from scorep_sigclust.report.groups import Group
 from scorep_sigclust.report.paths import path_name
 from scorep_sigclust.report.text import count, figure, percent, seconds, shorten
 
-MOST_PATHS, MOST_NODES = 12, 12
+MOST_PATHS, MOST_NODES = 12, 8
 CHART_WIDTH, CHART_HEIGHT = 1000, 100  # the viewBox in the template
 
 Entry = Mapping[str, Any]
@@ -32,9 +32,8 @@ def latency_view(result: Result, groups: list[Group]) -> dict[str, Any]:
 
 
 def _absence(annotations: Entry) -> Iterator[str]:
-    yield "The run has no latency figures."
-    if advice := annotations.get("latency_advice"):
-        yield advice[0].upper() + advice[1:]
+    advice = annotations.get("latency_advice") or "the run has no latency figures"
+    yield f"{advice[0].upper()}{advice[1:]}."
     for proxy in annotations.get("latency_proxies", []):
         if proxy["value"] is not None:
             yield f"A hint only, not a latency: {proxy['label']}: {figure(proxy['value'])}."
@@ -43,7 +42,7 @@ def _absence(annotations: Entry) -> Iterator[str]:
 def _spell(estimate: Entry, unit: str) -> str:
     values = [(estimate["cycles"], unit), (estimate["ns"], "ns")]
     text = " or ".join(f"{figure(value)} {name}" for value, name in values if value is not None)
-    return (text or "not known") + " (few requests)" * estimate["few_requests"]
+    return (text or "not known") + (" (few requests)" if estimate["few_requests"] else "")
 
 
 def _notes(latency: Entry, unit: str) -> Iterator[str]:
@@ -52,7 +51,7 @@ def _notes(latency: Entry, unit: str) -> Iterator[str]:
         f"The mean {latency['level']} latency is {_spell(total, unit)}, "
         f"over {count(round(total['requests']), 'request')}."
     )
-    yield f"Estimated by Little's law from {latency['occupancy']} and {latency['requests']}. {latency['caveat']}"
+    yield f"By Little's law, from {latency['occupancy']} and {latency['requests']}. {latency['caveat']}"
     if latency["scope"] != "thread":
         yield f"These counters describe a whole {latency['scope']}, so no call path has a latency of its own."
 

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from scorep_sigclust.model.definitions import Array, System
-from scorep_sigclust.model.run import Run
+from scorep_sigclust.model.result import Result
 from scorep_sigclust.report.grid import Grid
-from scorep_sigclust.report.groups import Group, unhealthy_ranks
+from scorep_sigclust.report.groups import Group, marked_ranks
 from scorep_sigclust.report.text import count, shorten
 
 WIDTH, HEIGHT, LEAST_HEIGHT = 520, 440, 48  # pixels at full size
 LARGEST_CELL, LEAST_NUMBERED_CELL, LEAST_CELL_WITH_RANK = 44, 17, 32
 BADGE, NAME_HEIGHT, LETTER_WIDTH = 18, 15, 7
 MOST_BADGES = 8  # a cluster of at most this many ranks has a badge on each
-MARKS = {"damaged": "!", "muted": "m"}
+MARKS = {"damaged": "!", "muted": "m", "estimated": "e"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,7 @@ def node_layout(system: System) -> Layout:
     return Layout("By node", caption + ".", x, y, names)
 
 
-def draw_map(layout: Layout, run: Run, groups: list[Group], places: Array) -> dict[str, Any]:
+def draw_map(layout: Layout, result: Result, groups: list[Group], places: Array) -> dict[str, Any]:
     columns, rows = int(layout.x.max()) + 1, int(layout.y.max()) + 1
     margin = max((LETTER_WIDTH * len(name) + 4 for _, name in layout.row_names), default=0) + BADGE // 2
     cell = min(LARGEST_CELL, (WIDTH - margin - BADGE // 2) / columns, HEIGHT / rows)
@@ -87,40 +87,50 @@ def draw_map(layout: Layout, run: Run, groups: list[Group], places: Array) -> di
         "caption": layout.caption,
         "width": math.ceil(margin + columns * wide + BADGE / 2),
         "height": math.ceil(rows * tall + BADGE),
-        "cells": [],
-        "areas": [],
         "name_x": margin - BADGE // 2,
         "names": [(round(BADGE / 2 + y * tall, 1), name) for y, name in layout.row_names[::step]],
     }
     if cell >= LEAST_NUMBERED_CELL:
         return {
             **view,
-            "cells": _cells(run, groups, places, centres),
+            "template": "map_cells.html",
+            "cells": _cells(result, groups, places, centres),
             "cell": round(cell - 2, 1),
             "corner": round(1 - cell / 2, 1),
             "with_ranks": cell >= LEAST_CELL_WITH_RANK,
         }
-    unhealthy = [Group(state, "pool hatched", ranks, None) for state, ranks in unhealthy_ranks(run).items()]
+    marked = [Group(state, "pool hatched", ranks, None) for state, ranks in marked_ranks(result).items()]
     return {
         **view,
+        "template": "map_areas.html",
         "transform": f"translate({margin} {BADGE // 2}) scale({wide:.5g} {tall:.5g})",
         "box": f"0 0 {columns} {rows}",
         "aspect": round(min(3, max(1 / 3, columns / rows)), 2),
         "unscale": f"scale({1 / wide:.5g} {1 / tall:.5g})",
-        "areas": [(group, _outline(layout, group.ranks)) for group in [*groups, *unhealthy]],
-        "ground": _outline(layout, np.arange(run.rank_count)),
-        "few": run.rank_count // 50,  # a smaller cluster is drawn thicker on its own, or it would not show
+        "areas": [(group, _outline(layout, group.ranks)) for group in [*groups, *marked]],
+        "ground": _outline(layout, np.arange(len(places))),
+        "few": len(places) // 50,  # a smaller cluster is drawn thicker on its own, or it would not show
         "badges": _badges(groups, centres),
     }
 
 
-def _cells(run: Run, groups: list[Group], places: Array, centres: Array) -> list[dict[str, Any]]:
-    states = {rank: state for state, ranks in unhealthy_ranks(run).items() for rank in ranks.tolist()}
+def explain_marks(result: Result) -> str:
+    marks = [f"“{MARKS[state]}” marks {state} ranks" for state in marked_ranks(result)]
+    return f"{' and '.join(marks)}; a large map hatches them." if marks else ""
+
+
+def _cells(result: Result, groups: list[Group], places: Array, centres: Array) -> list[dict[str, Any]]:
+    states = {rank: state for state, ranks in marked_ranks(result).items() for rank in ranks.tolist()}
     cells = []
     for rank, (x, y) in enumerate(centres.tolist()):
         group, state = groups[places[rank]], states.get(rank, "")
         stands = bool(group.cluster and group.cluster.representative == rank)
-        facts = [f"rank {rank}", f"cluster {group.label}", shorten(run.system.host_of(rank), 40), state]
+        facts = [
+            f"rank {rank}",
+            f"cluster {group.label}",
+            shorten(result.run.system.host_of(rank), 40),
+            state,
+        ]
         cells.append(
             {
                 "at": f"{x:g} {y:g}",
@@ -148,8 +158,9 @@ def _badges(groups: list[Group], centres: Array) -> list[tuple[Group, int, float
     badges: list[tuple[Group, int, float, float]] = []
     for group in sorted(groups, key=lambda group: len(group.ranks)):
         few = len(group.ranks) <= MOST_BADGES
-        spread = group.ranks[:: -(-len(group.ranks) // (4 * MOST_BADGES))].tolist()
-        for rank in [group.cluster.representative, *spread] if group.cluster else spread:
+        distances = np.square(centres[group.ranks] - centres[group.ranks].mean(axis=0)).sum(axis=1)
+        outwards = group.ranks[np.argsort(distances, kind="stable")]
+        for rank in outwards[:: math.ceil(len(outwards) / (4 * MOST_BADGES))].tolist():
             x, y = centres[rank].tolist()
             if all(max(abs(x - other_x), abs(y - other_y)) >= BADGE for *_, other_x, other_y in badges):
                 badges.append((group, rank, x, y))

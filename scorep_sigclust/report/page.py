@@ -1,8 +1,7 @@
-"""Puts the sections together. The template only lays out what they computed."""
+"""Puts the sections together. Templates only lay them out, and one that a page does not need is not compiled."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,7 @@ from scorep_sigclust.report import verdict
 from scorep_sigclust.report.grid import find_grid
 from scorep_sigclust.report.groups import cluster_rows, group_ranks
 from scorep_sigclust.report.latency import latency_view
-from scorep_sigclust.report.maps import draw_map, grid_layout, node_layout
+from scorep_sigclust.report.maps import draw_map, explain_marks, grid_layout, node_layout
 from scorep_sigclust.report.paths import time_panels
 from scorep_sigclust.report.text import count, seconds, shorten
 from scorep_sigclust.report.traffic import read_traffic, traffic_view
@@ -27,6 +26,7 @@ MOST_OPEN_BARS = 100  # more than this, and the remaining panels start folded
 
 def render(result: Result) -> str:
     environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=_readable,
@@ -34,8 +34,8 @@ def render(result: Result) -> str:
         lstrip_blocks=True,
         optimized=False,  # the template runs once, so folding its constants only costs time
     )
-    page, style = ((TEMPLATES / name).read_text(encoding="utf-8") for name in ("page.html", "page.css"))
-    return environment.from_string(page).render(_sections(result), style=style)
+    style = (TEMPLATES / "page.css").read_text(encoding="utf-8")
+    return environment.get_template("page.html").render(_sections(result), style=style)
 
 
 def _readable(value: object) -> object:
@@ -60,12 +60,13 @@ def _sections(result: Result) -> dict[str, Any]:
         "facts": _facts(result),
         "version": __version__,
         "is_trace": run.kind == "trace",
-        "estimate": _estimate(result.annotations.get("estimate")),
+        "estimate": result.annotations.get("estimate"),
         "tiles": verdict.key_figures(result),
         "findings": verdict.findings(result),
         "clusters": cluster_rows(result, groups, places),
-        "unhealthy": bool(run.damaged or run.muted),
-        "maps": [draw_map(layout, run, groups, places) for layout in layouts],
+        "map_marks": explain_marks(result),
+        "maps": [draw_map(layout, result, groups, places) for layout in layouts if run.rank_count > 1],
+        "threaded": run.system.location_count > run.rank_count,
         "open_panels": 6 if 6 * len(groups) <= MOST_OPEN_BARS else 3,
         "time": time_panels(run, groups, places),
         "traffic": traffic_view(traffic, groups),
@@ -89,10 +90,3 @@ def _facts(result: Result) -> str:
     facts += [seconds(run.duration)] if run.duration else []
     facts += [count(run.events, "event")] if run.kind == "trace" else []
     return " · ".join([*facts, f"{byte_size(run.size)} {run.kind}", f"signature {result.signature}"])
-
-
-def _estimate(estimate: object) -> str:
-    if not estimate:
-        return ""
-    text = estimate.get("text") if isinstance(estimate, Mapping) else estimate
-    return text if isinstance(text, str) else "This second run recorded only some of its ranks."

@@ -56,7 +56,7 @@ def time_panels(run: Run, groups: list[Group], places: Array) -> dict[str, Any]:
     paths = np.argsort(-weights, kind="stable")[: min(MOST_PATHS, np.count_nonzero(weights))].tolist()
     panels = []
     for path in paths:
-        longest = most[:, path].max()
+        longest = most[:, path].max() if len(groups) > 1 else most.max()
         factor, unit = time_unit(weights[path])
         bars = []
         for group, values in zip(groups, np.stack([v[:, path] for v in (least, mean, most)], 1), strict=True):
@@ -68,10 +68,14 @@ def time_panels(run: Run, groups: list[Group], places: Array) -> dict[str, Any]:
         panels.append({**path_name(_names(run.tree, path)), "note": note, "bars": bars})
     summary = (
         "A bar is the mean exclusive time of a cluster's ranks, threads summed. The whisker and the small "
-        "figures run from the lowest rank to the highest. Each panel has its own scale. "
-        f"The {len(paths)} heaviest of {count(len(run.tree), 'call path')} hold "
-        f"{percent(min(1.0, shares[paths].sum()))} of all time."
+        "figures run from the lowest rank to the highest. "
+        f"{'Each panel has its own scale. ' * (len(groups) > 1)}"
     )
+    if len(paths) < np.count_nonzero(weights):
+        summary += (
+            f"The {len(paths)} heaviest of {count(len(run.tree), 'call path')} hold "
+            f"{percent(min(1.0, shares[paths].sum()))} of all time."
+        )
     return {"panels": panels, "summary": summary if paths else "No time was recorded."}
 
 

@@ -74,11 +74,11 @@ def traffic_view(traffic: Traffic, groups: list[Group]) -> dict[str, Any] | None
             (group, [flow(source, to) for to in places], byte_size(sizes[source].sum() / len(group.ranks)))
             for source, group in enumerate(groups)
         ]
-        return {"summary": summary, "rows": rows}
+        return {"template": "traffic_table.html", "summary": summary, "rows": rows}
     heaviest = np.lexsort((-messages.ravel(), -sizes.ravel()))[: min(MOST_FLOWS, np.count_nonzero(messages))]
     return {
         "summary": summary,
-        "rows": [],
+        "template": "traffic_matrix.html",
         "flows": [flow(*divmod(int(cell), len(groups))) for cell in heaviest],
         "squares": _squares(weights, messages),
         "side": MARGIN + CELL * len(groups),

@@ -45,11 +45,11 @@ def _health(result: Result) -> Iterator[tuple[str, str]]:
 
 def _losses(result: Result) -> Iterator[tuple[str, str]]:
     efficiency = result.annotations.get("efficiency") or {}
-    if efficiency.get("parallel") is None or "useful_max" not in efficiency:
+    if efficiency.get("parallel") is None or "busiest_rank" not in efficiency:
         return
+    rank, hybrid = efficiency["busiest_rank"], efficiency["model"] == "multiplicative"
     if efficiency["load_balance"] < ACCEPTABLE:
-        rank, hybrid = efficiency["busiest_rank"], efficiency["model"] == "multiplicative"
-        worker = f"A thread of rank {rank}" if hybrid else f"Rank {rank}"
+        worker = f"Among all threads, one of rank {rank}" if hybrid else f"Rank {rank}"
         yield (
             "imbalance",
             f"{worker} (cluster {result.labels[rank]}) has the most useful time: "
@@ -60,7 +60,8 @@ def _losses(result: Result) -> Iterator[tuple[str, str]]:
     if communication < ACCEPTABLE:
         yield (
             "communication",
-            f"Start-up aside, even the busiest rank computes for only {percent(communication)} of the time.",
+            f"Start-up aside, even the busiest {'thread' if hybrid else 'rank'} "
+            f"computes for only {percent(communication)} of the time.",
         )
     if startup_share(efficiency) >= NOTABLE_STARTUP:
         yield (
@@ -96,15 +97,20 @@ def _doubt(result: Result) -> str:
 def key_figures(result: Result) -> list[tuple[str, str, str]]:
     """Value, label and the section that explains it."""
     tiles = [(f"{len(result.kept):,} of {result.run.rank_count:,}", "ranks kept", "clusters")]
-    estimated = " (estimate)" if result.annotations.get("estimate") else ""
     if "useful_time" in result.error:
         tiles.append((percent(result.error["useful_time"]), "useful-time error", "errors"))
     if efficiency := result.annotations.get("efficiency"):
         labels = {"parallel": "parallel efficiency", "load_balance": "load balance"}
         for name, label in {**labels, "communication": "communication efficiency"}.items():
             if efficiency.get(name) is not None:
-                tiles.append((percent(efficiency[name]), label + estimated, "efficiency"))
+                tiles.append((percent(efficiency[name]), label + _if_estimated(result), "efficiency"))
     return tiles
+
+
+def _if_estimated(result: Result) -> str:
+    """In a second run that only filtered ranks, the efficiencies are still measured."""
+    estimated = result.annotations.get("estimate") and result.annotations["efficiency"].get("estimated", True)
+    return " (estimate)" if estimated else ""
 
 
 def efficiency_view(result: Result) -> dict[str, Any]:
@@ -115,7 +121,7 @@ def efficiency_view(result: Result) -> dict[str, Any]:
             "notes": [f"Not known: {efficiency.get('reason', 'the efficiency plugin did not run')}."],
         }
     parts = {
-        "Whole run (estimate)" if result.annotations.get("estimate") else "Whole run": efficiency,
+        "Whole run" + _if_estimated(result): efficiency,
         "… its MPI factor": efficiency.get("mpi"),
         "… its thread factor": efficiency.get("threads"),
         "Without start-up": efficiency.get("without_startup"),
@@ -136,9 +142,9 @@ def _model_notes(efficiency: Mapping[str, Any]) -> Iterator[str]:
     )
     if efficiency.get("model") == "multiplicative":
         yield (
-            "This is a hybrid run, rated by POP's multiplicative model: every thread counts as a worker, idle "
-            "or not. The MPI factor takes the master threads' time outside MPI as useful, and the thread "
-            "factor is what remains."
+            "This is a hybrid run, rated by POP's multiplicative model: every thread counts as a worker, "
+            "idle or not. The MPI factor takes the master threads' time outside MPI as useful, and the "
+            "thread factor is what remains."
         )
     if gpu := efficiency.get("gpu"):
         yield (
