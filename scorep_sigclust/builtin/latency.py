@@ -29,6 +29,7 @@ def sigclust_counter_pairs() -> Iterable[CounterPair]:
 @hookimpl
 def sigclust_annotators() -> Iterator[Annotator]:
     yield Annotator("latency", "memory latency per call path, cluster and node", _estimate, order=20)
+    yield Annotator("interference", "ranks with slower or more requests than their class", _diagnose, order=21)
 
 
 def counter_names(run: Run) -> list[str]:
@@ -63,3 +64,10 @@ def _estimate(result: Result, context: Context) -> None:
         from scorep_sigclust.latency.absence import annotate_proxies
 
         annotate_proxies(result, names)
+
+
+def _diagnose(result: Result, context: Context) -> None:
+    if totals := result.run.cache.pop("latency totals", None):
+        from scorep_sigclust.latency.diagnosis import diagnose
+
+        diagnose(result, totals, recognised(result.run, context), counter_names(result.run))

@@ -17,11 +17,12 @@ from scorep_sigclust.latency.entries import (
 )
 from scorep_sigclust.latency.recognition import Recognition
 from scorep_sigclust.latency.totals import PairTotals, Totals, read_totals
+from scorep_sigclust.latency.wording import node_name, short_name
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
 
 MOST_NODES = 64
-_HEADLINE_PATHS, _NAME_WIDTH = 2, 40
+_HEADLINE_PATHS = 2
 
 
 def annotate_estimates(result: Result, recognition: Recognition, names: Sequence[str]) -> Totals:
@@ -56,14 +57,10 @@ def _pair_block(run: Run, totals: PairTotals) -> Entry:
         "total": estimate_entry(match, nodes.sum()),
         "node_count": int(np.count_nonzero(latencies)),
         "nodes": [
-            {"node": run.system.nodes[node].name} | estimate_entry(match, nodes[node])
+            {"node": node_name(run.system, node)} | estimate_entry(match, nodes[node])
             for node in heaviest(latencies, MOST_NODES)
         ],
     }
-
-
-def short_name(name: str) -> str:
-    return name if len(name) <= _NAME_WIDTH else name[: _NAME_WIDTH - 3] + "..."
 
 
 def _figure(entry: Entry, clock: str) -> str:
@@ -72,7 +69,7 @@ def _figure(entry: Entry, clock: str) -> str:
     else:
         text = f"{entry['cycles']:.0f} {'ticks' if clock == 'uncore' else 'cycles'}"
         text += "" if entry["ns"] is None else f" ({entry['ns']:.0f} ns)"
-    return text + " from few requests" * entry["few_requests"]
+    return f"{text} from few requests" if entry["few_requests"] else text
 
 
 def _headline(block: Entry) -> str:
@@ -85,7 +82,8 @@ def _headline(block: Entry) -> str:
     text = f"{level} {_figure(block['total'], clock)}"
     if block["scope"] != "thread":
         highest = block["nodes"][0]
-        return f"{text} per {block['scope']}, not per rank; highest on {highest['node']}, {_figure(highest, clock)}"
+        where = f"highest on {highest['node']}, {_figure(highest, clock)}"
+        return f"{text} per {block['scope']}, not per rank; {where}"
     paths = [entry for entry in block["paths"] if known(entry)][:_HEADLINE_PATHS]
     return f"{text} over all ranks: " + ", ".join(
         f"{short_name(entry['path'][-1])} {_figure(entry, clock)}" for entry in paths

@@ -1,0 +1,130 @@
+"""From the episodes of single ranks to findings about nodes."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from scorep_sigclust.latency.entries import Entry, number
+from scorep_sigclust.latency.stretches import starts_of_runs
+from scorep_sigclust.latency.wording import node_name, ranks_text, time_lost_text
+from scorep_sigclust.model.counters import CounterPair
+from scorep_sigclust.model.definitions import Array
+from scorep_sigclust.model.run import Run
+
+# The waiting that an episode has to add, as a share of a rank's: alone, or on several ranks at once.
+LEAST_SHARE, LEAST_JOINT_SHARE, _JOINT_RANKS = 0.01, 0.002, 3
+_PADDING = 0.025  # of the run: ranks reach the same step at slightly different times
+_MOST_SEPARATE = 3  # findings for one node; if there are more, they become one
+
+
+@dataclass(frozen=True, eq=False)
+class Disturbance:
+    node: int
+    episodes: Array
+    start: float
+    end: float
+    count: int = 1
+
+    @property
+    def excess(self) -> float:
+        return float(self.episodes["excess"].sum())
+
+
+def find_disturbances(run: Run, episodes: Array, rank_occupancy: Array) -> list[Disturbance]:
+    """Episodes of one node that coincide. A clear one starts a disturbance, and likely ones join it."""
+    if not len(episodes):
+        return []
+    # Ranks that request next to nothing are measured by the others.
+    scale = np.maximum(rank_occupancy, np.median(rank_occupancy[rank_occupancy > 0]))
+    shares = episodes["clear_excess"] / scale[episodes["rank"]]
+    nodes = run.system.rank_nodes[episodes["rank"]]
+    order = np.lexsort((-shares, nodes))
+    found: list[Disturbance] = []
+    for rows in np.split(order, starts_of_runs(nodes[order])[1:]):
+        own = list(_coinciding(int(nodes[rows[0]]), episodes[rows], shares[rows], _PADDING * run.duration))
+        found += _recurring_as_one(own)
+    return found
+
+
+def _coinciding(node: int, episodes: Array, shares: Array, padding: float) -> Iterator[Disturbance]:
+    start, end = episodes["start"] - padding, episodes["end"] + padding
+    rise = episodes["excess"] / episodes["usual"]
+    free = np.ones(len(episodes), bool)
+    for seed in np.flatnonzero(shares >= LEAST_JOINT_SHARE):
+        if not free[seed]:
+            continue
+        both = np.minimum(end, end[seed]) - np.maximum(start, start[seed])
+        either = np.maximum(end, end[seed]) - np.minimum(start, start[seed])
+        clear = shares >= LEAST_JOINT_SHARE
+        members = free & (2 * both >= either) & (clear | (2 * rise >= rise[seed]))
+        if shares[seed] < LEAST_SHARE and len(np.unique(episodes["rank"][members & clear])) < _JOINT_RANKS:
+            continue
+        own = episodes[members]
+        first, last = float(np.median(own["start"])), float(np.median(own["end"]))
+        # Noise may have cut the episode of some rank into pieces.
+        inside = free & ~members & (start >= first - 2 * padding) & (end <= last + 2 * padding)
+        pieces = np.flatnonzero(inside & (2 * rise >= rise[seed]))
+        _, ranks = np.unique(episodes["rank"][pieces], return_inverse=True)
+        covered = np.bincount(ranks, (episodes["end"] - episodes["start"])[pieces])[ranks]
+        members[pieces[2 * covered >= last - first]] = True
+        members |= inside & np.isin(episodes["rank"], episodes["rank"][members])
+        free &= ~members
+        yield Disturbance(node, episodes[members], first, last)
+
+
+def _recurring_as_one(disturbances: list[Disturbance]) -> list[Disturbance]:
+    by_ranks = defaultdict(list)
+    for one in disturbances:
+        by_ranks[np.unique(one.episodes["rank"]).tobytes()].append(one)
+    groups = [part for same in by_ranks.values() for part in _apart_if_few(same)]
+    return [
+        Disturbance(
+            group[0].node,
+            np.concatenate([one.episodes for one in group]),
+            min(one.start for one in group),
+            max(one.end for one in group),
+            len(group),
+        )
+        for group in groups
+    ]
+
+
+def _apart_if_few(same: list[Disturbance]) -> list[list[Disturbance]]:
+    return [same] if len(same) > _MOST_SEPARATE else [[one] for one in same]
+
+
+def interference_finding(run: Run, pair: CounterPair, disturbance: Disturbance) -> Entry:
+    episodes, node = disturbance.episodes, node_name(run.system, disturbance.node)
+    ranks = np.unique(episodes["rank"])
+    factor = 1 + disturbance.excess / episodes["usual"].sum()
+    timed = run.kind == "trace"
+    when = f"from {disturbance.start:.4g} s to {disturbance.end:.4g} s" if timed else "over the whole run"
+    if disturbance.count > 1:
+        when = f"in {disturbance.count} episodes {when}"
+    if pair.per_thread:
+        lost = max(float(episodes["time_lost"].sum()), 0.0) / len(ranks)
+        text = (
+            f"Memory interference on {node}: {ranks_text(ranks)} had {factor:.2f} times the usual "
+            f"{pair.level} latency {when}{time_lost_text(lost, len(ranks))}."
+        )
+    else:
+        lost, ranks = np.nan, np.flatnonzero(run.system.rank_nodes == disturbance.node)
+        text = (
+            f"Memory interference on {node}, which holds {ranks_text(ranks)}: its {pair.level} latency "
+            f"per {pair.scope} was {factor:.2f} times that of other nodes {when}."
+        )
+    return {
+        "kind": "memory-interference",
+        "ranks": ranks.tolist(),
+        "node": node,
+        "start": number(disturbance.start, 9) if timed else None,
+        "end": number(disturbance.end, 9) if timed else None,
+        "factor": number(factor, 4),
+        "time_lost": number(lost, 4),
+        "episodes": disturbance.count,
+        "text": text,
+    }

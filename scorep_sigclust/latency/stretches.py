@@ -1,0 +1,135 @@
+"""Counts along the run of each rank and path: many stretches from a trace, one from a profile."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from scorep_sigclust.latency.peers import REST, RankTable
+from scorep_sigclust.model.definitions import Array
+from scorep_sigclust.model.run import Run
+
+TIME_BINS = 256
+_BLOCK_ROWS = 1 << 17
+
+
+def starts_of_runs(*keys: Array) -> Array:
+    """The places at which one of the keys changes, and 0."""
+    changes = np.zeros(len(keys[0]), bool)
+    changes[:1] = True
+    for key in keys:
+        changes[1:] |= key[1:] != key[:-1]
+    return np.flatnonzero(changes)
+
+
+@dataclass(frozen=True, eq=False)
+class Stretches:
+    """Columns. The rows of one rank and path form a track, and lie together in time order."""
+
+    rank: Array
+    path: Array
+    start: Array
+    end: Array
+    busy: Array  # seconds per thread
+    occupancy: Array
+    requests: Array
+
+    def __len__(self) -> int:
+        return len(self.rank)
+
+    def __getitem__(self, rows: Array) -> Stretches:
+        if rows.dtype == bool and rows.all():
+            return self
+        return Stretches(*(getattr(self, column.name)[rows] for column in fields(self)))
+
+    @classmethod
+    def joined(cls, parts: Sequence[Stretches]) -> Stretches:
+        return cls(
+            *(np.concatenate([getattr(part, column.name) for part in parts]) for column in fields(cls))
+        )
+
+    @cached_property
+    def firsts(self) -> Array:
+        """The first row of each track."""
+        return starts_of_runs(self.rank, self.path)
+
+    @cached_property
+    def lengths(self) -> Array:
+        return np.diff(self.firsts, append=len(self))
+
+    def per_row(self, per_track: Array) -> Array:
+        return np.repeat(per_track, self.lengths)
+
+    def progress(self) -> Array:
+        """The share of its track's requests that are done after each row."""
+        shares = self.requests / self.per_row(np.add.reduceat(self.requests, self.firsts))
+        done = np.cumsum(shares)
+        progress: Array = np.minimum(done - self.per_row((done - shares)[self.firsts]), 1.0)
+        return progress
+
+    def merged(self, duration: float) -> Stretches:
+        """Sort into tracks, and sum the rows of a track that end in the same bin of time."""
+        if not len(self):
+            return self
+        bins = np.minimum(self.end * (TIME_BINS / (duration or 1)), TIME_BINS - 1).astype(np.int64)
+        keys = (self.rank * (int(self.path.max()) + 2) + self.path + 1) * TIME_BINS + bins
+        order = np.argsort(keys, kind="stable")
+        firsts = starts_of_runs(keys[order])
+        if len(firsts) == len(self):
+            return self[order]
+        return Stretches(
+            self.rank[order[firsts]],
+            self.path[order[firsts]],
+            np.minimum.reduceat(self.start[order], firsts),
+            np.maximum.reduceat(self.end[order], firsts),
+            *(
+                np.add.reduceat(values[order], firsts)
+                for values in (self.busy, self.occupancy, self.requests)
+            ),
+        )
+
+
+def read_stretches(run: Run, table: RankTable, wanted: Array) -> Iterator[Stretches]:
+    """Blocks of whole ranks, those that `wanted` marks. With threads they still need to be merged."""
+    blocks = _of_timeline(run, wanted) if run.kind == "trace" else _of_table(table, wanted)
+    for block in blocks:
+        if REST in table.paths:
+            block = replace(block, path=np.full_like(block.path, REST))
+        if len(counted := block[(block.occupancy > 0) & (block.requests > 0)]):
+            yield counted
+
+
+def _of_timeline(run: Run, wanted: Array) -> Iterator[Stretches]:
+    system = run.system
+    for block in run.latency_timeline():
+        ranks = system.location_ranks[block["location"]]
+        if not (keep := wanted[ranks]).all():
+            block, ranks = block[keep], ranks[keep]
+        cuts = np.unique(np.searchsorted(ranks, ranks[::_BLOCK_ROWS]))[1:]  # small enough for the cache
+        for rows, own in zip(np.split(block, cuts), np.split(ranks, cuts), strict=True):
+            names = ("start", "end", "busy", "occupancy", "requests")
+            stretches = Stretches(own, rows["path"].astype(np.int64), *(rows[name].copy() for name in names))
+            if len(rows) and system.location_count > system.rank_count:
+                stretches = replace(stretches, busy=stretches.busy / _threads(stretches, rows["location"]))
+            yield stretches
+
+
+def _threads(stretches: Stretches, locations: Array) -> Array:
+    """Per row, how many threads of its rank have rows of its path."""
+    firsts = starts_of_runs(locations, stretches.path)
+    keys = stretches.rank[firsts] * (int(stretches.path.max()) + 2) + stretches.path[firsts] + 1
+    _, places, counts = np.unique(keys, return_inverse=True, return_counts=True)
+    return np.repeat(counts[places], np.diff(firsts, append=len(locations)))
+
+
+def _of_table(table: RankTable, wanted: Array) -> Iterator[Stretches]:
+    chosen, width = np.flatnonzero(wanted), len(table.paths)
+    for ranks in np.array_split(chosen, 1 + len(chosen) * width // _BLOCK_ROWS):
+        values = (
+            v[ranks].ravel().astype(np.float64) for v in (table.seconds, table.occupancy, table.requests)
+        )
+        never = np.zeros(len(ranks) * width)
+        yield Stretches(np.repeat(ranks, width), np.tile(table.paths, len(ranks)), never, never, *values)
