@@ -177,13 +177,12 @@ def _add_series(
                 continue
             process = archive.ranks.locations[rank][0].process
             location = draft.add("Location", name, schema.LOCATION_METRIC, len(times), process)
-            instance = draft.add(
-                "MetricInstance", metric, location, schema.SCOPE_SPACES.index("process"), process
-            )
+            # Not a metric instance, which would say whose value it is: ViTE crashes on those.
+            draft.records["MetricRecorder"].append(schema.record("MetricRecorder", metric, location))
             rows = np.zeros(len(times), EVENT_ROW)
             ticks = np.rint(np.asarray(times) * archive.definitions.clock.resolution).astype(np.uint64)
             rows["time"], rows["kind"] = ticks + np.uint64(origin.first_time), Kind.METRIC
-            rows["fields"][:, :4] = instance, 0, 1, schema.TYPE_DOUBLE
+            rows["fields"][:, :4] = metric, 0, 1, schema.TYPE_DOUBLE
             rows["fields"][:, 4] = np.asarray(values, np.float64).view(np.uint64)
             new_ids[location] = thread << 32 | new_ids[archive.ranks.locations[rank][0].id]
             yield new_ids[location], rows
