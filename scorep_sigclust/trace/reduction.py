@@ -195,4 +195,5 @@ def _anchor(original: Anchor, result: Result, keep_numbering: bool) -> Anchor:
     if len(result.kept) < result.run.rank_count or result.run.damaged:
         properties["OTF2::MPI_COMMUNICATION_COMPLETE"] = "false"
     properties["SIGCLUST::ORIGINAL_RANKS"] = str(result.run.rank_count)
+    properties["SIGCLUST::KEEPS_NUMBERING"] = "true" if keep_numbering else "false"
     return replace(original, properties=properties, trace_id=int.from_bytes(identity.digest(), "little"))
