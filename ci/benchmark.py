@@ -6,6 +6,7 @@ Prints the tables of docs/performance.md, and exits 1 if a target is missed. It 
 from __future__ import annotations
 
 import argparse
+import compileall
 import json
 import os
 import platform
@@ -18,6 +19,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
+
+import scorep_sigclust
 
 EVENTS, RANKS = 60_000_000, 64
 SHAPE_TITLES = {
@@ -141,6 +144,8 @@ def main() -> int:
     parser.add_argument("--archives", type=Path, help="keep the generated archives here, for the next time")
     parser.add_argument("--repeats", type=int, default=3, help="the fastest run counts")
     options = parser.parse_args()
+    # As pip does on installing, and Python on the first run unless PYTHONDONTWRITEBYTECODE is set.
+    compileall.compile_dir(Path(scorep_sigclust.__file__).parent, quiet=1)
     print(f"{len(os.sched_getaffinity(0))} CPUs, {platform.machine()}, Python {platform.python_version()}\n")
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench((options.archives or Path(scratch)).resolve(), options.repeats)

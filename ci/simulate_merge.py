@@ -1,0 +1,158 @@
+"""A simulation of a machine-wide job: generated partial results go through the real merge tree and clustering.
+
+One process plays all of them in turn. Messages are pickled as MPI would send them, but cross no network.
+"""
+
+from __future__ import annotations
+
+import argparse
+import math
+import pickle
+import resource
+import tempfile
+import time
+from collections import defaultdict
+from functools import partial, reduce
+from pathlib import Path
+
+import numpy as np
+
+from scorep_sigclust.clustering.error import measure_errors
+from scorep_sigclust.engine.serial import SerialEngine
+from scorep_sigclust.engine.sharing import children, shares
+from scorep_sigclust.formats.otf2.columns import ALWAYS_PRESENT, FIXED_COLUMNS
+from scorep_sigclust.model.calltree import CallTree
+from scorep_sigclust.model.classes import ClassTable
+from scorep_sigclust.model.definitions import Region, System, SystemNode
+from scorep_sigclust.model.profile import BUILTIN_METRICS
+from scorep_sigclust.model.run import LEVELS, MESSAGE_PARAMETERS, PARTNER_ROW, Run
+from scorep_sigclust.pipeline import Pipeline
+from scorep_sigclust.plugin import Context, Registry
+from scorep_sigclust.plugin.settings import resolve_settings
+from scorep_sigclust.trace.partial import Block, Partial, merge_partials
+from scorep_sigclust.trace.spill import Spill, narrowed
+from scorep_sigclust.trace.tasks import MOST_LOCATIONS
+from scorep_sigclust.trace.values import BlockValues
+
+PATHS, RANKS_PER_NODE, TICKS_PER_SECOND, STRAGGLER = 30, 128, 10**9, 5000
+TREE = bytes(32 * (PATHS + 1))  # as long as a worker's description of these paths
+merge = partial(merge_partials, ())
+
+
+def generated_partial(first: int, ranks: int, scratch: Path) -> Partial:
+    """An open 2-D stencil with one straggler. At `exact`, the worst case, every rank is its own class."""
+    own = np.arange(first, min(first + MOST_LOCATIONS, ranks))
+    side = math.isqrt(ranks)
+    borders = sum(np.isin(place, (0, side - 1)).astype(int) for place in np.divmod(own, side))
+    ticks = np.random.default_rng(first).normal(1, 0.01, (len(own), PATHS)) * TICKS_PER_SECOND
+    ticks[own == STRAGGLER, 1] *= 3
+    values = {0: np.repeat(4 - borders, PATHS), 1: ticks.astype(np.int64).ravel()}
+    arrays = {
+        "nodes": narrowed(np.tile(np.arange(1, PATHS + 1), len(own))),
+        "rows": np.full(len(own), PATHS),
+        "partners": np.empty(0, PARTNER_ROW),
+        **{column: narrowed(column_values) for column, column_values in values.items()},
+    }
+    span, per_rank = range(first, first + len(own)), np.ones(len(own), np.uint32)
+    used = dict.fromkeys(values, np.packbits(np.ones(PATHS + 1, bool)))
+    spill = Spill.write(scratch / f"{first}.values", arrays.items())
+    names = (*LEVELS, *(f"{name} vary" for name in MESSAGE_PARAMETERS))
+    classes = {
+        name: ClassTable.of(
+            key.to_bytes(16, "little") for key in (own if name == "exact" else borders).tolist()
+        )
+        for name in names
+    }
+    block = Block(span, span, TREE, used, spill, None, per_rank, per_rank.copy(), per_rank.copy())
+    return Partial([block], classes, 0, PATHS * TICKS_PER_SECOND)
+
+
+class MergeTree:
+    def __init__(self, ranks: int, processes: int, scratch: Path) -> None:
+        self.ranks, self.processes, self.scratch = ranks, processes, scratch
+        self.firsts = range(0, ranks, MOST_LOCATIONS)
+        self.shares = shares([1] * len(self.firsts), processes)
+        self.messages: defaultdict[int, list[tuple[int, float]]] = defaultdict(list)  # bytes and seconds
+
+    def gather(self, process: int) -> list[Partial]:
+        own = [
+            generated_partial(first, self.ranks, self.scratch) for first in self.firsts[self.shares[process]]
+        ]
+        merged = [reduce(merge, own)] if own else []
+        for round_, child in enumerate(children(process, self.processes), 1):
+            theirs = self.gather(child)
+            started = time.process_time()
+            message = pickle.dumps(theirs, 5)
+            del theirs
+            merged += pickle.loads(message)
+            merged = [reduce(merge, merged)] if merged else []
+            self.messages[round_].append((len(message), time.process_time() - started))
+        return merged
+
+
+def run_of(merged: Partial, ranks: int) -> Run:
+    regions = [
+        Region("main"),
+        *(Region(f"kernel_{n}") for n in range(PATHS - 2)),
+        Region("MPI_Send", paradigm="mpi"),
+    ]
+    tree = CallTree(np.array([-1, *[0] * (PATHS - 1)]), regions, [()] * PATHS)
+    nodes = [SystemNode(f"node{n}", "node", None) for n in range(math.ceil(ranks / RANKS_PER_NODE))]
+    numbers = np.arange(ranks + 1)
+    system = System(
+        nodes,
+        ["rank"] * ranks,
+        numbers[:-1] // RANKS_PER_NODE,
+        numbers,
+        ["thread"] * ranks,
+        ["thread"] * ranks,
+    )
+    metrics = [BUILTIN_METRICS[name] for name in FIXED_COLUMNS[:ALWAYS_PRESENT]]
+    values = BlockValues(
+        merged, metrics, system, {TREE: np.arange(-1, PATHS).clip(0)}, PATHS, TICKS_PER_SECOND
+    )
+    classes = {level: merged.classes[level].labels() for level in LEVELS}
+    return Run(
+        Path("simulated"),
+        "trace",
+        system,
+        tree,
+        values.profile(),
+        classes,
+        duration=PATHS,
+        partners=values.partners,
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--ranks", type=int, default=1 << 20)
+    parser.add_argument("--processes", type=int, default=4096)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        tree = MergeTree(options.ranks, options.processes, Path(scratch))
+        (merged,) = tree.gather(0)
+        started = time.process_time()
+        registry = Registry()
+        settings = resolve_settings(registry.options, {})
+        context = Context(settings, registry, SerialEngine(), Path(scratch))
+        result = Pipeline(registry, settings, writing=False).cluster(run_of(merged, options.ranks), context)
+        errors = measure_errors(result.run, result.labels, result.representatives).overall
+        clustering = time.process_time() - started
+
+    print(f"Simulation: {options.ranks:,} ranks, {PATHS} call paths, {options.processes:,} processes\n")
+    print("| Round | Messages | Largest message | Slowest merge, with pickling |\n|--:|--:|--:|--:|")
+    slowest = {round_: max(seconds for _, seconds in own) for round_, own in tree.messages.items()}
+    for round_, own in sorted(tree.messages.items()):
+        print(f"| {round_} | {len(own)} | {max(own)[0] / 1e6:.3g} MB | {slowest[round_] * 1000:.0f} ms |")
+    print(
+        f"\n{len(slowest)} rounds, whose slowest merges add up to {sum(slowest.values()):.1f} s of CPU time."
+    )
+    sizes = ", ".join(f"{len(cluster.ranks):,}" for cluster in result.clusters)
+    print(f"Clustering and its error: {clustering:.1f} s. Clusters of {sizes} ranks.")
+    print(f"Useful-time error {errors['useful_time']:.2%}.")
+    print(f"Peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000:.0f} MB.")
+
+
+if __name__ == "__main__":
+    main()
