@@ -104,9 +104,8 @@ class CallTree:
         # Sampling shows the MPI library's own functions below a call.
         inside_mpi = self.below(self.mpi) & self.where(lambda region: region.paradigm in ("sampling", "io"))
         useful: Array = ~(self.where(_is_overhead) | inside_mpi | self.task_stubs)
-        if self.regions[0].role == "artificial" and not useful.any():
-            # With only MPI recorded, all that the program does between calls is the root's own time.
-            useful[0] = True
+        # The root that Score-P adds stands for the program: its own time is what was not instrumented.
+        useful[0] |= self.regions[0].role == "artificial"
         return useful
 
     def inclusive(self, exclusive: Array) -> Array:
