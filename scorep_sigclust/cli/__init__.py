@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import io
 import os
@@ -27,6 +28,8 @@ def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     # No linear algebra is done, and a thread per core would slow every start.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Definitions are many long-lived objects, which the default threshold would scan again and again.
+    gc.set_threshold(200_000, 50, 100)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     command, rest = (
