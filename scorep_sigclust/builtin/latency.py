@@ -67,7 +67,7 @@ def _estimate(result: Result, context: Context) -> None:
 
 
 def _diagnose(result: Result, context: Context) -> None:
-    if totals := result.run.cache.pop("latency totals", None):
+    if totals := result.run.cache.get("latency totals"):  # the CUBE writers use them too
         from scorep_sigclust.latency.diagnosis import diagnose
 
         diagnose(result, totals, recognised(result.run, context), counter_names(result.run))

@@ -21,11 +21,14 @@ from scorep_sigclust.model.ranks import format_ranks
 from scorep_sigclust.model.result import Cluster, Result
 
 _RANK_LIST_WIDTH = 60
+_ERRORS = (names.USEFUL_TIME_ERROR, names.TIME_ERROR)
 
 
 def write_clusters(path: Path, result: Result, sums: ClusterSums) -> None:
     document = start_document(result)
-    document.metrics = _metrics(sums)
+    # In an estimate the other ranks are copies of their representative, so the error would read as 0.
+    measured = not result.annotations.get("estimate")
+    document.metrics = _metrics(sums, measured)
     _add_system(document, result, sums.parts)
     mark_estimate(document)
 
@@ -35,7 +38,7 @@ def write_clusters(path: Path, result: Result, sums: ClusterSums) -> None:
     }
     rows = sums.columns.rows()
     every_path = np.arange(len(document.call_nodes))
-    own = {name: sums.values[name] for name in (names.USEFUL_TIME, names.USEFUL_TIME_ERROR, names.TIME_ERROR)}
+    own = {name: sums.values[name] for name in (names.USEFUL_TIME, *(_ERRORS if measured else ()))}
     own[names.RANK_SHARE] = np.repeat(_rank_shares(sums.parts)[:, None], len(every_path), axis=1)
     with CubeWriter(path, document, rows | dict.fromkeys(own, every_path)) as writer:
         for name, values in (stored | own).items():
@@ -47,7 +50,7 @@ def _rank_shares(parts: list[Part]) -> Array:
     return np.array([len(part.ranks) / len(part.locations) for part in parts for _ in part.locations])
 
 
-def _metrics(sums: ClusterSums) -> list[cube.Metric]:
+def _metrics(sums: ClusterSums, measured: bool) -> list[cube.Metric]:
     """The GUI opens on the first one, so what compares clusters comes before the totals."""
     recorded = sums.columns.metric_tree()
     about = "Time outside MPI, the thread runtime and the measurement"
@@ -55,9 +58,8 @@ def _metrics(sums: ClusterSums) -> list[cube.Metric]:
     totals = {metric.name: metric for metric in (*recorded, useful)}
     per_rank = [_per_rank(totals[total], name) for total, name in names.PER_RANK.items() if total in totals]
     latency = map(ratio_metric, sums.columns.latency.ratios if sums.columns.latency else [])
-    useful_errors = _errors(useful, names.USEFUL_TIME_ERROR)
-    time_errors = _errors(totals["time"], names.TIME_ERROR)
-    return [*per_rank, *latency, *useful_errors, *time_errors, useful, *recorded, *_rank_count()]
+    errors = [*_errors(useful, names.USEFUL_TIME_ERROR), *_errors(totals["time"], names.TIME_ERROR)]
+    return [*per_rank, *latency, *(errors if measured else []), useful, *recorded, *_rank_count()]
 
 
 def _per_rank(total: cube.Metric, name: str) -> cube.Metric:

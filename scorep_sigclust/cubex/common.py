@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 from scorep_sigclust import __version__
 from scorep_sigclust.formats.cube import document as cube
 from scorep_sigclust.model.definitions import Region
@@ -26,8 +24,7 @@ def start_document(result: Result) -> cube.Document:
         "sigclust::signature": result.signature,
     }
     if estimate := result.annotations.get("estimate"):
-        text = estimate.get("text", "yes") if isinstance(estimate, Mapping) else estimate
-        attributes["sigclust::estimate"] = str(text)
+        attributes["sigclust::estimate"] = str(estimate)
     return cube.Document(regions=list(map(_region, numbers)), call_nodes=call_nodes, attributes=attributes)
 
 
@@ -40,8 +37,10 @@ def mark_estimate(document: cube.Document) -> None:
 
 def rank_marks(result: Result) -> dict[int, str]:
     """A word for each rank whose values are not a whole measurement."""
-    muted = "estimated" if result.annotations.get("estimate") else "muted"
-    return dict.fromkeys(result.run.muted, muted) | dict.fromkeys(result.run.damaged, "damaged")
+    marks = dict.fromkeys(result.run.muted, "muted")
+    if second_run := result.annotations.get("second_run"):
+        marks |= dict.fromkeys([*second_run["muted"], *second_run["filtered"]], "estimated")
+    return marks | dict.fromkeys(result.run.damaged, "damaged")
 
 
 def _region(region: Region) -> cube.Region:

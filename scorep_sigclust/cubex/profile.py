@@ -48,7 +48,7 @@ def _document(result: Result, columns: Columns) -> cube.Document:
     system, marks = result.run.system, rank_marks(result)
     document = start_document(result)
     about = "The cluster of each rank. It is never summed: several ranks together show their highest id."
-    cluster = cube.Metric(names.CLUSTER, "Cluster id", dtype="MAXDOUBLE", unit="id", description=about)
+    cluster = cube.Metric(names.CLUSTER, "Cluster id", dtype="MAXDOUBLE", unit="max", description=about)
     document.metrics = [*columns.metric_tree(), cluster]
 
     document.system_nodes = _single_rooted(system.nodes)
