@@ -23,7 +23,7 @@ def test_findings_come_first_and_every_cluster_has_its_reason(heat):
     page = page_of(heat)
     assert [element.get("id") for element in page.iter("section")][:2] == ["findings", "clusters"]
     assert heat.findings and all(finding["text"] in section(page, "findings") for finding in heat.findings)
-    assert "Rank 14" in section(page, "findings")
+    assert "rank 14 (cluster 3) has the most useful time" in section(page, "findings")
     assert [row[2] for row in rows_of(page, "clusters")[1:]] == [cluster.reason for cluster in heat.clusters]
 
 
@@ -106,7 +106,7 @@ def test_the_page_stays_under_5_mb_in_the_worst_case():
 @pytest.mark.parametrize(
     ("name", "said"),
     [
-        ("casita-scorep-ompt-host-nested", "The run has one rank"),
+        ("casita-scorep-ompt-host-nested", "the run has one rank"),
         ("casita-cuda-simple", "GPU streams do not count"),
         ("lulesh-8x2", "multiplicative model"),
         ("heat-muted-16", "Not known: ranks 2-4,6-15 recorded nothing"),

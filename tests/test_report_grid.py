@@ -43,6 +43,7 @@ def test_other_patterns_give_no_grid():
     patterns = {
         "none": set(),
         "ring": stencil((64,), periodic=True),
+        "wide line": {(rank, rank + step) for step in (1, 2) for rank in range(64 - step)},
         "star": {(0, rank) for rank in range(1, 64)},
         "hypercube": stencil((2,) * 6),
         "all to all": set(itertools.combinations(range(64), 2)),

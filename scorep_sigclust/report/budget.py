@@ -19,9 +19,8 @@ class Budget:
     total: Array
     useful: Array
     mpi: Array
-    startup: Array  # in MPI_Init and MPI_Finalize, and before and after the program's outermost function
+    startup: Array  # in MPI_Init and MPI_Finalize
     unrecorded: Array  # with recording switched off
-    bare_ranks: Array  # ranks without any region of the program's own
 
 
 def time_budget(run: Run) -> Budget:
@@ -41,22 +40,13 @@ def _read(run: Run) -> Budget:
         tree.below(tree.mpi) & overhead,
         tree.below(tree.where(lambda r: r.is_mpi and mpi_call_name(r.name) in _STARTUP_CALLS)) & overhead,
         tree.where(lambda region: region.name == "MEASUREMENT OFF"),
-        (tree.parents < 0) & overhead & (tree.regions[0].role == "artificial"),
     ]
     sums = np.zeros((len(masks), system.location_count))
     for slab in run.profile.slabs():
         time = run.profile.spent_time(slab)
         for row, mask in zip(sums, masks, strict=True):
             row[slab.locations.start : slab.locations.stop] = _sum_of(time, mask)
-    total, useful, mpi, startup, unrecorded, root = np.maximum(sums, 0)
-
-    # Where a filter left a rank only its MPI calls, the program's work is the root's own time.
-    masters = system.first_location[:-1]
-    is_bare = (useful[masters] == 0) & (root[masters] > 0)
-    is_bare[run.muted] = False
-    bare = np.flatnonzero(is_bare)
-    useful[masters[bare]], root[masters[bare]] = root[masters[bare]], 0
-    return Budget(total, useful, mpi, startup + root, unrecorded, bare)
+    return Budget(*np.maximum(sums, 0))
 
 
 def _sum_of(time: Array, mask: Array) -> Array:

@@ -78,11 +78,6 @@ def _notes(run: Run, budget: Budget) -> list[str]:
     notes = []
     if budget.unrecorded.any():
         notes.append("Recording was off for part of the run. The figures describe only the recorded part.")
-    if len(budget.bare_ranks):
-        notes.append(
-            f"No function of the program was recorded on {name_ranks(budget.bare_ranks.tolist())}. "
-            "All time outside the recorded calls counts as useful there."
-        )
     if any(region.paradigm == "pthread" for region in run.tree.regions):
         notes.append("Every POSIX thread counts as a worker for the whole run, however briefly it lived.")
     return notes

@@ -61,8 +61,11 @@ def infer_shape(ranks: int, pairs: Array) -> tuple[int, ...] | None:
         return None  # everyone talking to everyone fits any grid
     low, high = pairs.T
     offsets = high - low
-    frequent = np.flatnonzero(np.bincount(offsets) >= LEAST_LINKS * ranks / 2).tolist()
-    strides = [stride for stride in frequent if stride > 1 and ranks % stride == 0]
+    counts = np.bincount(offsets, minlength=ranks + 1)
+    # A line whose ranks reach the next `band` ranks would pass for any grid that is no wider.
+    band = max(1, int(np.cumprod(counts[1:] >= ranks - np.arange(1, ranks + 1)).sum()))
+    frequent = np.flatnonzero(counts >= LEAST_LINKS * ranks / 2).tolist()
+    strides = [stride for stride in frequent if stride > band and ranks % stride == 0]
     shapes: list[tuple[int, ...]] = [(ranks // row, row) for row in strides]
     shapes += [
         (ranks // plane, plane // row, row) for row, plane in combinations(strides, 2) if not plane % row

@@ -70,7 +70,7 @@ def _panel(entry: Entry, groups: list[Group], key: str, unit: str) -> dict[str, 
         in_ns = f"{figure(own['ns'])} ns" if key != "ns" and own["ns"] is not None else ""
         remark = "few requests" if own["few_requests"] else in_ns
         bars.append((group, round(100 * own[key] / highest, 1), 0, 0, f"{figure(own[key])} {unit}", remark))
-    note = f"{_spell(entry, unit)}; {percent(entry['share'])} of all waiting"
+    note = f"{_spell(entry, unit)}; {percent(entry['share'])} of the memory wait"
     return {**path_name(entry["path"]), "note": note, "bars": bars}
 
 
@@ -109,8 +109,8 @@ def _timeline(latency: Entry, findings: Sequence[Entry]) -> dict[str, Any] | Non
             }
         )
     caption = (
-        f"Every row runs from 0 to {figure(top)} {unit}. The dashed line is what is usual for such ranks at "
-        "that point of the program, and shading marks a finding."
+        f"The height of every row is 0 to {figure(top)} {unit}. The dashed line is what is usual "
+        "for such ranks at that point of the program, and shading marks a finding."
     )
     if len(shown) < latency["node_count"]:
         caption += (

@@ -1,4 +1,4 @@
-"""Puts the sections together. Templates only lay them out, and one that a page does not need is not compiled."""
+"""Puts the sections together. Templates only lay them out, and are compiled only if needed."""
 
 from __future__ import annotations
 

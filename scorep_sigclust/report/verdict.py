@@ -12,7 +12,7 @@ from scorep_sigclust.report.text import count, name_ranks, percent, seconds
 
 ACCEPTABLE = 0.8  # POP's threshold
 NOTABLE_ERROR = 0.1
-MOST_FINDINGS = 50
+OPEN_FINDINGS, MOST_FINDINGS, LONGEST_LEAD = 6, 50, 100
 ERROR_NAMES = {
     "useful_time": "Useful time",
     "time": "All time",
@@ -21,26 +21,30 @@ ERROR_NAMES = {
 }
 
 
-def findings(result: Result) -> list[tuple[str, str]]:
-    """A label and a sentence each. What makes the rest doubtful comes first."""
-    found = [
-        (str(item["kind"]).replace("-", " "), _sentence(item)) for item in result.findings[:MOST_FINDINGS]
-    ]
+def findings(result: Result) -> dict[str, list[tuple[str, str]]]:
+    """A lead and the rest of the sentence for each. What makes the others doubtful comes first."""
+    found = [_sentence(finding) for finding in result.findings[:MOST_FINDINGS]]
     if len(result.findings) > MOST_FINDINGS:
-        found.append(("more", f"clusters.json has {len(result.findings) - MOST_FINDINGS:,} more findings."))
-    return [*_health(result), *found, *_losses(result), ("clusters", _likeness(result) + _doubt(result))]
+        found.append(("", f"clusters.json has {len(result.findings) - MOST_FINDINGS:,} more."))
+    likeness = "Clusters:", _likeness(result) + _doubt(result)
+    return {
+        "open": [*_health(result), *found[:OPEN_FINDINGS], *_losses(result), likeness],
+        "folded": found[OPEN_FINDINGS:],
+    }
 
 
-def _sentence(finding: Mapping[str, Any]) -> str:
-    return str(finding.get("text") or f"Found on {name_ranks(finding.get('ranks', []))}.")
+def _sentence(finding: Mapping[str, Any]) -> tuple[str, str]:
+    text = str(finding.get("text") or f"{finding.get('kind')}: {name_ranks(finding.get('ranks', []))}.")
+    lead, colon, rest = text.partition(": ")
+    return (f"{lead}:", rest) if colon and len(lead) <= LONGEST_LEAD else ("", text)
 
 
 def _health(result: Result) -> Iterator[tuple[str, str]]:
     run = result.run
     if run.damaged:
-        yield "damaged", f"The events of {name_ranks(sorted(run.damaged))} were read only up to the damage."
+        yield "Damaged:", f"the events of {name_ranks(sorted(run.damaged))} were read only up to the damage."
     if run.muted:
-        yield "muted", f"Nothing was recorded on {name_ranks(run.muted)}."
+        yield "Muted:", f"nothing was recorded on {name_ranks(run.muted)}."
 
 
 def _losses(result: Result) -> Iterator[tuple[str, str]]:
@@ -49,9 +53,9 @@ def _losses(result: Result) -> Iterator[tuple[str, str]]:
         return
     rank, hybrid = efficiency["busiest_rank"], efficiency["model"] == "multiplicative"
     if efficiency["load_balance"] < ACCEPTABLE:
-        worker = f"Among all threads, one of rank {rank}" if hybrid else f"Rank {rank}"
+        worker = f"among all threads, one of rank {rank}" if hybrid else f"rank {rank}"
         yield (
-            "imbalance",
+            "Imbalance:",
             f"{worker} (cluster {result.labels[rank]}) has the most useful time: "
             f"{seconds(efficiency['useful_max'])} against a mean of {seconds(efficiency['useful_mean'])}. "
             f"Load balance is {percent(efficiency['load_balance'])}.",
@@ -59,14 +63,14 @@ def _losses(result: Result) -> Iterator[tuple[str, str]]:
     communication = efficiency.get("without_startup", efficiency)["communication"]
     if communication < ACCEPTABLE:
         yield (
-            "communication",
-            f"Start-up aside, even the busiest {'thread' if hybrid else 'rank'} "
+            "Waiting:",
+            f"start-up aside, even the busiest {'thread' if hybrid else 'rank'} "
             f"computes for only {percent(communication)} of the time.",
         )
     if startup_share(efficiency) >= NOTABLE_STARTUP:
         yield (
-            "start-up",
-            f"Starting and ending take {percent(startup_share(efficiency))} of the run. "
+            "Start-up:",
+            f"MPI_Init and MPI_Finalize take {percent(startup_share(efficiency))} of the run. "
             f"Without them, parallel efficiency is {percent(efficiency['without_startup']['parallel'])}.",
         )
 
@@ -74,15 +78,15 @@ def _losses(result: Result) -> Iterator[tuple[str, str]]:
 def _likeness(result: Result) -> str:
     ranks, clusters = result.run.rank_count, result.clusters
     if ranks == 1:
-        return "The run has one rank, so there is nothing to compare it with."
+        return "the run has one rank, so there is nothing to compare it with."
     if len(clusters) == 1:
         alike = "behave alike" if clusters[0].exact else "were merged into one cluster, although they differ"
-        return f"All {ranks:,} ranks {alike}. Rank {clusters[0].representative} stands for them."
+        return f"all {ranks:,} ranks {alike}. Rank {clusters[0].representative} stands for them."
     if len(clusters) == ranks:
-        return f"No two of the {ranks:,} ranks are alike at the signature level {result.signature}."
+        return f"no two of the {ranks:,} ranks are alike at the signature level {result.signature}."
     largest = max(clusters, key=lambda cluster: len(cluster.ranks))
     return (
-        f"The {ranks:,} ranks fall into {len(clusters):,} clusters. The largest, cluster {largest.id}, "
+        f"the {ranks:,} ranks fall into {len(clusters):,} clusters. The largest, cluster {largest.id}, "
         f"holds {count(len(largest.ranks), 'rank')} ({percent(len(largest.ranks) / ranks)})."
     )
 
@@ -152,7 +156,7 @@ def _model_notes(efficiency: Mapping[str, Any]) -> Iterator[str]:
             f"Kernels ran for {percent(gpu['busy'])} of the runtime on {count(gpu['streams'], 'stream')}."
         )
     if "without_startup" in efficiency:
-        yield "Start-up is MPI_Init, MPI_Finalize and the time outside all recorded functions."
+        yield "Start-up is the time in MPI_Init and MPI_Finalize."
 
 
 def error_view(result: Result, groups: list[Group]) -> dict[str, Any] | None:
