@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import json
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,20 +14,15 @@ from scorep_sigclust.errors import InputError, SigclustError, UsageError
 from scorep_sigclust.model.classes import ClassTable
 from scorep_sigclust.model.result import Cluster, Result
 from scorep_sigclust.model.run import Run
-from scorep_sigclust.plugin import Context, Registry, Settings, Source
-from scorep_sigclust.plugin.registry import Origin
+from scorep_sigclust.plugin import Collector, Context, Registry, Settings, Source
+from scorep_sigclust.plugin.guards import (
+    Attempt,
+    blamed,
+    blamed_collector,
+    guarded,
+    shielded_collector,
+)
 from scorep_sigclust.staging import Stage
-
-
-def find_input(path: Path, registry: Registry, settings: Settings) -> tuple[Source, Path]:
-    if not path.exists():
-        raise InputError(f"{path}: no such file or directory")
-    for source in sorted(registry.sources, key=lambda source: source.order):
-        found = source.find(path, settings)
-        if found is not None:
-            return source, found
-    what = "holds no" if path.is_dir() else "is not an"
-    raise InputError(f"{path}: {what} OTF2 archive (*.otf2) or CUBE profile (*.cubex)")
 
 
 class Pipeline:
@@ -46,17 +39,38 @@ class Pipeline:
         else:
             writers = [registry.writers[name] for name in dict.fromkeys([*settings["write"], "json"])]
         self.writers = sorted(writers, key=lambda writer: writer.order) if writing else []
-        steps: list[Any] = [self.signature, self.clusterer, *self.selectors, *self.annotators, *self.writers]
-        wanted = {name for step in steps if step for name in step.collectors} | set(settings["collect"])
-        self.collectors = tuple(registry.collectors[name] for name in sorted(wanted))
+        self.collectors = tuple(self._collectors())
+
+    def _collectors(self) -> Iterator[Collector]:
+        """A collector may fail if only other people's steps that nobody asked for need it."""
+        registry, known = self.registry, self.registry.collectors
+        steps: list[Any] = [self.signature, self.clusterer, *self.selectors]
+        steps += [step for step in self.annotators if registry.annotators.origins[step.name].builtin]
+        steps += [step for step in self.writers if registry.writers.origins[step.name].builtin]
+        steps += [step for step in self.writers if step.name in (self.settings["write"] or ())]
+        needed = {name for step in steps if step for name in step.collectors} | set(self.settings["collect"])
+        others: list[Any] = [*self.annotators, *self.writers]
+        wanted = {name for step in others for name in step.collectors if name in known}
+        for name in sorted(needed | wanted):
+            yield (blamed_collector if name in needed else shielded_collector)(
+                known[name], known.origins[name]
+            )
 
     def run(self, source: Source, path: Path, engine: Engine, stage: Stage) -> Result:
         names = tuple(writer.name for writer in self.writers)
         context = Context(self.settings, self.registry, engine, stage.scratch, self.collectors, names)
         result = self.cluster(source.read(path, context), context)
+        collected = result.run.collected
+        for name, state in list(collected.items()):
+            if isinstance(state, Attempt) and state.failure:
+                result.warnings.append(collected.pop(name).failure)
+            elif isinstance(state, Attempt):
+                collected[name] = state.value
         for annotator in self.annotators:
-            with _guarded(self.registry.annotators.origins[annotator.name], False, result):
-                annotator.annotate(result, context)
+            origin = self.registry.annotators.origins[annotator.name]
+            with guarded(origin, f"annotator {annotator.name}", False, result):
+                if self._has_states(annotator, result.run, False):
+                    annotator.annotate(result, context)
         self._write(result, stage.output, context)
         return result
 
@@ -73,7 +87,9 @@ class Pipeline:
             cluster.id, cluster.representative = number, int(cluster.representative)
             kept.add(cluster.representative)
             for selector in () if planned else self.selectors:
-                kept.update(map(int, selector.select(run, cluster, context)))
+                self._has_states(selector, run, True)
+                with blamed(self.registry.selectors.origins[selector.name], f"selector {selector.name}"):
+                    kept.update(map(int, selector.select(run, cluster, context)))
         if min(kept) < 0 or max(kept) >= run.rank_count:
             raise SigclustError("a selector named a rank that the run does not have")
         result = Result(run, self.settings, level, clusters, sorted(kept))
@@ -87,10 +103,28 @@ class Pipeline:
     def _classify(self, run: Run, context: Context) -> tuple[str, list[Cluster]]:
         default_level = run.default_signature or ("pattern" if "pattern" in run.classes else "visits")
         signature = self.signature or self.registry.signatures[default_level]
-        classes = ClassTable.of(signature.sign(run)).labels()
+        self._has_states(signature, run, True)
+        self._has_states(self.clusterer, run, True)
+        with blamed(self.registry.signatures.origins[signature.name], f"signature {signature.name}"):
+            classes = ClassTable.of(signature.sign(run)).labels()
         if len(classes) != run.rank_count:
             raise SigclustError(f"signature {signature.name} gave {len(classes)} values, not one per rank")
-        return signature.name, list(self.clusterer.cluster(run, classes, context))
+        with blamed(
+            self.registry.clusterers.origins[self.clusterer.name], f"clusterer {self.clusterer.name}"
+        ):
+            clusters = list(self.clusterer.cluster(run, classes, context))
+            for cluster in clusters:
+                cluster.ranks = np.sort(np.asarray(cluster.ranks, np.int64))
+            if not clusters or not all(len(cluster.ranks) for cluster in clusters):
+                raise ValueError("it gave no cluster, or an empty one")
+        return signature.name, clusters
+
+    def _has_states(self, step: Any, run: Run, selected: bool) -> bool:
+        """Whether a step's collectors have run. A profile has no events, and a collector may have failed."""
+        missing = [self.registry.collectors[name] for name in step.collectors if name not in run.collected]
+        if missing and selected:
+            raise InputError(f"{run.path}: the {type(step).__name__.lower()} {step.name!r} needs a trace")
+        return not missing
 
     def _check_partition(self, clusters: list[Cluster], run: Run) -> None:
         ranks = np.sort(np.concatenate([cluster.ranks for cluster in clusters]))
@@ -106,28 +140,17 @@ class Pipeline:
                 if selected:
                     raise InputError(f"{result.run.path}: the output {writer.name!r} needs a trace")
                 continue
-            with _guarded(self.registry.writers.origins[writer.name], selected, result):
-                writer.write(result, directory, context)
+            if result.run.planned and writer.name in result.run.planned.unfit_outputs:
+                if selected:
+                    raise InputError(f"{result.run.path}: the output {writer.name!r} needs all ranks in full")
+                continue
+            with guarded(
+                self.registry.writers.origins[writer.name], f"writer {writer.name}", selected, result
+            ):
+                if self._has_states(writer, result.run, selected):
+                    writer.write(result, directory, context)
                 result.files = sorted(entry.name for entry in directory.iterdir())
             for leftover in [entry for entry in directory.iterdir() if entry.name not in result.files]:
-                shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
-
-
-@contextmanager
-def _guarded(origin: Origin, selected: bool, result: Result) -> Iterator[None]:
-    """Someone else's step that nobody asked for must not cost the user the result."""
-    if origin.builtin:
-        yield
-        return
-    annotations = dict(result.annotations)
-    try:
-        yield
-        json.dumps([result.annotations, result.findings], allow_nan=False)
-    except SigclustError:
-        raise
-    except Exception as error:
-        message = f"plugin {origin} failed: {type(error).__name__}: {error}"
-        if selected:
-            raise SigclustError(message) from error
-        result.annotations = annotations
-        result.warnings.append(message)
+                shutil.rmtree(
+                    leftover
+                ) if leftover.is_dir() and not leftover.is_symlink() else leftover.unlink()

@@ -64,7 +64,9 @@ def test_estimates_equal_what_all_ranks_really_did(trace, earlier, tmp_path, nam
 
     summary = json.loads((tmp_path / "out/clusters.json").read_text())
     assert [cluster["ranks"] for cluster in summary["clusters"]] == [CORNERS, EDGES, INTERIOR]
-    assert (summary["kept"], summary["error"], summary["clusters"][0]["error"]) == ([0, 1, 5], None, None)
+    assert summary["kept"] == [0, 1, 5]
+    assert "error" not in summary and "error" not in summary["clusters"][0]
+    assert "messages.zip" not in summary["files"]
     assert summary["second_run"]["muted" if "muted" in name else "filtered"] == OTHERS
     assert summary["second_run"]["changes"] == []
     assert summary["efficiency"]["estimated"] == ("muted" in name)

@@ -17,7 +17,7 @@ def sigclust_annotators() -> Iterator[Annotator]:
 
 
 def _annotate(result: Result, context: Context) -> None:
-    if "error" in result.annotations:
+    if "estimate" in result.annotations:
         return  # in a second run, most ranks have no true values to measure against
     from scorep_sigclust.clustering.error import measure_errors
 

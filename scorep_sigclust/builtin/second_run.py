@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scorep_sigclust.errors import UsageError
-from scorep_sigclust.plugin import Annotator, Context, Option, Settings, Source, hookimpl
+from scorep_sigclust.plugin import Annotator, Context, Option, Settings, Source, find_input, hookimpl
 from scorep_sigclust.plugin.settings import flag
 
 if TYPE_CHECKING:
@@ -58,7 +58,6 @@ def _find(path: Path, settings: Settings) -> Path | None:
 
 
 def _read(path: Path, context: Context) -> Run:
-    from scorep_sigclust.pipeline import find_input
     from scorep_sigclust.rerun.earlier import load_earlier
     from scorep_sigclust.rerun.estimate import estimate_run
 

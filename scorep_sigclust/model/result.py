@@ -33,6 +33,7 @@ class Planned:
     signature: str
     clusters: list[Cluster]
     kept: list[int]
+    unfit_outputs: tuple[str, ...] = ()  # writers that need every rank's own events
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +78,7 @@ class Result:
 
     @property
     def error(self) -> dict[str, float]:
-        return dict(self.annotations.get("error") or {})
+        return dict(self.annotations.get("error", {}))
 
     def summary(self) -> dict[str, Any]:
         """The content of clusters.json."""

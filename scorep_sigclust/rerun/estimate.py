@@ -29,9 +29,7 @@ class Estimate:
     efficiency: dict[str, Any]
 
     def mark(self, result: Result) -> None:
-        result.annotations.update(estimate=self.label, second_run=self.details, error=None)
-        for cluster in result.clusters:
-            cluster.annotations["error"] = None
+        result.annotations.update(estimate=self.label, second_run=self.details)
         before = self.details["earlier_useful_time_error"]
         result.headlines["Estimate"] = self.label
         result.headlines["Error"] = "cannot be measured in this run" + (
@@ -70,7 +68,7 @@ def estimate_run(run: Run, earlier: Earlier) -> tuple[Run, Estimate | None]:
     drift = list(_drift(run, survey, earlier, clusters, whole | filtered))
 
     estimated = weighted_run(run, stand_ins)
-    estimated.planned = Planned(earlier.signature, clusters, recorded)
+    estimated.planned = Planned(earlier.signature, clusters, recorded, unfit_outputs=("messages",))
     estimated.warnings += [text for _, text in drift[:MOST_DRIFT_WARNINGS]]
     if len(drift) > MOST_DRIFT_WARNINGS:
         estimated.warnings.append(
