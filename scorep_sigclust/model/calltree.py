@@ -104,8 +104,11 @@ class CallTree:
         # Sampling shows the MPI library's own functions below a call.
         inside_mpi = self.below(self.mpi) & self.where(lambda region: region.paradigm in ("sampling", "io"))
         useful: Array = ~(self.where(_is_overhead) | inside_mpi | self.task_stubs)
-        # The root that Score-P adds stands for the program: its own time is what was not instrumented.
-        useful[0] |= self.regions[0].role == "artificial"
+        # The own time of Score-P's root is the start of the measurement, unless `main` is not instrumented.
+        # Then the root makes the MPI calls itself, and its time is the computation between them.
+        useful[0] |= self.regions[0].role == "artificial" and (
+            self.mpi[self.parents == 0].any() or not useful.any()
+        )
         return useful
 
     def inclusive(self, exclusive: Array) -> Array:
