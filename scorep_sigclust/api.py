@@ -12,8 +12,8 @@ from typing import Any, Literal
 from scorep_sigclust.engine import Engine, choose_engine
 from scorep_sigclust.errors import UsageError
 from scorep_sigclust.model.result import Result
-from scorep_sigclust.pipeline import Pipeline, find_input
-from scorep_sigclust.plugin import Registry
+from scorep_sigclust.pipeline import Pipeline
+from scorep_sigclust.plugin import Registry, find_input
 from scorep_sigclust.plugin.settings import resolve_settings
 from scorep_sigclust.staging import Stage, staged
 

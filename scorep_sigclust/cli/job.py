@@ -109,6 +109,8 @@ def parse(arguments: list[str]) -> tuple[Registry, dict[str, Any]]:
         # Lists add up when their flag is repeated; of other flags the last one counts.
         action = _Join if isinstance(option.default, tuple) or option.convert is names else "store"
         parser.add_argument(flag(option.name), action=action, metavar=metavar, help=summary)
+    if parser.parse_known_args(arguments)[1]:
+        warn(registry.warnings)  # the unknown flag may be that of a broken plugin
     given = vars(parser.parse_args(arguments))
     del given["disable"]
     return registry, given

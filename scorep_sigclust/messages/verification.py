@@ -25,8 +25,7 @@ from scorep_sigclust.messages.scripts import Frame, Scripts
 from scorep_sigclust.messages.store import Store, has_store, open_store, why_no_store
 from scorep_sigclust.model.definitions import Array
 from scorep_sigclust.model.run import LEVELS, Run
-from scorep_sigclust.pipeline import find_input
-from scorep_sigclust.plugin import Context, Registry
+from scorep_sigclust.plugin import Context, Registry, find_input
 from scorep_sigclust.plugin.settings import resolve_settings
 from scorep_sigclust.trace.reading import TraceOrigin
 

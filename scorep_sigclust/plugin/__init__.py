@@ -14,6 +14,7 @@ from scorep_sigclust.plugin.descriptors import (
 )
 from scorep_sigclust.plugin.hookspecs import hookimpl
 from scorep_sigclust.plugin.registry import Registry
+from scorep_sigclust.plugin.sources import find_input
 
 __all__ = [
     "Annotator",
@@ -27,5 +28,6 @@ __all__ = [
     "Signature",
     "Source",
     "Writer",
+    "find_input",
     "hookimpl",
 ]

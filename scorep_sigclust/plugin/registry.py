@@ -13,7 +13,8 @@ import pluggy
 from scorep_sigclust.errors import SigclustError, UsageError
 from scorep_sigclust.model.counters import CounterPair
 from scorep_sigclust.plugin import descriptors, hookspecs
-from scorep_sigclust.plugin.settings import CORE_OPTIONS, RESERVED_NAMES, names
+from scorep_sigclust.plugin.settings import CORE_OPTIONS, names
+from scorep_sigclust.plugin.shapes import check_shape
 
 DISTRIBUTION = "scorep-sigclust"
 DISABLE_VARIABLE = "SCOREP_SIGCLUST_DISABLE"
@@ -74,6 +75,7 @@ class Registry:
 
     def __init__(self, disable: Iterable[str] = (), plugins: Iterable[object] = ()) -> None:
         self.broken: dict[str, str] = {}
+        self.failed_sources: dict[str, str] = {}
         self.loaded: list[Origin] = []
         self.options = Catalogue("option", descriptors.Option, self.broken)
         self.sources = Catalogue("source", descriptors.Source, self.broken)
@@ -90,6 +92,7 @@ class Registry:
         for option in CORE_OPTIONS:
             self.options.add(option.name, option, Origin("core", DISTRIBUTION, ""))
 
+        disable = names(disable)
         self.disabled = {*disable, *names(os.environ.get(DISABLE_VARIABLE, ""))}
         installed = _installed()
         known = [origin.plugin for origin, _ in installed]
@@ -109,7 +112,8 @@ class Registry:
 
     @property
     def warnings(self) -> list[str]:
-        return [f"plugin {name} is broken and was left out: {why}" for name, why in self.broken.items()]
+        broken = [f"plugin {name} is broken and was left out: {why}" for name, why in self.broken.items()]
+        return [*broken, *self.failed_sources.values()]
 
     def _ask(self, plugin: object) -> list[tuple[Catalogue[Any], Any]]:
         """Each plugin has a manager of its own, so that a broken one registers nothing at all."""
@@ -117,14 +121,15 @@ class Registry:
         manager.add_hookspecs(hookspecs)
         manager.register(plugin)
         manager.check_pending()
-        offered = []
+        offered: list[tuple[Catalogue[Any], Any]] = []
         for catalogue in self.catalogues:
             for answer in getattr(manager.hook, catalogue.hook)():
                 for descriptor in answer:
                     if not isinstance(descriptor, catalogue.descriptor_type):
                         raise TypeError(f"{catalogue.hook} gave a {type(descriptor).__name__}")
-                    if catalogue is self.options and descriptor.name in RESERVED_NAMES:
-                        raise ValueError(f"the option name {descriptor.name!r} is reserved")
+                    check_shape(catalogue.kind, descriptor)
+                    if any(own is catalogue and other.name == descriptor.name for own, other in offered):
+                        raise ValueError(f"it has two {catalogue.kind}s named {descriptor.name!r}")
                     offered.append((catalogue, descriptor))
         return offered
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from scorep_sigclust.errors import UsageError
 from scorep_sigclust.model.ranks import parse_ranks
 from scorep_sigclust.plugin.descriptors import Option
+from scorep_sigclust.plugin.guards import blamed
 
 if TYPE_CHECKING:
     from scorep_sigclust.plugin.registry import Catalogue
@@ -59,10 +60,12 @@ def resolve_settings(options: Catalogue[Option], given: Mapping[str, Any]) -> di
     settings = {option.name: option.default for option in options}
     for name, value in given.items():
         if value is not None:
-            try:
-                settings[name] = _convert(options[name], value)
-            except (ValueError, TypeError) as error:
-                raise UsageError(f"{flag(name)}: {error}") from None
+            option = options[name]
+            with blamed(options.origins[name], f"option {flag(name)}"):
+                try:
+                    settings[name] = _convert(option, value)
+                except (ValueError, TypeError) as error:
+                    raise UsageError(f"{flag(name)}: {error}") from None
     return settings
 
 

@@ -1,0 +1,154 @@
+"""Keeps a fault in someone else's plugin from costing the result. Built-in bugs keep their traceback."""
+
+from __future__ import annotations
+
+import copy
+import json
+import pickle
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from scorep_sigclust.errors import Interrupted, SigclustError
+from scorep_sigclust.plugin.descriptors import Collector
+
+if TYPE_CHECKING:
+    from scorep_sigclust.model.events import EventBatch
+    from scorep_sigclust.model.result import Result
+    from scorep_sigclust.plugin.registry import Origin
+
+_RESULT_PARTS = ("annotations", "findings", "headlines", "series", "warnings", "files")
+_RUN_KEYS = frozenset({"format", "input", "ranks", "events", "signature", "kept", "clusters"})
+_CLUSTER_KEYS = frozenset({"id", "ranks", "representative", "exact"})
+
+
+class PluginFailure(SigclustError):
+    """A plugin raised something that was not meant for the user."""
+
+
+def _failure(origin: Origin, step: str, error: BaseException) -> str:
+    cause = error if isinstance(error, SigclustError) else f"{type(error).__name__}: {error}"
+    return f"plugin {origin} failed in its {step}: {cause}"
+
+
+@contextmanager
+def blamed(origin: Origin, step: str) -> Iterator[None]:
+    """Turn whatever a step raises into one line that names its plugin."""
+    try:
+        yield
+    except SigclustError:
+        raise
+    except (Exception, SystemExit) as error:
+        if origin.builtin:
+            raise
+        raise PluginFailure(_failure(origin, step, error)) from error
+
+
+@contextmanager
+def guarded(origin: Origin, step: str, selected: bool, result: Result) -> Iterator[None]:
+    """For a step that adds to the result. Unless it was selected, a failure is undone and is a warning."""
+    if origin.builtin:
+        yield
+        return
+    parts = copy.deepcopy({name: getattr(result, name) for name in _RESULT_PARTS})
+    annotations = copy.deepcopy([cluster.annotations for cluster in result.clusters])
+    try:
+        with blamed(origin, step):
+            yield
+            _check_additions(result)
+    except SigclustError as error:
+        if selected or isinstance(error, Interrupted):
+            raise
+        for name, value in parts.items():
+            setattr(result, name, value)
+        for cluster, own in zip(result.clusters, annotations, strict=True):
+            cluster.annotations = own
+        result.warnings.append(
+            str(error) if isinstance(error, PluginFailure) else _failure(origin, step, error)
+        )
+
+
+def _check_additions(result: Result) -> None:
+    """What is wrong here would otherwise break a later, built-in step."""
+    of_clusters = [cluster.annotations for cluster in result.clusters]
+    json.dumps([result.annotations, result.findings, of_clusters], allow_nan=False)
+    taken = _RUN_KEYS.intersection(result.annotations).union(*map(_CLUSTER_KEYS.intersection, of_clusters))
+    if taken:
+        raise ValueError(f"the annotation {min(taken)!r} would replace a key of clusters.json")
+    if not all({"kind", "ranks", "text"} <= set(finding) for finding in result.findings):
+        raise ValueError("a finding needs kind, ranks and text")
+    if not all(
+        isinstance(text, str) for text in (*result.warnings, *result.headlines, *result.headlines.values())
+    ):
+        raise TypeError("warnings and headlines must be text")
+
+
+def blamed_collector(collector: Collector, origin: Origin) -> Collector:
+    """For a collector that the job cannot do without. The reader itself reports a failure of `add`."""
+    blame = partial(partial, _call_blamed, origin, f"collector {collector.name}")
+    return replace(collector, start=blame(collector.start), merge=blame(collector.merge))
+
+
+def _call_blamed(origin: Origin, step: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    with blamed(origin, step):
+        return function(*arguments)
+
+
+@dataclass(eq=False)
+class Attempt:
+    """A value from a plugin, until its first failure. Failing to pickle counts as one."""
+
+    origin: Origin
+    step: str
+    value: Any
+    failure: str = ""
+
+    def update(self, function: Callable[[], Any]) -> None:
+        if self.failure:
+            return
+        try:
+            self.value = function()
+        except Interrupted:
+            raise
+        except (Exception, SystemExit) as error:
+            self.value, self.failure = None, _failure(self.origin, self.step, error)
+
+    def __getstate__(self) -> dict[str, Any]:
+        packed = replace(self)
+        packed.update(lambda: pickle.dumps(self.value))
+        return vars(packed)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.update(lambda: pickle.loads(self.value))
+
+
+def shielded_collector(collector: Collector, origin: Origin) -> Collector:
+    """For a collector that the job can do without. Its state becomes an Attempt."""
+    inner = Attempt(origin, f"collector {collector.name}", collector)
+    return replace(
+        collector, start=partial(_start, inner), add=partial(_add, inner), merge=partial(_merge, inner)
+    )
+
+
+def _start(collector: Attempt) -> Attempt:
+    state = replace(collector)
+    state.update(lambda: collector.value.start())
+    return state
+
+
+def _add(collector: Attempt, state: Attempt, batch: EventBatch) -> None:
+    def add() -> Any:
+        collector.value.add(state.value, batch)
+        return state.value
+
+    state.update(add)
+
+
+def _merge(collector: Attempt, left: Attempt, right: Attempt) -> Attempt:
+    if right.failure and not left.failure:
+        return right
+    left.update(lambda: collector.value.merge(left.value, right.value))
+    return left

@@ -1,0 +1,41 @@
+"""Refuses a malformed descriptor when its plugin is loaded, where the plugin can still be left out."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from scorep_sigclust.plugin.descriptors import Option
+from scorep_sigclust.plugin.settings import CORE_OPTIONS, RESERVED_NAMES
+
+_FUNCTIONS = ("find", "read", "start", "add", "merge", "sign", "cluster", "select", "annotate", "write")
+
+
+def _are_names(value: Any) -> bool:
+    return isinstance(value, tuple | list) and all(isinstance(name, str) for name in value)
+
+
+_RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
+    **dict.fromkeys(_FUNCTIONS, (callable, "a function")),
+    "summary": (lambda value: isinstance(value, str), "text"),
+    "order": (lambda value: isinstance(value, int), "an integer"),
+    "collectors": (_are_names, "a tuple of names"),
+    "choices": (_are_names, "a tuple of names"),
+    "convert": (lambda value: value is None or callable(value), "a function"),
+    "metavar": (lambda value: value is None or isinstance(value, str), "text"),
+}
+
+
+def check_shape(kind: str, descriptor: Any) -> None:
+    name, is_option = descriptor.name, isinstance(descriptor, Option)
+    if not re.fullmatch(r"[a-z][a-z0-9_]*" if is_option else r"\w[\w.+-]*", name):
+        allowed = "lower-case letters, digits and _" if is_option else "letters, digits and _.+-"
+        raise ValueError(f"the {kind} name {name!r} must be of {allowed}")
+    if is_option and name in {*RESERVED_NAMES, *(option.name for option in CORE_OPTIONS)}:
+        raise ValueError(f"the option name {name!r} is reserved")
+    for field, value in vars(descriptor).items():
+        if field in _RULES and not _RULES[field][0](value):
+            raise TypeError(f"`{field}` of the {kind} {name!r} must be {_RULES[field][1]}")
+    if is_option and descriptor.choices and descriptor.default not in (None, *descriptor.choices):
+        raise ValueError(f"the default of the option {name!r} is not one of its choices")

@@ -1,0 +1,52 @@
+"""Chooses the source that reads an input."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from scorep_sigclust.errors import InputError
+from scorep_sigclust.plugin.descriptors import Context, Settings, Source
+from scorep_sigclust.plugin.guards import PluginFailure, blamed
+
+if TYPE_CHECKING:
+    from scorep_sigclust.model.run import Run
+    from scorep_sigclust.plugin.registry import Registry
+
+
+def find_input(path: Path, registry: Registry, settings: Settings) -> tuple[Source, Path]:
+    """The source for `path`, and the file that it found. One that crashes gives way to the next."""
+    if not path.exists():
+        raise InputError(f"{path}: no such file or directory")
+    for source in sorted(registry.sources, key=lambda source: source.order):
+        if source.name in registry.failed_sources:
+            continue
+        origin = registry.sources.origins[source.name]
+        try:
+            with blamed(origin, f"source {source.name}"):
+                if (found := source.find(path, settings)) is not None:
+                    read = source.read if origin.builtin else partial(_read_or_give_way, source, path)
+                    return replace(source, read=read), Path(found)
+        except PluginFailure as failure:
+            registry.failed_sources[source.name] = str(failure)
+    what = "holds no" if path.is_dir() else "is not an"
+    causes = "".join(f"; {warning}" for warning in registry.warnings)
+    raise InputError(f"{path}: {what} OTF2 archive (*.otf2) or CUBE profile (*.cubex){causes}")
+
+
+def _read_or_give_way(source: Source, given: Path, found: Path, context: Context) -> Run:
+    from scorep_sigclust.model.run import Run
+
+    registry = context.registry
+    try:
+        with blamed(registry.sources.origins[source.name], f"source {source.name}"):
+            run = source.read(found, context)
+            if not isinstance(run, Run):
+                raise TypeError(f"it gave a {type(run).__name__}, not a Run")
+            return run
+    except PluginFailure as failure:
+        registry.failed_sources[source.name] = str(failure)
+    following, found = find_input(given, registry, context.settings)
+    return following.read(found, context)
