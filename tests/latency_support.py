@@ -14,7 +14,7 @@ KERNELS = {"stencil": (600_000, 225), "gather": (300_000, 400)}
 
 
 class Simulation:
-    """Steps of kernels and an allreduce. Change the arrays, which are [ranks, steps, kernels], then analyse."""
+    """Steps of kernels and an allreduce. Change the arrays of [ranks, steps, kernels], then analyse."""
 
     def __init__(self, ranks=16, per_node=4, steps=20, kernels=KERNELS, classes=None, seed=0):
         self.ranks, self.per_node, self.steps, self.kernels = ranks, per_node, steps, list(kernels)

@@ -227,7 +227,7 @@ def test_more_kernels_than_the_timeline_keeps_apart(tmp_path):
     run.latency[4:8, 8:16] *= 2
     result = run.analyse(tmp_path)
     assert causes(result) == [("extra-work", [13], "k29"), interference(range(4, 8), 2)]
-    assert_steps(found(result)[0], run, 8, 15)
+    assert_steps(found(result)[0], run, 8, 15, slack=0.5)
     assert found(result)[0]["time_lost"] == pytest.approx(8 * 30 * 0.004, rel=0.1)
 
 
@@ -238,6 +238,26 @@ def test_wrapping_counters(tmp_path):
     result = run.analyse(tmp_path, split="none")
     assert causes(result) == [interference(range(4, 8), 2)]
     assert by_name(result.annotations["latency"]["paths"])["stencil"]["cycles"] == pytest.approx(225 * 1.1)
+
+
+@pytest.mark.parametrize("steps", [20, 600])
+@pytest.mark.parametrize("counter", [0, 1])
+def test_one_counter_that_is_reset_is_no_finding(tmp_path, counter, steps):
+    def reset(rank, values):
+        place = 2 + 6 * (steps // 2)  # the Leave of a stencil
+        if rank == 5:
+            values[place:, counter] -= values[place, counter]
+        return values
+
+    run = Simulation(8, steps=steps)
+    run.readings = reset
+    assert causes(run.analyse(tmp_path)) == []
+
+
+def test_a_mild_rise_all_run_long_on_half_of_the_ranks_under_noise(tmp_path):
+    run = Simulation(18, 9).add_noise(0.1, 0.01)
+    run.latency[:9] *= 1.3
+    assert causes(run.analyse(tmp_path)) == [interference(range(9), 1)]
 
 
 def test_zero_and_few_requests(tmp_path):

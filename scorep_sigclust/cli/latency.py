@@ -8,17 +8,18 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, TextIO
 
+from scorep_sigclust.cli.text import warn
 from scorep_sigclust.errors import InputError, SigclustError, UsageError
 from scorep_sigclust.latency.advice import pairs_for
 from scorep_sigclust.latency.cpus import detect_cpu, resolve_cpu
 from scorep_sigclust.latency.formula import SYNTAX, parse_pair
 from scorep_sigclust.latency.listing import describe_pair, settings_script
-from scorep_sigclust.latency.pairs import builtin_pairs
 from scorep_sigclust.latency.perf_session import NoCounters, probe
 from scorep_sigclust.latency.recognition import applies
 from scorep_sigclust.latency.rise import BASELINE_INTERVALS, RiseDetector
 from scorep_sigclust.latency.watch import RISE_STATUS, JsonLog, TextLog, Watch, remarks_on
 from scorep_sigclust.model.counters import CounterPair
+from scorep_sigclust.plugin import Registry
 
 if TYPE_CHECKING:
     from scorep_sigclust.latency.chase import ChaseResult
@@ -30,7 +31,9 @@ _COMPARABLE_REQUESTS_PER_LOAD = (0.8, 1.25)
 
 
 def known_pairs() -> Sequence[CounterPair]:
-    return builtin_pairs()
+    registry = Registry()
+    warn(registry.warnings)
+    return list(registry.counter_pairs)
 
 
 def main(arguments: list[str]) -> int:

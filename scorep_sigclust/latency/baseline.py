@@ -113,23 +113,26 @@ class Baseline:
 
         def resampled(values: Array) -> Array:
             integral = np.concatenate([[0], np.cumsum(np.diff(position) * values / sample.requests[rows])])
-            return np.diff(np.interp(points, position, integral) * self._points).reshape(len(tracks), -1)
+            means: Array = np.diff(np.interp(points, position, integral)) * self._points
+            return means.reshape(len(tracks), -1)
 
         logs = np.log(np.maximum(resampled(sample.occupancy[rows]), 1e-9))
         step = self._points // min(int(np.median(lengths)), self._points)
-        residuals = (logs - logs.mean(0))[:, step // 2 :: step]
-        row_spread = spread(np.diff(residuals).ravel()) * math.sqrt(len(tracks) / (len(tracks) - 1))
-        width = max(LEAST_WIDTH, 3 * math.hypot(row_spread, self._rank_spreads[place]))
-        centre, undisturbed = lowest_group(logs, width)
-        usual = np.exp(centre)
-        nearby = np.clip(
-            np.arange(self._points) + np.arange(-_SLACK, _SLACK + 1)[:, None], 0, self._points - 1
-        )
-        # The noise of the curve itself is no phase.
-        highest = np.maximum(usual, usual[nearby].max(0) / math.exp(2 * row_spread / math.sqrt(len(tracks))))
-        paces = np.sort(np.where(undisturbed, resampled(sample.busy[rows]), np.inf), axis=0)
+        # What neighbours do at the same point is the program or the node, not noise.
+        changes = neighbour_differences(np.diff(logs[:, step // 2 :: step])).ravel()
+        row_spread = spread(changes) / math.sqrt(2) if len(changes) else 0.0
+        rank_spread = self._rank_spreads[place]
+        # A mild rise that lasts is lost in the noise of a point, but shows in the whole track.
+        calm = lowest_group(logs.mean(1, keepdims=True), max(LEAST_WIDTH, 3.5 * rank_spread))[1][:, 0]
+        width = max(LEAST_WIDTH, 3 * math.hypot(row_spread, rank_spread))
+        centre, undisturbed = lowest_group(logs[calm], width)
+        usual, curve_noise = np.exp(centre), row_spread / math.sqrt(calm.sum())
+        offsets = np.arange(-_SLACK, _SLACK + 1)[:, None]
+        nearby = usual[np.clip(np.arange(self._points) + offsets, 0, self._points - 1)]
+        highest = np.maximum(usual, nearby.max(0) / math.exp(2 * curve_noise))  # noise is no phase
+        paces = np.sort(np.where(undisturbed, resampled(sample.busy[rows])[calm], np.inf), axis=0)
         pace = paces[(undisturbed.sum(0) - 1) // 2, np.arange(self._points)]
-        self._row_spreads[place] = row_spread
+        self._row_spreads[place] = math.hypot(row_spread, curve_noise)
         self._curves[:, place, 1:] = np.cumsum([usual, highest, pace], axis=1) / self._points
 
     def compare(self, block: Stretches, odd_mix: Array) -> Compared | None:

@@ -45,7 +45,7 @@ def diagnose(result: Result, totals: Totals, recognition: Recognition, names: Se
         # Against ranks of other classes they prove nothing, but they can join what their node shows anyway.
         everyone = Peers(run, np.zeros(run.rank_count, np.int64), peers.usable)
         hints = _episodes(run, table, everyone, stranded, about_paths, None)
-        hints["clear_excess"] = 0
+        hints["clear_excess"] = hints["likely_excess"] = 0
         disturbances = find_disturbances(run, np.concatenate([episodes, hints]), table.total_occupancy)
 
     worst = sorted(disturbances, key=lambda one: -one.excess)[:MOST_FINDINGS]

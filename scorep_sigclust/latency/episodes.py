@@ -19,12 +19,13 @@ EPISODE = np.dtype(
         ("usual", "f8"),  # occupancy at the usual latency
         ("excess", "f8"),  # occupancy above that
         ("clear_excess", "f8"),  # the part of it that noise cannot explain
+        ("likely_excess", "f8"),  # the part that noise might explain on one rank, but not on most of a node
         ("time_lost", "f8"),
     ]
 )
 
 LEAST_RISE = 1.15
-CLEAR_DEVIATIONS, _LIKELY_DEVIATIONS = 5.0, 2.5
+CLEAR_DEVIATIONS, _LIKELY_DEVIATIONS, _POSSIBLE_DEVIATIONS = 5.0, 3.0, 2.0
 _SMOOTH_NOISE, _WIDEST_WINDOW = 0.04, 15  # rows are averaged until their noise is this low
 _BRIDGED_ROWS = 2
 _BRIDGED_TIME = 0.02  # of the run
@@ -72,9 +73,10 @@ def find_episodes(compared: Compared, duration: float) -> Array:
     deviation = np.sqrt(compared.rank_spread[track] ** 2 + row_variance + 1 / requests)
     level = mean_rise(first, stop)
     clear = level >= np.maximum(math.log(LEAST_RISE), CLEAR_DEVIATIONS * deviation)
-    likely = (level >= np.maximum(LEAST_WIDTH, _LIKELY_DEVIATIONS * deviation)) & (requests >= FEW_REQUESTS)
+    likely = level >= np.maximum(math.log(LEAST_RISE), _LIKELY_DEVIATIONS * deviation)
+    kept = (level >= np.maximum(LEAST_WIDTH, _POSSIBLE_DEVIATIONS * deviation)) & (requests >= FEW_REQUESTS)
 
-    first, stop = _widened(compared, first[likely], stop[likely], track[likely], edge[likely] + noise[likely])
+    first, stop = _widened(compared, first[kept], stop[kept], track[kept], edge[kept] + noise[kept])
     episodes = np.zeros(len(first), EPISODE)
     episodes["rank"], episodes["start"], episodes["end"] = (
         rows.rank[first],
@@ -83,7 +85,8 @@ def find_episodes(compared: Compared, duration: float) -> Array:
     )
     episodes["usual"] = summed(compared.occupancy, first, stop)
     episodes["excess"] = summed(rows.occupancy - compared.occupancy, first, stop)
-    episodes["clear_excess"] = episodes["excess"] * clear[likely]
+    episodes["clear_excess"] = episodes["excess"] * clear[kept]
+    episodes["likely_excess"] = episodes["excess"] * likely[kept]
     episodes["time_lost"] = summed(rows.busy - compared.busy, first, stop)
     return _joined_over_paths(episodes, duration)
 
@@ -115,6 +118,6 @@ def _joined_over_paths(episodes: Array, duration: float) -> Array:
     starts = starts_of_runs(episodes["rank"], np.cumsum([False, *apart]))
     joined: Array = episodes[starts]
     joined["end"] = np.maximum.reduceat(episodes["end"], starts)
-    for name in ("usual", "excess", "clear_excess", "time_lost"):
+    for name in ("usual", "excess", "clear_excess", "likely_excess", "time_lost"):
         joined[name] = np.add.reduceat(episodes[name], starts)
     return joined

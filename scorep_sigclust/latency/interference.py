@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from scorep_sigclust.latency.counts import ratio
 from scorep_sigclust.latency.entries import Entry, number
 from scorep_sigclust.latency.stretches import starts_of_runs
 from scorep_sigclust.latency.wording import node_name, ranks_text, time_lost_text
@@ -35,33 +36,45 @@ class Disturbance:
 
 
 def find_disturbances(run: Run, episodes: Array, rank_occupancy: Array) -> list[Disturbance]:
-    """Episodes of one node that coincide. A clear one starts a disturbance, and likely ones join it."""
+    """Episodes of one node that coincide. Once some make a disturbance evident, weaker ones join it."""
     if not len(episodes):
         return []
     # Ranks that request next to nothing are measured by the others.
     scale = np.maximum(rank_occupancy, np.median(rank_occupancy[rank_occupancy > 0]))
-    shares = episodes["clear_excess"] / scale[episodes["rank"]]
+    clear, likely = (episodes[name] / scale[episodes["rank"]] for name in ("clear_excess", "likely_excess"))
     nodes = run.system.rank_nodes[episodes["rank"]]
-    order = np.lexsort((-shares, nodes))
+    population = np.bincount(run.system.rank_nodes[rank_occupancy > 0])
+    order = np.lexsort((-likely, -clear, nodes))
     found: list[Disturbance] = []
     for rows in np.split(order, starts_of_runs(nodes[order])[1:]):
-        own = list(_coinciding(int(nodes[rows[0]]), episodes[rows], shares[rows], _PADDING * run.duration))
-        found += _recurring_as_one(own)
+        node, padding = int(nodes[rows[0]]), _PADDING * run.duration
+        own = _coinciding(node, episodes[rows], clear[rows], likely[rows], population[node], padding)
+        found += _recurring_as_one(list(own))
     return found
 
 
-def _coinciding(node: int, episodes: Array, shares: Array, padding: float) -> Iterator[Disturbance]:
+def _is_evident(ranks: Array, clear: Array, likely: Array, population: int) -> bool:
+    """`clear` and `likely` are shares of their ranks' waiting."""
+    return bool(
+        clear.max() >= LEAST_SHARE
+        or len(set(ranks[clear >= LEAST_JOINT_SHARE].tolist())) >= _JOINT_RANKS
+        or len(set(ranks[likely >= LEAST_SHARE].tolist())) >= max(_JOINT_RANKS, population / 2)
+    )
+
+
+def _coinciding(
+    node: int, episodes: Array, clear: Array, likely: Array, population: int, padding: float
+) -> Iterator[Disturbance]:
     start, end = episodes["start"] - padding, episodes["end"] + padding
-    rise = episodes["excess"] / episodes["usual"]
-    free = np.ones(len(episodes), bool)
-    for seed in np.flatnonzero(shares >= LEAST_JOINT_SHARE):
+    rise = ratio(episodes["excess"], episodes["usual"], 0)
+    free, is_clear = np.ones(len(episodes), bool), clear >= LEAST_JOINT_SHARE
+    for seed in np.flatnonzero(is_clear | (likely >= LEAST_SHARE)):
         if not free[seed]:
             continue
         both = np.minimum(end, end[seed]) - np.maximum(start, start[seed])
         either = np.maximum(end, end[seed]) - np.minimum(start, start[seed])
-        clear = shares >= LEAST_JOINT_SHARE
-        members = free & (2 * both >= either) & (clear | (2 * rise >= rise[seed]))
-        if shares[seed] < LEAST_SHARE and len(np.unique(episodes["rank"][members & clear])) < _JOINT_RANKS:
+        members = free & (2 * both >= either) & (is_clear | (2 * rise >= rise[seed]))
+        if not _is_evident(episodes["rank"][members], clear[members], likely[members], population):
             continue
         own = episodes[members]
         first, last = float(np.median(own["start"])), float(np.median(own["end"]))

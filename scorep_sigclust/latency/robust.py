@@ -9,6 +9,7 @@ import numpy as np
 from scorep_sigclust.model.definitions import Array
 
 _FEWEST_DIFFERENCES = 6
+_ASSUMED_SPREAD = 0.04  # where there are fewer
 _QUARTILE_OF_DIFFERENCES = 0.45  # of |x - y|, for independent standard normal x and y
 
 
@@ -21,10 +22,10 @@ def spread(differences: Array) -> float:
     """The standard deviation of values, from differences between them. Up to 3 in 4 may be outliers."""
     sizes = np.sort(np.abs(differences[np.isfinite(differences)]))
     if len(sizes) < _FEWEST_DIFFERENCES:
-        return 0.0
+        return _ASSUMED_SPREAD
     deviation = float(sizes[len(sizes) // 4]) / _QUARTILE_OF_DIFFERENCES
-    for _ in range(3):
-        inliers = sizes[: np.searchsorted(sizes, 4.5 * deviation, "right")]
+    for limit in (3.0, 4.0, 4.5, 4.5):  # outliers have inflated the first guess
+        inliers = sizes[: np.searchsorted(sizes, limit * deviation, "right")]
         deviation = math.sqrt(float(inliers @ inliers) / len(inliers) / 2)
     return deviation
 
