@@ -11,15 +11,16 @@ from typing import Any
 from scorep_sigclust.errors import InputError, SigclustError
 from scorep_sigclust.formats.otf2 import schema
 from scorep_sigclust.formats.otf2.anchor import Anchor, read_anchor
-from scorep_sigclust.formats.otf2.archive import MISSING
+from scorep_sigclust.formats.otf2.archive import MISSING, LocationFiles
 from scorep_sigclust.formats.otf2.editing import Draft
 from scorep_sigclust.formats.otf2.output import ANCHOR_NAME, new_archive, write_definitions
 from scorep_sigclust.formats.otf2.ranks import LOCATION_KINDS
 from scorep_sigclust.formats.otf2.records import EMPTY_FILE, read_records
 from scorep_sigclust.formats.otf2.tables import build_tables
-from scorep_sigclust.formats.summary import load_summary
 from scorep_sigclust.messages.counterparts import Counterparts
-from scorep_sigclust.messages.store import RUN_AGAIN, Store, open_store
+from scorep_sigclust.messages.reduced import RUN_AGAIN
+from scorep_sigclust.messages.store import Store, open_store
+from scorep_sigclust.messages.summary import load_whole_summary
 from scorep_sigclust.native import _core
 from scorep_sigclust.staging import staged
 from scorep_sigclust.trace.worker import MASTER, THREAD
@@ -39,7 +40,7 @@ class Expansion:
 
 
 def expand(directory: Path, output: Path, force: bool = False) -> Expansion:
-    summary = load_summary(directory)
+    summary = load_whole_summary(directory)
     inputs = [directory]
     if output.resolve().is_relative_to((directory / ANCHOR_NAME).resolve().with_suffix("")):
         raise SigclustError(
@@ -81,7 +82,8 @@ class _Expanding:
             self._write_rank(rank, self.models[rank])
         draft = Draft(self.archive.ranks)
         draft.change("Location", lambda location: location._replace(events=self.events.get(location.id, 0)))
-        written = write_definitions(self.target, self._anchor(), draft.records)
+        local_bytes = max(one.definition_bytes for own in self.model_files.values() for one in own)
+        written = write_definitions(self.target, self._anchor(), draft.records, max(local_bytes, 0))
         for location in self.archive.definitions.spaces["location"]:
             written.write_local(location, self.location_mappings.get(location, ()))
             if location not in self.events:  # it belongs to no rank
@@ -100,12 +102,11 @@ class _Expanding:
             special = location.type in LOCATION_KINDS
             kind = location.type if special else MASTER if location is locations[0] else THREAD
             from_model: tuple[Any, ...] = ()
-            culprit = self.store.path
+            files = None
             if (index := their_places.get(place)) is not None:
                 files = self.model_files[model][index]
                 self.source.open(self.reader, files)
                 from_model = self.reader, their_scripts[index], rank == model
-                culprit = Path(self.source.files.events(files.id))
                 if rank == model and files.definition_bytes != MISSING:
                     self.location_mappings[location.id] = self._location_mappings(location.id)
             with open(self.target.events(location.id), "wb") as file:
@@ -113,12 +114,21 @@ class _Expanding:
                 try:
                     events, inserted, skipped, unknown = expander.expand(*where, kind, script, *from_model)
                 except (_core.DamageError, _core.LimitError) as error:
-                    raise InputError(f"{culprit}: {error}; {RUN_AGAIN}") from None
+                    raise self._failure(str(error), files) from None
             self.events[location.id] = events
             self.totals.events += events
             self.totals.inserted += inserted
             self.totals.skipped += skipped
             self.totals.unknown += unknown
+
+    def _failure(self, cause: str, model: LocationFiles | None) -> InputError:
+        """The merge reads two files. Reading the model's alone tells whether that one is damaged."""
+        if model is None:
+            return self.store.scripts.damage(cause)
+        for _ in self.source.batches(model):
+            pass
+        events = self.source.files.events(model.id)
+        return InputError(f"{events}: and {self.store.path} do not fit together ({cause}); {RUN_AGAIN}")
 
     def _location_mappings(self, location: int) -> list[Any]:
         """Attributes that name a location are the only ids that the decoder leaves local."""

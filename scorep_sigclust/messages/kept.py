@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from scorep_sigclust.formats.otf2.anchor import LARGEST_CHUNK
 from scorep_sigclust.formats.otf2.archive import MISSING, Archive, LocationFiles
 from scorep_sigclust.formats.otf2.events import ALL_EVENTS, EventFiles, count_events
 from scorep_sigclust.formats.otf2.output import ANCHOR_NAME, WrittenDefinitions, new_archive
 from scorep_sigclust.messages.calls import first_divergence
-from scorep_sigclust.messages.store import RUN_AGAIN, reduced_events
+from scorep_sigclust.messages.reduced import RUN_AGAIN, keeps_numbering, kept_location_ids, reduced_events
 from scorep_sigclust.model.definitions import Array
 from scorep_sigclust.model.events import Kind
 from scorep_sigclust.model.run import Run
@@ -29,38 +30,31 @@ def compare_kept_ranks(run: Run, kept: Sequence[int], directory: Path, scratch: 
     """Counts the events. Each location is copied anew, so that its peers are renumbered as in the result."""
     origin: TraceOrigin = run.origin
     original, reduced = origin.archive, Archive(directory / ANCHOR_NAME)
-    renumbered = (
-        not original.definitions.spaces["location"].keys() <= reduced.definitions.spaces["location"].keys()
-    )
+    ids = kept_location_ids(original, reduced.anchor, kept)
     flags = np.zeros(run.rank_count, bool)
     flags[list(kept)] = True
-    copies = WrittenDefinitions(new_archive(scratch / "kept"), reduced.anchor.definition_chunk, {})
-    source = EventFiles(original.files, original.anchor)
-    copier = Copier(source, copies, origin.tables, flags.tobytes() if renumbered else None)
-    expected, found = (reduced_events(files.anchor, original) for files in (copies.files, reduced.files))
+    renumbering = None if keeps_numbering(reduced.anchor) or flags.all() else flags.tobytes()
+    copies = WrittenDefinitions(new_archive(scratch / "kept"), LARGEST_CHUNK, {})
+    copier = Copier(EventFiles(original.files, original.anchor), copies, origin.tables, renumbering)
+    expected, found = (reduced_events(files.anchor, original, ids) for files in (copies.files, reduced.files))
     as_viewed = EventFiles(reduced.files, reduced.anchor, RUN_AGAIN)
     total = 0
     for rank in kept:
-        for index, location in zip(run.system.locations_of(rank), original.location_files[rank], strict=True):
-            events = int(origin.location_events[index])
-            name = f"rank {rank}" + f" ({run.system.location_names[index]})" * (
-                len(original.location_files[rank]) > 1
-            )
-            if location.id not in reduced.definitions.spaces["location"]:
+        own = original.location_files[rank]
+        for index, location in zip(run.system.locations_of(rank), own, strict=True):
+            events, new_id = int(origin.location_events[index]), ids[location.id]
+            name = f"rank {rank}" + f" ({run.system.location_names[index]})" * (len(own) > 1)
+            if new_id not in reduced.definitions.spaces["location"]:
                 raise Mismatch(f"{name} is not in the reduced trace")
-            copier([Copy(rank, location, events if rank in run.damaged else ALL_EVENTS)])
-            # A salvaged location without events may have no local definitions that can be read.
-            files = (
-                location._replace(event_bytes=0)
-                if events
-                else LocationFiles(location.id, location.type, 0, MISSING)
+            copier([Copy(rank, location, events if rank in run.damaged else ALL_EVENTS, new_id)])
+            # Of a salvaged location without events, the local definitions may be what is damaged.
+            files = location._replace(
+                event_bytes=0, definition_bytes=location.definition_bytes if events else MISSING
             )
             # The original local definitions give the original ids; its own, the times that viewers show.
             _compare(name, expected, files, found.batches(files), _events_differ)
-            _compare(
-                name, expected, files, as_viewed.batches(files._replace(definition_bytes=0)), _times_differ
-            )
-            Path(copies.files.events(location.id)).unlink()
+            _compare(name, expected, files, as_viewed.batches(LocationFiles(new_id, 0, 0, 0)), _times_differ)
+            Path(copies.files.events(new_id)).unlink()
             total += events
     return total
 

@@ -12,6 +12,7 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from scorep_sigclust.errors import InputError
+from scorep_sigclust.messages.reduced import RUN_AGAIN
 from scorep_sigclust.model.definitions import Array
 
 PIECE_BYTES = 1 << 16
@@ -93,6 +94,4 @@ class Scripts:
         self._unpacked = frame
 
     def damage(self, cause: str) -> InputError:
-        return InputError(
-            f"{self.path}: is damaged ({cause}); copy the result again, or run the main job again"
-        )
+        return InputError(f"{self.path}: is damaged ({cause}); {RUN_AGAIN}")

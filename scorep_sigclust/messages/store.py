@@ -18,10 +18,11 @@ from typing import IO, TYPE_CHECKING, Any
 import numpy as np
 
 from scorep_sigclust.errors import InputError
-from scorep_sigclust.formats.otf2.anchor import ArchiveFiles, read_anchor
+from scorep_sigclust.formats.otf2.anchor import read_anchor
 from scorep_sigclust.formats.otf2.archive import MISSING, Archive, LocationFiles
 from scorep_sigclust.formats.otf2.events import EventFiles
 from scorep_sigclust.formats.otf2.output import ANCHOR_NAME
+from scorep_sigclust.messages.reduced import RUN_AGAIN, kept_location_ids, reduced_events
 from scorep_sigclust.messages.scripts import Frame, Scripts
 from scorep_sigclust.model.definitions import Array
 from scorep_sigclust.model.run import LEVELS, MESSAGE_PARAMETERS
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
 
 STORE_NAME = "messages.zip"
 STORE_FORMAT = 1
-RUN_AGAIN = "copy the result again, or run the main job again"
 _ORIGINAL = "original"
 _COUNT, _LABEL = "<u8", "<u4"
 # What zipfile raises depends on which header a changed byte is in.
@@ -52,13 +52,17 @@ def write_store(result: Result, directory: Path) -> None:
     run = result.run
     origin: TraceOrigin = run.origin
     archive, reduced = origin.archive, directory / ANCHOR_NAME
-    manifest = {
+    manifest: dict[str, Any] = {
         "format": STORE_FORMAT,
         "kept": result.kept,
         "frames": [len(block.locations) for block in origin.blocks],
         "first_time": origin.first_time,
-        "reduced_trace": read_anchor(reduced).trace_id if reduced.exists() else None,
+        "reduced_trace": None,
     }
+    if reduced.exists():
+        anchor = read_anchor(reduced)
+        ids = kept_location_ids(archive, anchor, result.kept)
+        manifest["reduced_trace"] = {"id": anchor.trace_id, "locations": list(ids.items())}
     with zipfile.ZipFile(directory / STORE_NAME, "w") as store:
 
         def add(name: str, data: bytes) -> None:
@@ -98,7 +102,9 @@ class Store:
         if (name := members.testzip()) is not None:
             raise ValueError(f"{name} fails its checksum")
         self.kept: list[int] = manifest["kept"]
-        self.first_time, self._reduced_trace = int(manifest["first_time"]), manifest["reduced_trace"]
+        self.first_time = int(manifest["first_time"])
+        reduced = manifest["reduced_trace"] or {"id": None, "locations": []}
+        self._reduced_id, self._reduced_locations = reduced["id"], dict(reduced["locations"])
         self.archive = self._unpack_definitions()
         ranks = self.archive.ranks.locations
         self.first_location = np.cumsum([0, *map(len, ranks)])
@@ -144,23 +150,11 @@ class Store:
     def kept_events(self) -> EventFiles:
         """The reduced trace's events with the original ids and times. Peers and roots stay renumbered."""
         anchor = self.path.with_name(ANCHOR_NAME)
-        if self._reduced_trace is None:
+        if self._reduced_id is None:
             raise InputError(f"{anchor.parent}: has no reduced trace; run the main job again without --write")
-        if read_anchor(anchor).trace_id != self._reduced_trace:
+        if read_anchor(anchor).trace_id != self._reduced_id:
             raise InputError(f"{anchor}: and {STORE_NAME} are from different jobs; {RUN_AGAIN}")
-        return reduced_events(anchor, self.archive)
-
-
-class _ReducedFiles(ArchiveFiles):
-    """The event files beside the anchor, with the local definitions in another folder."""
-
-    def events(self, location: int) -> str:
-        return ArchiveFiles.beside(self.anchor).events(location)
-
-
-def reduced_events(anchor: Path, original: Archive) -> EventFiles:
-    """A reduced trace's event files keep their local ids, so the original local definitions still fit."""
-    return EventFiles(_ReducedFiles(anchor, original.files.folder), original.anchor, RUN_AGAIN)
+        return reduced_events(anchor, self.archive, self._reduced_locations)
 
 
 def has_store(summary: dict[str, Any]) -> bool:

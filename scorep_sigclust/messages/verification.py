@@ -17,12 +17,12 @@ from scorep_sigclust.clustering.error import Errors, measure_errors
 from scorep_sigclust.engine import choose_engine
 from scorep_sigclust.errors import InputError
 from scorep_sigclust.formats.otf2.output import ANCHOR_NAME
-from scorep_sigclust.formats.summary import load_summary
 from scorep_sigclust.messages.calls import CallPaths, Calls, first_divergence
 from scorep_sigclust.messages.kept import Mismatch, compare_kept_ranks
 from scorep_sigclust.messages.likeness import first_difference
 from scorep_sigclust.messages.scripts import Frame, Scripts
 from scorep_sigclust.messages.store import Store, has_store, open_store, why_no_store
+from scorep_sigclust.messages.summary import load_whole_summary
 from scorep_sigclust.model.definitions import Array
 from scorep_sigclust.model.run import LEVELS, Run
 from scorep_sigclust.plugin import Context, Registry, find_input
@@ -43,7 +43,7 @@ class _NotChecked(Exception):
 
 
 def verify(path: Path, directory: Path, jobs: int | str | None = None, progress: bool = False) -> list[Check]:
-    summary = load_summary(directory)
+    summary = load_whole_summary(directory)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="scorep-sigclust-")))
         store = stack.enter_context(open_store(directory, summary)) if has_store(summary) else None
