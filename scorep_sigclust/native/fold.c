@@ -24,6 +24,7 @@ void fold_begin_rank(Fold *fold, uint32_t rank)
     fold->rank_number = rank;
     fold->root = OUTSIDE;
     map_clear(&fold->comm_sides);
+    map_clear(&fold->probed);
     rank_signer_begin(&fold->rank_signer);
     threads_begin_rank(&fold->threads);
 }
@@ -49,10 +50,13 @@ static void begin_events(Fold *fold, uint64_t time)
 static void fold_program(Fold *fold, const Event *row)
 {
     if (row->kind == EVENT_PROGRAM_BEGIN && fold->stack.count == 1) {
-        visit_node(fold, child_node(fold, OUTSIDE, LABEL_PROGRAM, row->field[0]), FRAME_PROGRAM, 0);
+        uint64_t name = row->field[0];
+        if (name != NONE)
+            defined(fold->tables, IDS_STRING, name);
+        visit_node(fold, child_node(fold, OUTSIDE, LABEL_PROGRAM, name == NONE ? OWN_ROOT : name), FRAME_PROGRAM, 0);
         if (fold->kind == LOCATION_MASTER) {
             fold->root = top_frame(fold)->node;
-            fold->rank.program = row->field[0];
+            fold->rank.program = name;
         }
     } else if (row->kind == EVENT_PROGRAM_END && fold->stack.count > 1) {
         pop_to(fold, 1);
@@ -73,6 +77,9 @@ static void dispatch(Fold *fold, Event *row)
         fold_context(fold, row);
         break;
     case EVENT_PARAMETER_STRING ... EVENT_PARAMETER_UNSIGNED:
+        defined(fold->tables, IDS_PARAMETER, row->field[0]);
+        if (row->kind == EVENT_PARAMETER_STRING && row->field[1] != NONE)
+            defined(fold->tables, IDS_STRING, row->field[1]);
         fold_parameter(fold, row->kind, (uint32_t)row->field[0], row->field[1]);
         if (fold->mpi_depth)
             script_record(&fold->script, row->kind, event_layout(row->kind), row->field);
@@ -297,5 +304,6 @@ void fold_free(Fold *fold)
     threads_free(&fold->threads);
     timeline_free(&fold->timeline);
     map_free(&fold->comm_sides);
+    map_free(&fold->probed);
     map_free(&fold->io_modes);
 }

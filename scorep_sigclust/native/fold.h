@@ -119,6 +119,7 @@ typedef struct {
     uint32_t rank_number, root;
     RankSigner rank_signer;
     Map comm_sides;
+    Map probed; /* the sender of each message, or request, that a probe has matched */
 
     /* The location. */
     LocationKind kind;

@@ -47,6 +47,8 @@ void begin_stub(Fold *fold)
     if (threads->stub != OUTSIDE)
         return;
     const Frame *floor = &fold->stack.items[threads->task_floor];
+    if (floor[1].region >= FRAME_BASE) /* the task has no region, only a pause in recording or a team */
+        return;
     threads->stub = child_node(fold, floor[-1].node, LABEL_REGION, floor[1].region);
     threads->stub_since = fold->now;
     fold->tree.nodes.items[threads->stub].visits++;
@@ -72,8 +74,10 @@ static void suspend_task(Fold *fold)
         return;
     charge_time(fold);
     Node *stub = &fold->tree.nodes.items[threads->stub];
-    stub->ticks += fold->now - threads->stub_since;
-    note_duration(stub, fold->now - threads->stub_since);
+    if (threads->stub != OUTSIDE) {
+        stub->ticks += fold->now - threads->stub_since;
+        note_duration(stub, fold->now - threads->stub_since);
+    }
     if (fold->stack.count > threads->task_floor + 1) {
         Task *task = new_suspended_task(threads);
         task->since = fold->now;

@@ -2,6 +2,7 @@
 #include "fold.h"
 
 enum { IO_READ, IO_WRITE, MAX_PENDING_IO = 1 << 20 };
+enum { PROBED_MESSAGE, PROBED_REQUEST };
 
 static void add_to_column(Fold *fold, uint32_t column, uint64_t bytes)
 {
@@ -18,10 +19,22 @@ static void count_probe(Fold *fold, Event *row)
         return;
     }
     row->partner = (int32_t)count_message(fold, top_frame(fold), row->kind, field);
+    map_set(&fold->probed, row->field[3], PROBED_MESSAGE, (uint32_t)row->partner);
 }
 
-static void count_matched_receive(Fold *fold, uint64_t bytes)
+static uint32_t take_probed_sender(Fold *fold, uint64_t id, int what)
 {
+    uint32_t sender = map_get(&fold->probed, id, what);
+    map_remove(&fold->probed, id, what);
+    return sender;
+}
+
+static void count_matched_receive(Fold *fold, Event *row)
+{
+    uint64_t bytes = row->field[1];
+    uint32_t sender = take_probed_sender(fold, row->field[0], row->kind == EVENT_MRECV ? PROBED_MESSAGE : PROBED_REQUEST);
+    if (sender != NONE)
+        find_partner(&fold->signer.partners, sender)->bytes[1] += known_size(bytes);
     fold->tree.nodes.items[top_frame(fold)->sink].bytes[1] += known_size(bytes);
     sign_bytes(&fold->signer, bytes);
 }
@@ -112,7 +125,10 @@ void fold_transfer(Fold *fold, Event *row)
         count_probe(fold, row);
         break;
     case EVENT_MRECV: case EVENT_IMRECV:
-        count_matched_receive(fold, field[1]);
+        count_matched_receive(fold, row);
+        break;
+    case EVENT_IMRECV_REQUEST:
+        map_set(&fold->probed, field[1], PROBED_REQUEST, take_probed_sender(fold, field[0], PROBED_MESSAGE));
         break;
     case EVENT_RMA_PUT:
         count_one_sided(fold, row, field[2], 0);

@@ -9,7 +9,7 @@ void local_reset(Local *local)
 {
     for (int kind = 0; kind < MAPPING_COUNT; kind++)
         id_table_clear(&local->mappings[kind]);
-    local->points.count = local->next_point = 0;
+    local->locations.count = local->points.count = local->next_point = 0;
     local->segment = (ClockSegment){.end = UINT64_MAX};
 }
 
@@ -18,8 +18,7 @@ static size_t read_mapping(Local *local, Cursor *record)
     unsigned kind = take_byte(record);
     uint64_t count = take_packed(record, 8);
     unsigned mode = take_byte(record);
-    /* Locations appear only in attribute values, which are not interpreted. */
-    if (kind >= MAPPING_COUNT || kind == MAPPING_LOCATION)
+    if (kind >= MAPPING_COUNT)
         return 0;
     if (mode > MAPPING_SPARSE)
         damage("a mapping table has the unknown mode %u", mode);
@@ -28,6 +27,10 @@ static size_t read_mapping(Local *local, Cursor *record)
     for (uint64_t entry = 0; entry < count; entry++) {
         uint64_t id = mode == MAPPING_SPARSE ? take_packed(record, 8) : entry;
         uint64_t mapped = take_packed(record, 8);
+        if (kind == MAPPING_LOCATION) {
+            *APPEND(local->locations) = mapped;
+            mapped = local->locations.count - 1;
+        }
         /* An id that is mapped to nothing must not fall back to itself. */
         id_table_set(&local->mappings[kind], id, mapped < NONE ? (uint32_t)mapped : NONE - 1);
     }
@@ -80,5 +83,6 @@ void local_free(Local *local)
 {
     for (int kind = 0; kind < MAPPING_COUNT; kind++)
         id_table_free(&local->mappings[kind]);
+    free(local->locations.items);
     free(local->points.items);
 }

@@ -14,6 +14,7 @@ typedef struct {
 
 typedef struct {
     IdTable mappings[MAPPING_COUNT];
+    Words locations; /* their ids need 64 bits, so their mapping gives a place in here */
     ARRAY(ClockSegment) points;
     size_t next_point;
     ClockSegment segment; /* the one in use */
@@ -26,7 +27,7 @@ void local_free(Local *local);
 ALWAYS_INLINE uint64_t global_id(const Local *local, int mapping, uint64_t id)
 {
     uint32_t mapped = id_table_get(&local->mappings[mapping], id);
-    return mapped == NONE ? id : mapped;
+    return mapped == NONE ? id : mapping == MAPPING_LOCATION ? local->locations.items[mapped] : mapped;
 }
 
 /* The OTF2 library's arithmetic. Adding 1.5 * 2^52 rounds ties to even and leaves the integer in the low bits. */

@@ -7,6 +7,7 @@ void fail_undefined(int kind, uint64_t id)
 {
     static const char *const names[IDS_COUNT] = {
         "region", "communicator", "calling context", "metric", "RMA window", "I/O handle", "attribute",
+        "string", "parameter",
     };
     damage("an event refers to %s %" PRIu64 ", which is not defined", names[kind], id);
 }
@@ -65,7 +66,7 @@ void tables_check(const Tables *tables)
     require(tables->rank_count && tables->column_count);
     const size_t limits[IDS_COUNT] = {
         tables->regions.count, tables->comms.count,      tables->contexts.count, tables->metrics.count,
-        tables->comms.count,   tables->column_count - 1, tables->column_count,
+        tables->comms.count,   tables->column_count - 1, tables->column_count,   1, 1,
     };
     for (int kind = 0; kind < IDS_COUNT; kind++)
         check_ids(&tables->ids[kind], limits[kind]);

@@ -42,8 +42,11 @@ typedef struct {
 } SlotRow;
 
 /* These turn a global id into: an index of the rows above; a window's communicator; an I/O handle's first
- * column; an attribute's column. */
-enum { IDS_REGION, IDS_COMM, IDS_CONTEXT, IDS_METRIC, IDS_WINDOW, IDS_IO_HANDLE, IDS_ATTRIBUTE, IDS_COUNT };
+ * column; an attribute's column. Strings and parameters give 0: they only have to be defined. */
+enum {
+    IDS_REGION, IDS_COMM, IDS_CONTEXT, IDS_METRIC, IDS_WINDOW, IDS_IO_HANDLE, IDS_ATTRIBUTE, IDS_STRING,
+    IDS_PARAMETER, IDS_COUNT,
+};
 
 typedef struct {
     ARRAY(RegionRow) regions;

@@ -15,6 +15,7 @@ SMALLEST_CHUNK, LARGEST_CHUNK = 1 << 18, 1 << 24
 MAX_DEFINITIONS = 10_000_000
 MAX_ANCHOR_BYTES = 1 << 24
 _FIXED_PART = "BB3BQQBBQQ"
+_END = b"\x02\x01\x00"
 _POSIX, _SION, _UNCOMPRESSED = 1, 2, 1
 
 
@@ -59,7 +60,7 @@ class ArchiveFiles:
 def find_anchor(path: Path) -> Path | None:
     """The anchor that a user means by a file or directory, if any."""
     if not path.is_dir():
-        return path if path.suffix.lower() == ".otf2" else None
+        return path if ".otf2" in (path.suffix.lower(), path.resolve().suffix.lower()) else None
     # Hidden files include the resource forks that macOS adds to a copy.
     entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
     anchors = [entry for entry in entries if entry.suffix.lower() == ".otf2" and not entry.is_dir()]
@@ -118,6 +119,10 @@ def _parse(path: Path, data: bytes, order: str) -> Anchor:
         texts = [part.decode(errors="backslashreplace") for part in parts]
         properties = dict(zip(texts[::2], texts[1::2], strict=True))
         (trace_id,) = struct.unpack_from(order + "Q", rest)
+    if layout == 3 and not rest[16:].startswith(
+        _END
+    ):  # after the id and the counts of snapshots and thumbnails
+        raise ValueError("no end mark")
     return Anchor(
         (version[0], version[1], version[2]),
         *(event_chunk, definition_chunk, locations, definitions),
@@ -138,5 +143,5 @@ def write_anchor(path: Path, anchor: Anchor) -> None:
         + struct.pack("<I", len(anchor.properties))
         + texts(*(text for pair in anchor.properties.items() for text in pair))
         + struct.pack("<QII", anchor.trace_id, 0, 0)  # no snapshots or thumbnails
-        + b"\x02\x01\x00"
+        + _END
     )

@@ -45,7 +45,16 @@ class Archive:
 
     @property
     def warnings(self) -> list[str]:
-        return [*self._warnings, *self.definitions.warnings, *self.ranks.warnings]
+        extras = [what for what, there in self._extras().items() if there]
+        ignored = [f"ignored the archive's {' and '.join(extras)}"] if extras else []
+        return [*self._warnings, *ignored, *self.definitions.warnings, *self.ranks.warnings]
+
+    def _extras(self) -> dict[str, bool]:
+        return {
+            "markers": self.files.anchor.with_suffix(".marker").exists(),
+            "snapshots": any(name.endswith(".snap") for name in self.listing),
+            "thumbnails": self.files.anchor.with_suffix(".0.thumb").exists(),
+        }
 
     @cached_property
     def listing(self) -> dict[str, tuple[int, int]]:

@@ -92,7 +92,7 @@ class LibraryReader:
             damage = error
         try:
             yield from self._read(location, whole) if whole else ()
-        except _otf2.Error as error:
+        except (_otf2.Error, ctypes.ArgumentError) as error:  # the second for a path that is not UTF-8
             path = self._events.files.events(location.id)
             raise damage or InputError(
                 f"{path}: the otf2 package fails: {error}; try --reader native"

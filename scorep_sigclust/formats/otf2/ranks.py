@@ -104,11 +104,23 @@ class Ranks:
             owners[process.id] = owner
             self.locations[owner] += own
             self.rank_of.update((location.id, owner) for location in own)
+        forkers = self._nested_forkers({master.id for master in masters})
         for own in self.locations:
-            own[1:] = sorted(own[1:], key=_reading_order)
+            own[1:] = _forkers_first(sorted(own[1:], key=_reading_order), forkers)
         if ignored:
             names = ", ".join(f"{self.definitions.text(one.name)} ({one.id})" for one in ignored[:5])
             self.warnings.append(f"ignored {len(ignored)} locations that belong to no rank: {names}")
+
+    def _nested_forkers(self, masters: set[int]) -> dict[int, list[int]]:
+        """Per worker, the other workers that lead one of its teams."""
+        forkers = defaultdict(list)
+        for group in self.definitions.spaces["group"].values():
+            if group.type == schema.COMM_GROUP and group.paradigm == schema.PARADIGM_OPENMP:
+                listed = self._listed(group.paradigm)
+                team = [listed[member] for member in group.members if member < len(listed)]
+                for worker in team[1:] if team and team[0] not in masters else ():
+                    forkers[worker].append(team[0])
+        return forkers
 
     def is_mpi(self, group: Any) -> bool:
         return group.paradigm in (self.mpi_paradigm, schema.PARADIGM_MPI)
@@ -171,6 +183,21 @@ class Ranks:
         return topologies
 
 
+def _forkers_first(locations: list[Any], forkers: dict[int, list[int]]) -> list[Any]:
+    """A worker's calls hang under a fork, so that has to be read before them."""
+    if not forkers:
+        return locations
+    unmet, ordered = {location.id: location for location in locations}, []
+    for first in locations:
+        chain = [unmet.pop(first.id)] if first.id in unmet else []
+        while chain:
+            forker = next((one for one in forkers.get(chain[-1].id, ()) if one in unmet), None)
+            if forker is None:
+                ordered.append(chain.pop())
+            else:
+                chain.append(unmet.pop(forker))
+    return ordered
+
+
 def _reading_order(location: Any) -> tuple[int, int]:
-    """Threads are created, and numbered, after the thread that forks them."""
     return location.type if location.type in LOCATION_KINDS else 0, location.id

@@ -42,25 +42,20 @@ def read_records(
     # Escapes keep different names different, and leave only text that every output can hold.
     strings = text.decode(errors="backslashreplace").split("\0")
     values = memoryview(packed).cast("Q")
-    rows: defaultdict[int, list[list[int]]] = defaultdict(list)
+    flat = {number for number, kind in by_number.items() if not kind.layout.strip("biqzf")}
+    records: Records = defaultdict(list)
     start = 0
     for number, end in zip(numbers, memoryview(ends).cast("I"), strict=True):
-        rows[number].append(values[start:end].tolist())
-        start = end
-
-    records: Records = defaultdict(list)
-    for number, flat in rows.items():
         kind = by_number.get(number)
         if kind is None:
-            records[UNKNOWN] += [number] * len(flat)
+            records[UNKNOWN].append(number)
             continue
-        is_flat = not kind.layout.strip("biqzf")
+        row, start = values[start:end].tolist(), end
         try:
-            records[kind.name] = [
-                kind.make(*(row if is_flat else _structure(kind.layout, row, strings))) for row in flat
-            ]
+            record = kind.make(*(row if number in flat else _structure(kind.layout, row, strings)))
         except TypeError:
             raise damaged(path, f"a {kind.name} definition lacks some of its fields", advice) from None
+        records[kind.name].append(record)
     return records
 
 

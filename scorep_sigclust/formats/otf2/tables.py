@@ -99,6 +99,7 @@ def build_tables(
         windows,
         columns.handles,
         columns.attributes,
+        *(dict.fromkeys(definitions.spaces[space], 0) for space in ("string", "parameter")),
     )
     return TableRows(
         _region_rows(archive),
@@ -107,7 +108,7 @@ def build_tables(
         _words(context_rows),
         _words(np.column_stack([np.cumsum(sizes) - sizes, sizes])),
         np.fromiter(slots, SLOT_ROW).tobytes(),
-        _words([(kind, *entry) for kind, table in enumerate(ids) for entry in sorted(table.items())]),
+        b"".join(_id_rows(kind, table) for kind, table in enumerate(ids)),
         len(archive.ranks),
         len(columns.metrics),
         archive.anchor.version >= (3, 0, 0),
@@ -116,6 +117,12 @@ def build_tables(
 
 def _words(rows: Any) -> bytes:
     return np.array(rows, np.uint32).tobytes()
+
+
+def _id_rows(kind: int, table: Mapping[int, int]) -> bytes:
+    rows = np.full((len(table), 3), kind, np.uint32)
+    rows[:, 1], rows[:, 2] = list(table), list(table.values())
+    return rows[rows[:, 1].argsort()].tobytes()
 
 
 def _places(ids: Any) -> dict[int, int]:

@@ -1,0 +1,214 @@
+/* A libFuzzer target for the C core. ci/fuzz/seeds.py describes an input, and writes the tables.
+ *
+ * Besides the sanitizers' findings, it aborts if two ways through the core disagree. */
+#define _GNU_SOURCE
+#include <assert.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "definitions.h"
+#include "fold.h"
+#include "rewrite.h"
+
+enum { MODE_EVENTS, MODE_DEFINITIONS, MODE_SCRIPT, MODE_COUNT };
+enum { HEADER_SIZE = 4, CHUNK_SIZE = 1024, LONGEST_LAYOUT = 16 };
+
+typedef struct {
+    int descriptor;
+    char path[32];
+} MemoryFile;
+
+static Guard guard;
+static Tables tables;
+static char layout_texts[RECORD_TYPES][LONGEST_LAYOUT];
+static const char *layouts[RECORD_TYPES];
+static MemoryFile local_file, main_file, copy_file;
+
+static void fill(MemoryFile *file, const uint8_t *data, size_t size)
+{
+    if (!file->path[0]) {
+        file->descriptor = memfd_create("fuzz", 0);
+        sprintf(file->path, "/proc/self/fd/%d", file->descriptor);
+    }
+    assert(!ftruncate(file->descriptor, (off_t)size) && pwrite(file->descriptor, data, size, 0) == (ssize_t)size);
+}
+
+static uint32_t read_word(FILE *file)
+{
+    uint32_t word;
+    assert(fread(&word, sizeof word, 1, file) == 1);
+    return word;
+}
+
+#define READ_ROWS(array, file)                                                                   \
+    do {                                                                                         \
+        (array).count = read_word(file) / sizeof *(array).items;                                 \
+        RESERVE(array, (array).count + 1);                                                       \
+        assert(fread((array).items, sizeof *(array).items, (array).count, file) == (array).count); \
+    } while (0)
+
+int LLVMFuzzerInitialize(int *count, char ***arguments)
+{
+    FILE *file = fopen(getenv("FUZZ_TABLES"), "rb");
+    assert(file && !FAILED(&guard));
+    READ_ROWS(tables.regions, file);
+    READ_ROWS(tables.comms, file);
+    READ_ROWS(tables.members, file);
+    READ_ROWS(tables.contexts, file);
+    READ_ROWS(tables.metrics, file);
+    READ_ROWS(tables.slots, file);
+    for (uint32_t left = read_word(file) / 12; left; left--) {
+        uint32_t kind = read_word(file), id = read_word(file);
+        id_table_set(&tables.ids[kind], id, read_word(file));
+    }
+    tables.rank_count = read_word(file);
+    tables.column_count = read_word(file);
+    tables_check(&tables);
+    assert(fread(layout_texts, sizeof layout_texts, 1, file) == 1);
+    for (int type = 0; type < RECORD_TYPES; type++)
+        layouts[type] = layout_texts[type];
+    return fclose(file);
+}
+
+/* The state is static, because a failure jumps past the functions that use it. */
+static Reader reader;
+static Fold fused, stepped;
+static Writer writer;
+static Renumbering renumbering;
+static ScriptReader script_reader;
+static Definitions definitions;
+
+static void open_events(const MemoryFile *file, bool has_local, uint64_t limit)
+{
+    reader_load_definitions(&reader, has_local ? local_file.path : NULL, CHUNK_SIZE);
+    reader_open(&reader, file->path, CHUNK_SIZE, limit);
+}
+
+/* Two locations of one rank, so that the second finds the first one's forks. False if there was damage. */
+static bool fold_file(Fold *fold, const MemoryFile *file, bool has_local, unsigned rank, LocationKind second)
+{
+    static volatile bool whole;
+    whole = true;
+    assert(!FAILED(&guard));
+    fold_init(fold, &tables, true);
+    fold_begin_rank(fold, rank);
+    for (volatile int pass = 0; pass < 1 + (second != LOCATION_MASTER); pass++) {
+        fold_begin_location(fold, pass ? second : LOCATION_MASTER);
+        if (FAILED(&guard)) {
+            whole = false;
+        } else {
+            open_events(file, has_local, UINT64_MAX);
+            Event row;
+            while (fold == &fused ? fold_chunk(fold, &reader) : reader_next(&reader, &row))
+                if (fold != &fused)
+                    fold_event(fold, &row);
+        }
+        assert(!FAILED(&guard)); /* --salvage relies on ending a damaged location */
+        fold_end_location(fold);
+    }
+    fold_end_rank(fold);
+    return whole;
+}
+
+#define SAME(a, b) ((a).count == (b).count && (!(a).count || !memcmp((a).items, (b).items, (a).count * sizeof *(a).items)))
+
+static void compare_folds(void)
+{
+    const Output *a = &fused.output, *b = &stepped.output;
+    assert(SAME(a->events_per_location, b->events_per_location));
+    assert(SAME(fused.tree.labels, stepped.tree.labels));
+    assert(SAME(a->nodes, b->nodes));
+    for (uint32_t column = 0; column < tables.column_count; column++)
+        assert(SAME(a->columns[column], b->columns[column]));
+    assert(SAME(a->ranks, b->ranks));
+    assert(SAME(a->partners, b->partners));
+    assert(SAME(a->spans, b->spans));
+    assert(SAME(fused.script.bytes, stepped.script.bytes));
+}
+
+static bool read_script(const uint8_t *data, size_t size, unsigned rank)
+{
+    if (FAILED(&guard))
+        return false;
+    Cursor cursor = {data, data + size, false};
+    Event row;
+    script_reader_begin(&script_reader, rank);
+    while (script_next(&script_reader, &cursor, false, &row) || script_next(&script_reader, &cursor, true, &row))
+        continue;
+    return true;
+}
+
+/* What was folded must be copied, and the copy must be whole. */
+static void check_copy(bool has_local, unsigned rank, unsigned kept, uint64_t events)
+{
+    if (FAILED(&guard)) {
+        if (guard.kind == FAILURE_LIMIT || strstr(guard.message, "byte order"))
+            return;
+        fprintf(stderr, "the copy failed: %s\n", guard.message);
+        abort();
+    }
+    renumbering = (Renumbering){.tables = &tables, .kept = allocate_zeroed(tables.rank_count, 1), .rank = rank};
+    for (uint32_t other = 0; other < tables.rank_count; other++)
+        renumbering.kept[other] = other == rank || kept >> other & 1;
+    writer_init(&writer, CHUNK_SIZE);
+    open_events(&main_file, has_local, events);
+    while (rewrite_chunk(&reader, &writer, &renumbering))
+        continue;
+    writer_finish(&writer);
+    fill(&copy_file, writer.finished.items, writer.finished.count);
+    open_events(&copy_file, has_local, UINT64_MAX);
+    for (Event row; reader_next(&reader, &row);)
+        continue;
+    assert(reader.events == events);
+}
+
+static void fuzz_events(const uint8_t *header, const uint8_t *data, size_t size)
+{
+    unsigned rank = header[1] % tables.rank_count, kept = header[1] >> 4;
+    LocationKind second = header[1] >> 2 & 3;
+    size_t local_size = header[2] | header[3] << 8;
+    if (local_size > size)
+        return;
+    tables.strict_peers = header[0] >> 7;
+    fill(&local_file, data, local_size);
+    fill(&main_file, data + local_size, size - local_size);
+    assert(fold_file(&fused, &main_file, local_size, rank, second)
+           == fold_file(&stepped, &main_file, local_size, rank, second));
+    compare_folds();
+    if (second == LOCATION_MASTER && fused.script.bytes.count)
+        assert(read_script(fused.script.bytes.items, fused.script.bytes.count, rank));
+    if (fused.output.events_per_location.items[0])
+        check_copy(local_size, rank, kept, fused.output.events_per_location.items[0]);
+    fold_free(&fused);
+    fold_free(&stepped);
+    writer_free(&writer);
+    renumbering_free(&renumbering);
+    fused = stepped = (Fold){0};
+    writer = (Writer){0};
+    renumbering = (Renumbering){0};
+}
+
+static void fuzz_definitions(const uint8_t *data, size_t size)
+{
+    fill(&main_file, data, size);
+    definitions = (Definitions){0};
+    if (!FAILED(&guard))
+        definitions_read(&definitions, main_file.path, CHUNK_SIZE, layouts);
+    definitions_free(&definitions);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (size < HEADER_SIZE)
+        return 0;
+    unsigned mode = (data[0] & 0x7f) % MODE_COUNT;
+    if (mode == MODE_EVENTS)
+        fuzz_events(data, data + HEADER_SIZE, size - HEADER_SIZE);
+    else if (mode == MODE_DEFINITIONS)
+        fuzz_definitions(data + HEADER_SIZE, size - HEADER_SIZE);
+    else
+        read_script(data + HEADER_SIZE, size - HEADER_SIZE, data[1]);
+    return 0;
+}
