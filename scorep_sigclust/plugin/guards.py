@@ -118,6 +118,7 @@ class Attempt:
     def __getstate__(self) -> dict[str, Any]:
         packed = replace(self)
         packed.update(lambda: pickle.dumps(self.value))
+        self.failure = packed.failure  # one worker goes on with this object, and several with copies
         return vars(packed)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

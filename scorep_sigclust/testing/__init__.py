@@ -1,5 +1,18 @@
 """For plugin authors: archives with known answers, and a contract check."""
 
 from scorep_sigclust.testing.archives import WORLD, ArchiveBuilder, event_rows, with_counters
+from scorep_sigclust.testing.contract import ContractError, check_plugin
+from scorep_sigclust.testing.known import KnownArchive, ring, star, stencil
 
-__all__ = ["WORLD", "ArchiveBuilder", "event_rows", "with_counters"]
+__all__ = [
+    "WORLD",
+    "ArchiveBuilder",
+    "ContractError",
+    "KnownArchive",
+    "check_plugin",
+    "event_rows",
+    "ring",
+    "star",
+    "stencil",
+    "with_counters",
+]

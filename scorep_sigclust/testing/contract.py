@@ -1,0 +1,131 @@
+"""Runs every step of a plugin, and lists where it breaks the rules of docs/plugins.md."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from scorep_sigclust.api import run_job
+from scorep_sigclust.model.events import EventBatch
+from scorep_sigclust.model.result import Result
+from scorep_sigclust.plugin import Annotator, Collector, Context, Registry, Writer, hookimpl
+from scorep_sigclust.plugin.hookspecs import PROJECT
+from scorep_sigclust.plugin.registry import DISTRIBUTION, Catalogue
+from scorep_sigclust.testing import known
+from scorep_sigclust.testing.collecting import collector_breaches, kept_batch
+from scorep_sigclust.testing.watching import changed_paths
+
+
+class ContractError(AssertionError):
+    """The message has one line per breach."""
+
+
+def check_plugin(plugin: object, inputs: Iterable[str | os.PathLike[str]] = (), **options: Any) -> None:
+    """Check a module or object with hooks on the known archives, and on small `inputs` of your own.
+
+    `options` are keywords of `analyze()`, such as the plugin's own.
+    """
+    with tempfile.TemporaryDirectory(prefix="scorep-sigclust-") as scratch:
+        check = _Check(plugin, options, Path(scratch))
+        with check.step("loading"):
+            check.registry()
+        if not check.breaches:
+            for make in (known.ring, known.stencil, known.star):
+                check.run_on(make(Path(scratch, make.__name__), slow=[1]).anchor.parent)
+            for path in inputs:
+                check.run_on(Path(path))
+    if check.breaches:
+        raise ContractError("\n".join(dict.fromkeys(check.breaches)))
+
+
+class _Check:
+    def __init__(self, plugin: object, options: dict[str, Any], scratch: Path) -> None:
+        self.plugin, self.options, self.scratch = plugin, options, scratch
+        self.breaches: list[str] = []
+        self.batches: list[EventBatch] = []
+        self.collectors: tuple[str, ...] = ()
+        # The plugin itself may be among those installed.
+        self.others = [p.name for p in entry_points(group=PROJECT) if p.dist and p.dist.name != DISTRIBUTION]
+
+    @contextmanager
+    def step(self, name: str) -> Iterator[list[str]]:
+        found: list[str] = []
+        try:
+            yield found
+        except (Exception, SystemExit) as error:
+            found.append(f"{type(error).__name__}: {error}")
+        self.breaches += [f"{name}: {breach}" for breach in found]
+
+    def registry(self, *more: object) -> Registry:
+        return Registry(self.others, [self.plugin, *more])
+
+    def job(self, path: Path, *more: object, **given: Any) -> Result:
+        return run_job(
+            path, None, self.registry(*more), {**self.options, "jobs": 1, **given}, False, detach=True
+        )
+
+    def run_on(self, path: Path) -> None:
+        registry = self.registry()
+        self.batches, self.collectors = [], tuple(own.name for own in _own(registry.collectors))
+        result = None
+        with self.step("the job") as found:
+            result = self.job(path, self, collect=("contract-check", *self.collectors))
+            found += [line for line in result.warnings if line.startswith("plugin ") and "(local " in line]
+        if result is None:
+            return
+        for collector in _own(registry.collectors) if self.batches else ():
+            with self.step(f"collector {collector.name}") as found:
+                found += collector_breaches(collector, self.batches)
+        for setting, catalogue in (
+            ("signature", registry.signatures),
+            ("clusterer", registry.clusterers),
+            ("select", registry.selectors),
+        ):
+            for own in _own(catalogue):
+                if self.batches or not own.collectors:
+                    with self.step(f"{catalogue.kind} {own.name}") as found:
+                        first, second = (self.job(path, **{setting: own.name}).summary() for _ in range(2))
+                        if any(first[key] != second[key] for key in ("clusters", "kept")):
+                            found.append("two runs give different results")
+
+    @hookimpl
+    def sigclust_collectors(self) -> Iterator[Collector]:
+        yield Collector(
+            "contract-check", "", int, lambda _, batch: self.batches.append(kept_batch(batch)), max
+        )
+
+    @hookimpl
+    def sigclust_annotators(self) -> Iterator[Annotator]:
+        yield Annotator("contract-check", "", self._check_within_job, order=1 << 30)
+
+    def _check_within_job(self, result: Result, context: Context) -> None:
+        def can_run(step: Any) -> bool:
+            return bool(self.batches) or not (step.collectors or getattr(step, "needs_trace", False))
+
+        for selector in filter(can_run, _own(context.registry.selectors)):
+            with self.step(f"selector {selector.name}") as found:
+                for cluster in result.clusters:
+                    if not set(selector.select(result.run, cluster, context)) <= set(cluster.ranks.tolist()):
+                        found.append("it names a rank outside the cluster")
+        for writer in filter(can_run, _own(context.registry.writers)):
+            with self.step(f"writer {writer.name}") as found:
+                if self._files(writer, result, context, found) != self._files(writer, result, context, found):
+                    found.append("two runs give different bytes")
+
+    def _files(self, writer: Writer, result: Result, context: Context, found: list[str]) -> dict[Path, bytes]:
+        directory = Path(tempfile.mkdtemp(dir=self.scratch)).resolve()
+        with changed_paths() as changed:
+            writer.write(result, directory, context)
+        for path in sorted(changed):
+            if not path.is_relative_to(directory) and not path.is_relative_to(context.scratch.resolve()):
+                found.append(f"it changes {path}, outside its directory and context.scratch")
+        return {p.relative_to(directory): p.read_bytes() for p in directory.rglob("*") if p.is_file()}
+
+
+def _own(catalogue: Catalogue[Any]) -> list[Any]:
+    return [descriptor for descriptor in catalogue if not catalogue.origins[descriptor.name].builtin]
