@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+import sys
 
 import pytest
 from support import REPOSITORY, cli, need_tool
@@ -85,3 +86,10 @@ def test_the_application_survives_a_file_that_cannot_be_written(launch, tmp_path
     stderr = launch(tmp_path / "run", "order", APP_MAKES_DIRECTORY=str(tmp_path / "run" / CLASSES_FILE))
     assert f"{CLASSES_FILE} was not written: Is a directory" in stderr
     assert (tmp_path / "run/profile.cubex").exists()
+
+
+def test_the_cost_benchmark_runs():
+    need_tool("scorep")
+    command = [sys.executable, REPOSITORY / "ci/substrate_cost.py", "--events", "1", "--runs", "1"]
+    rows = [line.split() for line in subprocess.check_output(command, text=True).splitlines()[1:]]
+    assert [row[0] for row in rows if float(row[1]) > 0] == ["neither", "substrate", "profiling", "both"]
