@@ -80,7 +80,7 @@ def _sections(result: Result) -> dict[str, Any]:
 
 def _title(result: Result) -> str:
     """Anchors are all called traces.otf2, so the experiment directory names the run."""
-    path = result.run.path.absolute()
+    path = result.run.path.parent.resolve() / result.run.path.name
     return shorten(path.parent.name if path.stem in ("traces", "profile") else path.name, 80)
 
 
