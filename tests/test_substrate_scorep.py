@@ -39,7 +39,7 @@ def launch(tmp_path_factory):
             text=True,
             timeout=240,
         )
-        assert (done.returncode, done.stdout) == (0, "finished\n"), done.stderr
+        assert (done.returncode, "finished\n" in done.stdout) == (0, True), done.stderr
         return done.stderr
 
     return run

@@ -118,7 +118,8 @@ class Attempt:
     def __getstate__(self) -> dict[str, Any]:
         packed = replace(self)
         packed.update(lambda: pickle.dumps(self.value))
-        self.failure = packed.failure  # one worker goes on with this object, and several with copies
+        if packed.failure:  # one worker goes on with this object, where several go on with copies
+            self.value, self.failure = None, packed.failure
         return vars(packed)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -28,12 +28,12 @@ def sources() -> list[Path]:
 
 def build(directory: Path, scorep_config: str = "scorep-config", compiler: str | None = None) -> Path:
     """Compile the plugin into `directory`, and return its absolute path."""
-    directory = directory.resolve()
+    directory = directory.expanduser().resolve()
     if set(":;$") & set(str(directory)):
         raise UsageError(f"{directory}: LD_LIBRARY_PATH cannot name a path with : ; or $; choose another -o")
     advice = "load your Score-P module, or give --scorep-config"
     includes = _words(_run([scorep_config, "--cppflags"], advice))
-    command = _words(compiler or _run([scorep_config, "--cc"], advice))
+    command = _words(compiler or "") or _words(_run([scorep_config, "--cc"], advice))
     directory.mkdir(parents=True, exist_ok=True)
     # Running jobs may have the old library mapped, so it is replaced, not overwritten.
     with tempfile.TemporaryDirectory(dir=directory) as scratch:
