@@ -27,12 +27,12 @@ setup(
             "scorep_sigclust.native._core",
             sources=sorted(str(path) for path in NATIVE.glob("*.c")),
             depends=sorted(str(path) for path in NATIVE.glob("*.h")),
-            # Contraction would round clock corrections differently from the OTF2 library.
             extra_compile_args=[
                 "-std=gnu11",
                 "-O3",
                 "-fno-math-errno",
-                "-ffp-contract=off",
+                "-ffp-contract=off",  # or clock corrections would round differently from the OTF2 library's
+                "-fno-tree-slp-vectorize",  # packing frames into vectors slows the fast loop by a fifth
                 "-fvisibility=hidden",
             ],
         )

@@ -67,11 +67,9 @@ void writer_finish(Writer *writer)
     end_chunk(writer);
 }
 
-void put_record(Bytes *output, unsigned type, const uint8_t *payload, size_t size, bool big_endian)
+static void put_record(Bytes *output, unsigned type, const uint8_t *payload, size_t size, bool big_endian)
 {
-    uint8_t head[2 + 8] = {(uint8_t)type, (uint8_t)(size < LONG_LENGTH ? size : LONG_LENGTH)};
-    put_full(head + 2, size, 8, big_endian);
-    append_bytes(output, head, size < LONG_LENGTH ? 2 : sizeof head);
+    put_record_head(output, type, size, big_endian);
     if (size)
         append_bytes(output, payload, size);
 }

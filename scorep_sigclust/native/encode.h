@@ -30,7 +30,16 @@ void writer_put_row(Writer *writer, const Event *row);
 void writer_finish(Writer *writer);
 void writer_free(Writer *writer);
 
-/* Appends a type, a length and a payload. */
-void put_record(Bytes *output, unsigned type, const uint8_t *payload, size_t size, bool big_endian);
+/* Appends a record's type and the length of the payload that will follow. */
+ALWAYS_INLINE void put_record_head(Bytes *output, unsigned type, size_t size, bool big_endian)
+{
+    *APPEND(*output) = (uint8_t)type;
+    *APPEND(*output) = (uint8_t)(size < LONG_LENGTH ? size : LONG_LENGTH);
+    if (size >= LONG_LENGTH) {
+        uint8_t length[8];
+        put_full(length, size, 8, big_endian);
+        append_bytes(output, length, 8);
+    }
+}
 
 #endif

@@ -2,8 +2,12 @@
 
 /* b  one byte           i  packed 32 bits     q  packed 64 bits    z  packed signed 64 bits
  * t  full-width time    p  peer rank (as i)   o  root rank (as i)  r  request or matching id (as q)
- * Capitals are references, packed in 32 bits, in the order of REFERENCE_LETTERS. */
-static const char REFERENCE_LETTERS[] = "SALRGMCPWUXIFHO";
+ * Capitals are references, packed in 32 bits. */
+static const int8_t MAPPINGS['Z' + 1] = {
+    ['S'] = MAPPING_STRING, ['R'] = MAPPING_REGION,    ['G'] = MAPPING_GROUP,   ['M'] = MAPPING_METRIC,
+    ['C'] = MAPPING_COMM,   ['P'] = MAPPING_PARAMETER, ['W'] = MAPPING_WINDOW,  ['X'] = MAPPING_CONTEXT,
+    ['I'] = MAPPING_INTERRUPT, ['F'] = MAPPING_IO_FILE, ['H'] = MAPPING_IO_HANDLE,
+};
 
 static const char *const LAYOUTS[EVENT_KIND_COUNT] = {
     [10] = "t",      /* BufferFlush */
@@ -98,7 +102,7 @@ const char *event_layout(uint32_t kind)
 
 int field_mapping(char letter)
 {
-    return letter <= 'Z' ? (int)(strchr(REFERENCE_LETTERS, letter) - REFERENCE_LETTERS) : -1;
+    return letter <= 'Z' ? MAPPINGS[(int)letter] : -1;
 }
 
 unsigned field_width(char letter)

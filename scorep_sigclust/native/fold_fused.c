@@ -11,21 +11,19 @@ enum { MOST_FUSED_VALUES = 24, SAFE_MARGIN = 9 + 2 + 255 + 2 * LONGEST_PACKED + 
 typedef struct {
     const uint8_t *at;
     Frame *top;
+    uint32_t node; /* the top frame's, kept apart because each Enter waits for it */
     uint64_t now, charged;
 } Position;
 
 /* Reads a packed number without branching. `odd` collects the count bytes that are out of range. */
 ALWAYS_INLINE uint64_t peek_packed(const uint8_t **at, unsigned width, unsigned *odd)
 {
-    static const uint64_t masks[16] = {
-        0, 0xff, 0xffff, 0xffffff, 0xffffffff, 0xffffffffff, 0xffffffffffff, 0xffffffffffffff, UINT64_MAX,
-    };
     unsigned count = **at;
     uint64_t value;
     memcpy(&value, *at + 1, sizeof value);
     *odd |= count > width;
     *at += 1 + (count & 15);
-    return value & masks[count & 15];
+    return value & LOW_BYTES[count & 15];
 }
 
 /* With a literal `layout` this is straight code. Gives the end of the record, or NULL to decline it. */
@@ -63,18 +61,16 @@ static uint32_t learn_local_region(Fold *fold, const Reader *reader, uint64_t id
 /* The region of an Enter or Leave, or NONE to decline it. */
 ALWAYS_INLINE uint32_t peek_region(Fold *fold, const Reader *reader, const uint8_t **at)
 {
-    unsigned odd = 0;
-    uint64_t id = peek_packed(at, 4, &odd);
-    if (UNLIKELY(odd))
+    size_t count = **at;
+    if (UNLIKELY(count > 4))
         return NONE;
+    uint64_t id;
+    memcpy(&id, *at + 1, sizeof id);
+    id &= LOW_BYTES[count];
+    *at += 1 + count;
     if (LIKELY(id < fold->local_regions.count && fold->local_regions.items[id] != NONE))
         return fold->local_regions.items[id];
     return learn_local_region(fold, reader, id);
-}
-
-ALWAYS_INLINE Step *step_for(Fold *fold, uint64_t key)
-{
-    return &fold->steps[((key >> 32) * 61 + key) % STEP_CACHE_SIZE];
 }
 
 ALWAYS_INLINE bool fused_enter(Fold *fold, const Reader *reader, Position *position, const Frame *last_frame)
@@ -84,8 +80,8 @@ ALWAYS_INLINE bool fused_enter(Fold *fold, const Reader *reader, Position *posit
     Frame *top = position->top;
     if (UNLIKELY(region == NONE || top == last_frame))
         return false;
-    uint64_t key = (uint64_t)top->node << 32 | region;
-    Step *step = step_for(fold, key);
+    uint64_t key = (uint64_t)position->node << 32 | region;
+    Step *step = &fold->steps[(position->node + region * 613) % STEP_CACHE_SIZE];
     if (UNLIKELY(step->key != key)) {
         uint32_t node = child_node(fold, top->node, LABEL_REGION, region);
         *step = (Step){key, node, fold->tree.nodes.items[node].flags};
@@ -95,9 +91,9 @@ ALWAYS_INLINE bool fused_enter(Fold *fold, const Reader *reader, Position *posit
     nodes[top->sink].ticks += position->now - position->charged;
     nodes[node].visits++;
     top[1] = (Frame){node, node, region, flags, position->now};
-    if (flags)
+    if (UNLIKELY(flags))
         begin_call(fold, node, flags, NONE);
-    *position = (Position){at, top + 1, position->now, position->now};
+    *position = (Position){at, top + 1, node, position->now, position->now};
     return true;
 }
 
@@ -110,8 +106,9 @@ ALWAYS_INLINE bool fused_leave(Fold *fold, const Reader *reader, Position *posit
     Node *node = &fold->tree.nodes.items[top->sink];
     node->ticks += position->now - position->charged;
     note_duration(node, position->now - top->entered);
-    end_call(fold, top->flags);
-    *position = (Position){at, top - 1, position->now, position->now};
+    if (UNLIKELY(top->flags))
+        end_call(fold, top->flags);
+    *position = (Position){at, top - 1, top[-1].node, position->now, position->now};
     return true;
 }
 
@@ -243,13 +240,13 @@ ALWAYS_INLINE void fused_run(Fold *fold, Reader *reader, bool drifting)
     const ClockSegment clock = reader->local.segment;
     size_t frames = fold->stack.capacity < MAX_CALL_DEPTH ? fold->stack.capacity : MAX_CALL_DEPTH;
     const Frame *last_frame = fold->stack.items + frames - 1;
-    Position position = {reader->file.cursor.at, top_frame(fold), reader->time, fold->charged};
+    Position position = {reader->file.cursor.at, top_frame(fold), top_frame(fold)->node, reader->time, fold->charged};
     uint64_t events = 0, last_event_time = fold->now;
 
     while (position.at < safe_end) {
-        if (*position.at == RECORD_TIMESTAMP && !fused_timestamp(&clock, drifting, &position))
+        if (LIKELY(*position.at == RECORD_TIMESTAMP) && UNLIKELY(!fused_timestamp(&clock, drifting, &position)))
             break;
-        if (!fused_record(fold, reader, &position, last_frame))
+        if (UNLIKELY(!fused_record(fold, reader, &position, last_frame)))
             break;
         last_event_time = position.now;
         events++;

@@ -6,6 +6,10 @@
 
 enum { PACKED_UNDEFINED = 255, LONG_LENGTH = 255, LONGEST_PACKED = 9 };
 
+static const uint64_t LOW_BYTES[16] = {
+    0, 0xff, 0xffff, 0xffffff, 0xffffffff, 0xffffffffff, 0xffffffffffff, 0xffffffffffffff, UINT64_MAX,
+};
+
 typedef struct {
     const uint8_t *at, *end;
     bool big_endian;
@@ -28,6 +32,10 @@ static inline uint64_t take_full(Cursor *cursor, unsigned width)
 {
     const uint8_t *bytes = take_bytes(cursor, width);
     uint64_t value = 0;
+    if (LIKELY(!cursor->big_endian && cursor->end - bytes >= 8)) {
+        memcpy(&value, bytes, 8);
+        return value & LOW_BYTES[width];
+    }
     for (unsigned i = 0; i < width; i++)
         value |= (uint64_t)bytes[i] << 8 * (cursor->big_endian ? width - 1 - i : i);
     return value;

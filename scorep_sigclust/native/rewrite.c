@@ -91,17 +91,34 @@ static void put_patched(Writer *writer, unsigned type, Cursor payload, Patch pat
 {
     uint8_t number[LONGEST_PACKED];
     size_t size = (size_t)(put_packed(number, patch.value, 4, writer->big_endian) - number);
-    writer->payload.count = 0;
-    append_bytes(&writer->payload, payload.at, (size_t)(patch.start - payload.at));
-    append_bytes(&writer->payload, number, size);
-    append_bytes(&writer->payload, patch.end, (size_t)(payload.end - patch.end));
-    put_record(&writer->chunk, type, writer->payload.items, writer->payload.count, writer->big_endian);
+    size_t before = (size_t)(patch.start - payload.at), after = (size_t)(payload.end - patch.end);
+    put_record_head(&writer->chunk, type, before + size + after, writer->big_endian);
+    if (before)
+        append_bytes(&writer->chunk, payload.at, before);
+    append_bytes(&writer->chunk, number, size);
+    append_bytes(&writer->chunk, patch.end, after);
 }
 
 ALWAYS_INLINE void copy_run(Writer *writer, const uint8_t **run, const uint8_t *end)
 {
     append_bytes(&writer->chunk, *run, (size_t)(end - *run));
     *run = end;
+}
+
+/* Skips the commonest pair of records, a timestamp and an Enter or Leave, as often as it can before `end`. */
+ALWAYS_INLINE uint64_t skip_calls(const uint8_t **position, const uint8_t *end, const uint8_t **timestamp, uint64_t most)
+{
+    enum { LONGEST_PAIR = TIMESTAMP_SIZE + 2 + 4 };
+    const uint8_t *at = *position;
+    uint64_t count = 0;
+    for (; end - at >= LONGEST_PAIR && count < most; count++) {
+        if (at[0] != RECORD_TIMESTAMP || (at[TIMESTAMP_SIZE] | 1) != EVENT_LEAVE || at[TIMESTAMP_SIZE + 1] > 4)
+            break;
+        *timestamp = at;
+        at += TIMESTAMP_SIZE + 2 + at[TIMESTAMP_SIZE + 1];
+    }
+    *position = at;
+    return count;
 }
 
 /* Unchanged events are copied in runs. An event stays in one chunk with its timestamp and attributes. */
@@ -143,8 +160,10 @@ static void rewrite_events(Reader *reader, Writer *writer, Renumbering *renumber
             run = cursor.at;
             room = (ptrdiff_t)writer_room(writer) - MOST_GROWTH;
         }
-        event = cursor.at;
         copied++;
+        const uint8_t *fitting = room < cursor.end - run ? run + (room > 0 ? room : 0) : cursor.end;
+        copied += skip_calls(&cursor.at, fitting, &timestamp, left - copied);
+        event = cursor.at;
     }
     copy_run(writer, &run, event);
     writer->events = earlier + copied;

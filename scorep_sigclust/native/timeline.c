@@ -36,49 +36,50 @@ void timeline_add_span(Timeline *timeline, Span span)
     timeline->latest.items[span.node] = (uint32_t)timeline->spans.count;
 }
 
-static int by_node_and_time(const void *left, const void *right)
+/* The TIMELINE_PATHS nodes with the most occupancy, heaviest first. Leaves only them marked in `latest`. */
+static size_t find_heaviest(Timeline *timeline, uint32_t heaviest[TIMELINE_PATHS + 1])
 {
-    const Span *a = left, *b = right;
-    return a->node != b->node ? (a->node > b->node) - (a->node < b->node) : (a->end > b->end) - (a->end < b->end);
-}
-
-/* Marks the TIMELINE_PATHS nodes with the most occupancy in `latest`. The spans are sorted by node. */
-static void mark_heaviest(Timeline *timeline)
-{
-    struct { uint32_t node; double occupancy; } heaviest[TIMELINE_PATHS + 1];
+    RESERVE(timeline->totals, timeline->latest.capacity);
+    double *totals = timeline->totals.items;
+    for (size_t i = 0; i < timeline->spans.count; i++)
+        totals[timeline->spans.items[i].node] += timeline->spans.items[i].occupancy;
     size_t count = 0;
-    for (size_t i = 0; i < timeline->spans.count;) {
-        uint32_t node = timeline->spans.items[i].node;
-        double occupancy = 0;
-        for (; i < timeline->spans.count && timeline->spans.items[i].node == node; i++)
-            occupancy += timeline->spans.items[i].occupancy;
+    for (uint32_t node = 0; node < timeline->latest.capacity; node++) {
+        if (!timeline->latest.items[node])
+            continue;
+        timeline->latest.items[node] = 0;
         size_t place = count;
-        for (; place && heaviest[place - 1].occupancy < occupancy; place--)
+        for (; place && totals[heaviest[place - 1]] < totals[node]; place--)
             heaviest[place] = heaviest[place - 1];
-        heaviest[place].node = node;
-        heaviest[place].occupancy = occupancy;
+        heaviest[place] = node;
         count += count < TIMELINE_PATHS;
     }
+    memset(totals, 0, timeline->totals.capacity * sizeof *totals);
     for (size_t i = 0; i < count; i++)
-        timeline->latest.items[heaviest[i].node] = 1;
+        timeline->latest.items[heaviest[i]] = 1;
+    return count;
 }
 
 void timeline_end(Timeline *timeline, uint32_t location, Spans *output)
 {
     if (!timeline->spans.count)
         return;
-    forget_latest(timeline);
-    qsort(timeline->spans.items, timeline->spans.count, sizeof(Span), by_node_and_time);
-    mark_heaviest(timeline);
+    uint32_t heaviest[TIMELINE_PATHS + 1];
+    size_t count = find_heaviest(timeline, heaviest);
+    for (size_t place = 0; place < count; place++) {
+        for (size_t i = 0; i < timeline->spans.count; i++) {
+            if (timeline->spans.items[i].node == heaviest[place]) {
+                timeline->spans.items[i].location = location;
+                *APPEND(*output) = timeline->spans.items[i];
+            }
+        }
+    }
 
     Span others[TIMELINE_BINS] = {0};
     for (size_t i = 0; i < timeline->spans.count; i++) {
         Span span = timeline->spans.items[i];
-        span.location = location;
-        if (timeline->latest.items[span.node]) {
-            *APPEND(*output) = span;
+        if (timeline->latest.items[span.node])
             continue;
-        }
         Span *other = &others[timeline_bin(timeline, span.end)];
         if (other->node != NONE)
             *other = (Span){location, NONE, span.start, span.end, 0, 0, 0};
@@ -97,4 +98,5 @@ void timeline_free(Timeline *timeline)
 {
     free(timeline->spans.items);
     free(timeline->latest.items);
+    free(timeline->totals.items);
 }

@@ -18,6 +18,7 @@ typedef ARRAY(Span) Spans;
 typedef struct {
     Spans spans;
     Indices latest; /* per node: its last span, counted from 1 */
+    ARRAY(double) totals; /* scratch, per node */
     uint64_t origin;
     unsigned shift; /* a bin is 2^shift ticks wide */
 } Timeline;

@@ -46,7 +46,8 @@ class Spill:
         return array
 
     def load(self) -> None:
-        self.loaded = self.path.read_bytes()
+        if self.loaded is None:
+            self.loaded = self.path.read_bytes()
 
 
 def narrowed(values: Array) -> Array:
