@@ -253,7 +253,26 @@ class RandomTrace(Trace):
         for mode, value_type in ((0, DOUBLE), (0, UINT64), (0x11, INT64), (0x22, INT64), (0x32, DOUBLE)):
             metric = self.metric(f"metric {mode} {value_type}", mode, value_type, occurrence=2)
             self.metrics.append((metric, value_type, 1))
+        self._define_descriptions(owners)
         return owners
+
+    def _define_descriptions(self, locations):
+        """No event refers to these, but a reduced trace has to prune them."""
+        name = self.string("name")
+        axes = [self.define("CartDimension", name, 2, periodic) for periodic in (0, 1)]
+        grid = self.define("CartTopology", name, self.world, axes)
+        self.definitions += [("CartCoordinate", grid, rank, divmod(rank, 2)) for rank in range(self.RANKS)]
+        text = 11, _otf2.AttributeValue(uint64=name)
+        for location in locations:
+            self.definitions.append(("LocationProperty", location, name, *text))
+            self.definitions.append(("MetricClassRecorder", self.metrics[0][0], location))
+        for process, master in zip(self.processes, self.masters, strict=True):
+            self.definitions.append(("LocationGroupProperty", process, name, *text))
+            self.define("MetricInstance", self.metrics[2][0], master, 1, process)
+        self.definitions.append(("SystemTreeNodeProperty", self.node, name, *text))
+        self.group(1, locations, 0)
+        self.define("Callpath", UNDEFINED, self.region("main"))
+        self.define("SourceCodeLocation", name, 1)
 
     def _choose_local_definitions(self, location):
         self._local = {}

@@ -159,6 +159,7 @@ def test_damage_met_by_a_worker_process(tmp_path):
         (("Group", 1, 0, RANK_GROUP, 4, 0, [0, 777]), "member 777"),
         (("Group", 0, 0, 4, 4, 0, [0, 1, 2, 777]), "location 777"),
         (("Group", 0, 0, 4, 4, 0, [0, 1, 2, 2]), "several MPI ranks"),
+        (("RmaWin", 9, 0, 777, 0), "comm 777"),
         (("MetricClass", 9, [777], 0, 0), "member 777"),
         (("CallingContext", 9, 0, UNDEFINED, 9), "context 9 is its own ancestor"),
         (("SystemTreeNode", 9, 0, 0, 777), "node 777"),

@@ -320,6 +320,24 @@ def test_mpi_groups_without_a_list_of_ranks(check):
     assert_is_ring(check(trace, keep=[1, 2]))
 
 
+@pytest.mark.parametrize("kinds", [[4], [4, RANK_GROUP]])
+def test_groups_that_are_not_marked_as_mpi(kinds, check):
+    trace = ring()
+    trace.definitions = [
+        (*d[:4], 0, *d[5:]) if d[0] == "Group" and d[3] in kinds else d for d in trace.definitions
+    ]
+    assert_is_ring(check(trace, keep=[1, 2]))
+
+
+def test_a_team_without_a_list_of_threads(check):
+    trace = ring()
+    team = trace.comm([0, 1], paradigm=OPENMP)
+    for kind in ("ThreadTeamBegin", "ThreadTeamEnd"):
+        trace.add(2, kind, team)
+    result = check(trace, keep=[2])
+    assert "INVALID" not in otf2_print(need_tool("otf2-print"), result.output / "traces.otf2")
+
+
 def test_non_blocking_collectives_count_where_they_complete(check):
     trace = Trace(3)
     for master in trace.masters:
@@ -578,6 +596,24 @@ def test_streams_and_metric_locations_belong_to_their_rank(own_group, check):
         ]
         assert list(values(result, "energy", rank).values()) == [1 + rank]
     assert classes(result) == [[0, 1, 2, 3]]
+
+
+def test_a_streams_values_between_kernels_count(check):
+    trace = ring()
+    stream, metric = trace.location(trace.processes[2], STREAM), trace.metric("memory", ABSOLUTE | NEXT)
+    window = trace.define("RmaWin", trace.string("device"), trace.comm([], kind=RANK_SELF, paradigm=CUDA), 0)
+    trace.add(stream, "Metric", metric, UINT64, 4096)
+    trace.add(stream, "RmaGet", window, 0, 512, 1)
+    result = check(trace, keep=[2])
+    assert values(result, "memory", 2) == {"main": 4096} and values(result, "bytes_get", 2) == {"main": 512}
+    assert classes(result) == [[0, 1, 2, 3]]
+
+
+def test_a_paradigm_that_only_dropped_ranks_use(check):
+    trace = ring()
+    trace.group(4, [trace.location(trace.processes[3], STREAM)], CUDA)
+    trace.comm([], kind=RANK_SELF, paradigm=CUDA)
+    assert 3 not in check(trace).kept
 
 
 def test_locations_of_no_rank_are_named(check):

@@ -1,6 +1,7 @@
 """Runs the whole job on mutated archives and profiles: job.py DIRECTORY SECONDS SEED.
 
-Anything but a result or a SigclustError is a finding. Its input is kept in DIRECTORY.
+Anything but a result or a SigclustError is a finding, and so is a reduced trace that cannot be read.
+The first input of each kind of finding is kept in DIRECTORY.
 """
 
 import io
@@ -23,6 +24,7 @@ from otf2_support import CHUNK, RandomTrace, analyze, ring
 
 from scorep_sigclust.errors import SigclustError
 from scorep_sigclust.formats.otf2.records import encode_records, read_records, write_records
+from scorep_sigclust.model.result import Result
 
 MEMORY_CAP, SECONDS_PER_JOB = 2 << 30, 60
 EDGES = (0, 1, 2, 3, 5, 7, 127, 255, 2**31, 2**32 - 2, 2**32 - 1, 2**63, 2**64 - 1)
@@ -116,8 +118,20 @@ def write_seeds(directory: Path) -> list[Path]:
     return seeds
 
 
+def check_reduced_trace(result: Result) -> None:
+    if result.run.kind == "trace" and result.run.rank_events[result.kept].any():
+        try:
+            analyze(result.output / "traces.otf2")
+        except SigclustError as error:
+            raise AssertionError(f"the reduced trace is refused: {error}") from None
+
+
 def give_up(*_: object) -> None:
     raise RuntimeError(f"the job took more than {SECONDS_PER_JOB} s")
+
+
+def kind_of(error: Exception) -> tuple[object, ...]:
+    return *traceback.extract_tb(error.__traceback__)[-1][:2], re.sub(r"\d+", "", str(error))
 
 
 def main(keep: Path, seconds: float, seed: int) -> int:
@@ -136,13 +150,13 @@ def main(keep: Path, seconds: float, seed: int) -> int:
             options = mutate(shutil.copytree(choose.choice(seeds), case / "input"), choose)
             signal.alarm(SECONDS_PER_JOB)
             try:
-                analyze(case / "input", case / "result", **options)
+                check_reduced_trace(analyze(case / "input", case / "result", **options))
                 outcomes["results"] += 1
             except SigclustError:
                 outcomes["refusals"] += 1
             except Exception as error:
                 outcomes["findings"] += 1
-                if (place := traceback.extract_tb(error.__traceback__)[-1][:2]) not in places:
+                if (place := kind_of(error)) not in places:
                     places.add(place)
                     shutil.copytree(case / "input", keep / name, dirs_exist_ok=True)
                     print(f"{keep / name} {options}:\n{traceback.format_exc(-3)}", flush=True)

@@ -91,10 +91,12 @@ static void count_value(Fold *fold, uint32_t slot_index, uint32_t node, unsigned
     *counter = (Counter){value, counter->falls, true, plain, slot->occupancy_weight != 0 || slot->request_weight != 0};
 }
 
-/* A location that records only metrics has no calls, so its values go to the root. */
-static uint32_t counting_node(Fold *fold)
+/* A location that records only metrics has no calls, so its values go to the root. So do those of a device
+ * between its kernels, unless they are the counters that each kernel is measured with. */
+static uint32_t counting_node(Fold *fold, const MetricRow *metric)
 {
-    if (fold->kind != LOCATION_METRIC || fold->stack.count > 1)
+    bool per_call = fold->tables->slots.items[metric->first_slot].rule == COUNT_DIFFERENCE;
+    if (fold->kind < LOCATION_GPU || (fold->kind == LOCATION_GPU && per_call) || fold->stack.count > 1)
         return top_frame(fold)->sink;
     uint32_t node = fold->root != OUTSIDE ? fold->root : child_node(fold, OUTSIDE, LABEL_PROGRAM, ANY_ROOT);
     fold->tree.nodes.items[node].touched = true;
@@ -117,7 +119,7 @@ void fold_metric(Fold *fold, const Event *row)
             fold->metric_times[index] = fold->now;
         }
         uint64_t start = fold->metric_times[index];
-        fold->interval = (Span){0, counting_node(fold), start, fold->now, fold->now - start, 0, 0};
+        fold->interval = (Span){0, counting_node(fold, metric), start, fold->now, fold->now - start, 0, 0};
         fold->metric_times[index] = fold->now;
     }
     count_value(fold, metric->first_slot + (uint32_t)position, fold->interval.node, (unsigned)row->field[3], row->field[4]);

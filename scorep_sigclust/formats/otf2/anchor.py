@@ -104,7 +104,7 @@ def _parse(path: Path, data: bytes, order: str) -> Anchor:
     if substrate != _POSIX:
         raise InputError(f"{path}: was written without event files (substrate {substrate}); record it again")
     if compression != _UNCOMPRESSED:
-        raise InputError(f"{path}: is compressed with zlib; record it with SCOREP_TRACING_COMPRESS=false")
+        raise InputError(f"{path}: is compressed with zlib; record it again without compression")
     for size in (event_chunk, definition_chunk):
         if not SMALLEST_CHUNK <= size <= LARGEST_CHUNK:
             raise damaged(path, f"its chunk size of {size} bytes is outside the limits of 256 KiB to 16 MiB")

@@ -30,17 +30,26 @@ class Draft:
             for paradigm, group in ranks.rank_lists.items()
         ]
         self.records["Group"] = [*lists, *groups]
-        if ranks.mpi_paradigm not in ranks.rank_lists and any(map(ranks.is_mpi, groups)):
-            masters = ranks.listed_locations(ranks.mpi_paradigm)
-            self.add(
-                "Group",
-                self.string(""),
-                OLD_MPI_LOCATIONS,
-                masters,
-                schema.COMM_LOCATIONS,
-                ranks.mpi_paradigm,
-                0,
-            )
+        for paradigm in sorted({group.paradigm for group in groups if ranks.is_mpi(group)}):
+            if paradigm not in ranks.rank_lists:
+                self._add_rank_list(paradigm, ranks.listed_locations(ranks.mpi_paradigm))
+        self.complete_rank_lists()
+
+    def _add_rank_list(self, paradigm: int, locations: list[int]) -> None:
+        old_type = OLD_MPI_LOCATIONS if paradigm == schema.PARADIGM_MPI else 0
+        self.add("Group", self.string(""), old_type, locations, schema.COMM_LOCATIONS, paradigm, 0)
+
+    def complete_rank_lists(self) -> None:
+        """Strict readers want one for each paradigm with groups. Where there is none, those list nobody."""
+        groups = self.records["Group"]
+        listed = {group.paradigm for group in groups if is_rank_list(group)}
+        lacking = set()
+        for place, group in enumerate(groups):
+            if group.type in (schema.COMM_GROUP, schema.COMM_SELF) and group.paradigm not in listed:
+                groups[place] = group._replace(members=[])
+                lacking.add(group.paradigm)
+        for paradigm in sorted(lacking):
+            self._add_rank_list(paradigm, [])
 
     def add(self, type_name: str, *fields: Any) -> int:
         """Add a record, given all but its id, and return the id."""

@@ -43,6 +43,7 @@ def drop_ranks(draft: Draft, ranks: Ranks, kept: Collection[int]) -> int | None:
         process = draft.add("Process", name, schema.PROCESS, node, UNDEFINED)
         stand_in = draft.add("Location", draft.string("No events"), schema.LOCATION_THREAD, 0, process)
     _Groups(draft, ranks, kept_ids, stand_in).filter()
+    draft.complete_rank_lists()
     return stand_in
 
 

@@ -89,7 +89,8 @@ def build_tables(
     )
     # A window without a communicator is a device's; it gets the spare last row.
     windows = {
-        n: comm_index.get(window.comm, len(comms)) for n, window in definitions.spaces["window"].items()
+        n: len(comms) if window.comm == NONE else comm_index[definitions.get("comm", window.comm).id]
+        for n, window in definitions.spaces["window"].items()
     }
     ids = (
         regions.index,
