@@ -281,3 +281,16 @@ def test_findings_and_node_tables_are_bounded(tmp_path):
     assert (block["comparison"]["omitted_findings"], block["node_count"]) == (6, 200)
     assert len(block["nodes"]) == len(block["timeline"]["nodes"]) == 64
     assert {"node01", "node200"} <= {row["node"] for row in block["timeline"]["nodes"]}
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("kernels", "steps"), [(25, 3), (25, 5), (1, 150), (2, 300)])
+def test_calls_that_fall_into_other_bins_on_each_rank_are_no_finding(tmp_path, kernels, steps, seed):
+    """Slow and fast calls follow each other. Some ranks have two in one bin of time, others apart."""
+    random = np.random.default_rng(seed)
+    sizes = {f"k{n}": (random.integers(2e5, 1e6), random.integers(150, 500)) for n in range(kernels)}
+    run = Simulation(18, 9, steps, sizes, seed=seed).add_noise(0.01, in_work=0.01)
+    run.latency *= random.choice([1, 1, 1, 3], steps)[:, None]
+    assert causes(run.analyse(tmp_path / "quiet")) == []
+    run.latency[9:, steps // 3 : 2 * steps // 3] *= 2
+    assert causes(run.analyse(tmp_path)) == [interference(range(9, 18), 2)]

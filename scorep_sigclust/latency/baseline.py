@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scorep_sigclust.latency.entries import heaviest
+from scorep_sigclust.latency.estimate import FEW_REQUESTS
 from scorep_sigclust.latency.peers import REST, Peers, RankTable
 from scorep_sigclust.latency.robust import lowest_group, neighbour_differences, spread
 from scorep_sigclust.latency.stretches import Stretches, read_stretches, starts_of_runs
@@ -22,6 +23,7 @@ from scorep_sigclust.model.run import Run
 LEAST_WIDTH = math.log(1.08)  # latencies closer than this are the same
 _POINTS, _SLACK = 256, 5  # a phase may come this many points early or late
 _MOST_GROUPS = 2048
+_ROUNDING = 1e-12
 _LEAST_REST = 0.1  # of a class's occupancy; a smaller mix of light paths is not compared
 
 
@@ -35,6 +37,15 @@ class Compared:
     busy: Array
     rank_spread: Array  # per track: the noise between ranks, as a deviation of log latency
     row_spread: Array  # per track: the noise from one stretch to the next
+
+
+def _smoothed(values: Array, reach: int) -> Array:
+    """Moving means along the rows, mirrored at the ends."""
+    if not reach:
+        return values
+    sums = np.cumsum(np.pad(values, ((0, 0), (reach + 1, reach)), "symmetric"), axis=1)
+    means: Array = (sums[:, 2 * reach + 1 :] - sums[:, : -2 * reach - 1]) / (2 * reach + 1)
+    return means
 
 
 class Baseline:
@@ -125,11 +136,23 @@ class Baseline:
         # A mild rise that lasts is lost in the noise of a point, but shows in the whole track.
         calm = lowest_group(logs.mean(1, keepdims=True), max(LEAST_WIDTH, 3.5 * rank_spread))[1][:, 0]
         width = max(LEAST_WIDTH, 3 * math.hypot(row_spread, rank_spread))
-        centre, undisturbed = lowest_group(logs[calm], width)
-        usual, curve_noise = np.exp(centre), row_spread / math.sqrt(calm.sum())
+        latencies = np.exp(logs[calm])
+        # Where stretches sum several calls, each rank has cut them elsewhere, and only wider spans compare.
+        gaps = sample.end[rows] - sample.start[rows] - sample.busy[rows]
+        is_summed = sample.path[rows[0]] == REST or np.abs(gaps).max() > _ROUNDING * self.run.duration
+        reach = min(max(_SLACK, step), self._points // 8) if is_summed else 0
+        undisturbed = lowest_group(np.log(_smoothed(_smoothed(latencies, reach), reach)), width)[1]
+        usual = latencies.mean(0, where=undisturbed)
+        curve_noise = row_spread / math.sqrt(calm.sum())
+        peaks = np.exp(logs)  # a stretch narrower than a point has to show with its own height
+        last_points = np.clip(np.ceil(progress[rows] * self._points).astype(int) - 1, 0, self._points - 1)
+        heights = sample.occupancy[rows] / np.maximum(sample.requests[rows], FEW_REQUESTS)
+        np.maximum.at(peaks, (member, last_points), heights)
+        peaks = peaks[calm].max(0, where=undisturbed, initial=0)
+        peaks = np.maximum(usual / math.exp(2 * curve_noise), peaks / math.exp(width))  # noise is no phase
         offsets = np.arange(-_SLACK, _SLACK + 1)[:, None]
-        nearby = usual[np.clip(np.arange(self._points) + offsets, 0, self._points - 1)]
-        highest = np.maximum(usual, nearby.max(0) / math.exp(2 * curve_noise))  # noise is no phase
+        nearby = peaks[np.clip(np.arange(self._points) + offsets, 0, self._points - 1)]
+        highest = np.maximum(usual, nearby.max(0))
         paces = np.sort(np.where(undisturbed, resampled(sample.busy[rows])[calm], np.inf), axis=0)
         pace = paces[(undisturbed.sum(0) - 1) // 2, np.arange(self._points)]
         self._row_spreads[place] = math.hypot(row_spread, curve_noise)
