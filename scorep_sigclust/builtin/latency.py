@@ -29,7 +29,9 @@ def sigclust_counter_pairs() -> Iterable[CounterPair]:
 @hookimpl
 def sigclust_annotators() -> Iterator[Annotator]:
     yield Annotator("latency", "memory latency per call path, cluster and node", _estimate, order=20)
-    yield Annotator("interference", "ranks with slower or more requests than their class", _diagnose, order=21)
+    yield Annotator(
+        "interference", "ranks with slower or more requests than their class", _diagnose, order=21
+    )
 
 
 def counter_names(run: Run) -> list[str]:
