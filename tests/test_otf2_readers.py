@@ -1,10 +1,13 @@
 """The native reader against the official library, and the fast loop against the general path."""
 
+import signal
+
 import numpy as np
 import pytest
 from otf2_support import CHUNK, RandomTrace, analyze, files_of, printed_peers
 from support import need_tool
 
+from scorep_sigclust.formats.otf2 import library
 from scorep_sigclust.formats.otf2.archive import Archive
 from scorep_sigclust.formats.otf2.events import EventFiles
 from scorep_sigclust.formats.otf2.library import EVENT_NAMES, FIRST_KIND, LibraryReader
@@ -26,9 +29,9 @@ def assert_same_rows(anchor):
     """Returns the kinds of row that were compared."""
     archive, kinds = Archive(anchor), set()
     native = EventFiles(archive.files, archive.anchor)
-    library = LibraryReader(native)
+    official = LibraryReader(native)
     for location in (location for own in archive.location_files for location in own):
-        ours, theirs = all_rows(native.batches(location)), all_rows(library.batches(location))
+        ours, theirs = all_rows(native.batches(location)), all_rows(official.batches(location))
         assert len(ours) == len(theirs)
         assert str(ours[ours != theirs][:3]) == str(theirs[ours != theirs][:3])
         kinds.update(ours["kind"].tolist())
@@ -36,12 +39,12 @@ def assert_same_rows(anchor):
 
 
 def assert_same_outputs(anchor, directory):
-    native, library = (analyze(anchor, directory / name, reader=name) for name in ("native", "otf2"))
-    ours, theirs = files_of(native.output), files_of(library.output)
+    native, official = (analyze(anchor, directory / name, reader=name) for name in ("native", "otf2"))
+    ours, theirs = files_of(native.output), files_of(official.output)
     assert {"traces.otf2", "profile.cubex", "clusters.json"} <= ours.keys() == theirs.keys()
     assert [name for name in ours if ours[name] != theirs[name]] == []
     for level, labels in native.run.classes.items():
-        assert labels.tolist() == library.run.classes[level].tolist()
+        assert labels.tolist() == official.run.classes[level].tolist()
     return native
 
 
@@ -76,6 +79,13 @@ def test_random_reduced_traces_are_valid_and_keep_their_peers(seed, keep_numberi
         assert after[master] == expected
     again = analyze(tmp_path / "out/traces.otf2")
     assert again.run.events >= result.run.rank_events[result.kept].sum()
+
+
+def test_ctrl_c_inside_the_library_is_no_failure_of_it(tmp_path, monkeypatch, capfd):
+    monkeypatch.setattr(library._Rows, "add", lambda *_: signal.raise_signal(signal.SIGINT))
+    with pytest.raises(KeyboardInterrupt):
+        analyze(RandomTrace(0).write(tmp_path), reader="otf2")
+    assert capfd.readouterr().err == ""
 
 
 @pytest.mark.parametrize("name", SMALL_TRACES)

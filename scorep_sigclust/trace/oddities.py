@@ -74,9 +74,9 @@ def name_ranks(ranks: list[int]) -> str:
 
 def event_warnings(partial: Partial) -> Iterator[str]:
     for name, wording in _WARNINGS.items():
-        if oddity := partial.oddities.get(name):
-            if name != "recording off" or oddity.ranks.tolist() != partial.muted:
-                yield wording.format(count=oddity.count, ranks=name_ranks(oddity.ranks.tolist()))
+        oddity = partial.oddities.get(name)
+        if oddity and (name != "recording off" or oddity.ranks.tolist() != partial.muted):
+            yield wording.format(count=oddity.count, ranks=name_ranks(oddity.ranks.tolist()))
     if partial.muted:
         yield f"muted, with recording off throughout: {name_ranks(partial.muted)}"
     if partial.damaged:

@@ -141,7 +141,8 @@ def _batches(copies: list[Copy]) -> list[list[Copy]]:
 def _describe_ranks(draft: Draft, result: Result, origin: TraceOrigin, keep_numbering: bool) -> None:
     """Name ranks after their number and cluster, and declare the events that they really have."""
     run, ranks, kept = result.run, origin.archive.ranks, set(result.kept)
-    names, events = {}, {}
+    names: dict[int, str] = {}
+    events = {}
     for rank in range(run.rank_count) if keep_numbering else result.kept:
         notes = [
             f"cluster {result.labels[rank]}",

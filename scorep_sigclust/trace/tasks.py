@@ -1,4 +1,4 @@
-"""Divides the ranks into tasks. The division depends on the input alone, so any engine gives the same bytes."""
+"""Divides the ranks into tasks. That depends on the input alone, so any engine gives the same bytes."""
 
 from __future__ import annotations
 

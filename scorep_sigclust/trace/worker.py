@@ -162,7 +162,8 @@ class _TaskReading:
     def _partial(self) -> Partial:
         task, tree = self.task, self.fold.labels()
         dtypes = (np.uint32, np.uint64, np.uint64, RANK_ROW, PARTNER_ROW, SPAN_ROW)
-        nodes, rows, events, ranks, partners, spans = map(np.frombuffer, self.fold.output(), dtypes)
+        as_array: Callable[..., Array] = np.frombuffer
+        nodes, rows, events, ranks, partners, spans = map(as_array, self.fold.output(), dtypes)
         used: dict[int, Array] = {}
         recorded: dict[int, Array] = {}
         with_namesakes = {column for group in self.worker.namesakes for column in group}

@@ -119,15 +119,10 @@ def _parse(path: Path, data: bytes, order: str) -> Anchor:
         texts = [part.decode(errors="backslashreplace") for part in parts]
         properties = dict(zip(texts[::2], texts[1::2], strict=True))
         (trace_id,) = struct.unpack_from(order + "Q", rest)
-    if layout == 3 and not rest[16:].startswith(
-        _END
-    ):  # after the id and the counts of snapshots and thumbnails
+    if layout == 3 and not rest[16:].startswith(_END):  # behind the id and two counts
         raise ValueError("no end mark")
-    return Anchor(
-        (version[0], version[1], version[2]),
-        *(event_chunk, definition_chunk, locations, definitions),
-        *(machine, creator, description, properties, trace_id),
-    )
+    sizes = event_chunk, definition_chunk, locations, definitions
+    return Anchor(tuple(version), *sizes, machine, creator, description, properties, trace_id)
 
 
 def write_anchor(path: Path, anchor: Anchor) -> None:

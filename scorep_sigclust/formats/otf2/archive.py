@@ -76,7 +76,7 @@ class Archive:
         expects_definitions = self.anchor.creator.startswith("Score-P") or (
             in_use and 2 * len(local) >= sum(name.endswith(".evt") for name in sizes)
         )
-        files = []
+        files: list[list[LocationFiles]] = []
         for own in self.ranks.locations:
             files.append([])
             for location in own:

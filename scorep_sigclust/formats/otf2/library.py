@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+import signal
+import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -39,6 +41,22 @@ _VALUE_BYTES = {1: 1, 2: 2, 4: 8, 5: 1, 6: 2, 8: 8, 10: 8, 13: 8}  # by attribut
 
 def _number(value: Any) -> int:
     return int(getattr(value, "value", value)) % 2**64
+
+
+@contextmanager
+def _signals_deferred() -> Iterator[None]:
+    """The package takes an exception in a callback, such as Ctrl-C, for a failure of its own."""
+    received: list[int] = []
+    in_main = threading.current_thread() is threading.main_thread()
+    handled = [n for n in (signal.SIGINT, signal.SIGTERM) if in_main and callable(signal.getsignal(n))]
+    earlier = {number: signal.signal(number, lambda n, _: received.append(n)) for number in handled}
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+        for pending in received:
+            signal.raise_signal(pending)
 
 
 class _Rows:
@@ -115,5 +133,6 @@ class LibraryReader:
             _otf2.Reader_RegisterEvtCallbacks(handle, reader, self._callbacks, None)
             for done in range(0, events, BATCH_ROWS):
                 self._collected.rows.clear()
-                _otf2.Reader_ReadLocalEvents(handle, reader, min(BATCH_ROWS, events - done))
+                with _signals_deferred():
+                    _otf2.Reader_ReadLocalEvents(handle, reader, min(BATCH_ROWS, events - done))
                 yield np.array(self._collected.rows, EVENT_ROW)
