@@ -48,7 +48,7 @@ def size_row(source, result, scratch):
 
 
 def error_row(source, result):
-    """Random representatives get the best of it: each rank takes the one that is nearest to it in useful time."""
+    """To favour the random choice, each rank takes the representative nearest to it in useful time."""
     run, count, random = result.run, len(result.clusters), np.random.default_rng(0)
     useful = np.concatenate([run.useful_time(slab) for slab in run.profile.slabs()])
     errors = []

@@ -7,7 +7,7 @@ from collections import defaultdict
 from difflib import SequenceMatcher
 from pathlib import Path
 
-_EVENT = re.compile(r"([A-Z_]+) +(\d+) +(\d+) *(.*)")
+_EVENT = re.compile(r"([A-Z]\w+) +(\d+) +(\d+) *(.*)")
 _NAMED = re.compile(r'(?:Region|Calling Context): "(.*?)" <(\d+)>')
 _CONTEXT = re.compile(r'^CALLING_CONTEXT +(\d+) +Region: "(.*?)" <.*Parent: (?:UNDEFINED|.*<(\d+)>)', re.M)
 _MPI_REGION = re.compile(r'^REGION +\d+ +Name: "(.*?)" <.*Paradigm: "?MPI\b', re.M)

@@ -37,7 +37,8 @@ def load_whole_summary(directory: Path) -> dict[str, Any]:
 
 def _misshapen(value: Any, shape: Any, name: str) -> str | None:
     """The name of the first key that does not fit."""
-    if type(value) is not (shape if isinstance(shape, type) else type(shape)):
+    wanted: Any = shape if isinstance(shape, type) else type(shape)
+    if wanted is not type(value):
         return name
     parts: list[tuple[Any, Any, str]] = []
     if isinstance(shape, list):

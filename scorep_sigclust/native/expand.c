@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { SCRIPT_BUFFER_SIZE = 1 << 16, MAX_ROWS_PER_EVENT = 1 << 16 };
+enum { SCRIPT_BUFFER_SIZE = 1 << 16, MAX_ROWS_PER_EVENT = 1 << 20 };
 
 /* Call paths */
 
@@ -317,7 +317,7 @@ static bool translate(const Expander *expander, Event *row)
 static void hold(Events *rows, const Event *row)
 {
     if (rows->count == MAX_ROWS_PER_EVENT)
-        fail(FAILURE_LIMIT, "an event has more than the limit of %d attributes or counters", MAX_ROWS_PER_EVENT);
+        fail(FAILURE_LIMIT, "an event has more than the limit of %d values", MAX_ROWS_PER_EVENT);
     *APPEND(*rows) = *row;
 }
 
@@ -405,13 +405,8 @@ static void merge_event(Expander *expander, Event *row)
 
 static void merge_row(Expander *expander, Event *row)
 {
-    if (row->kind == EVENT_ATTRIBUTE) {
+    if (row->kind == EVENT_ATTRIBUTE || row->kind == EVENT_ARGUMENT) {
         hold(&expander->attributes, row);
-        return;
-    }
-    if (row->kind == EVENT_ARGUMENT) { /* the writer keeps these for the ProgramBegin that follows */
-        if (!expander->skipping)
-            put(expander, *row);
         return;
     }
     if (row->kind != EVENT_METRIC || map_get(&expander->strict_metrics, row->field[0], 0) == NONE)

@@ -61,7 +61,8 @@ typedef struct {
     uint32_t skipping;    /* open calls of the model that are not written */
     bool unwinding;
     ARRAY(OpenCall) open;
-    Events attributes, readings;
+    Events attributes;    /* and program arguments: they belong to the model's next event */
+    Events readings;      /* the latest value of each strict metric */
     bool readings_due;
     ExpandCounts counts;
 } Expander;
