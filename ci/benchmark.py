@@ -64,7 +64,7 @@ class Bench:
     def archive(self, shape: str, ranks: int, events: int) -> str:
         """Generated in a child, whose memory would otherwise count in every later measurement."""
         place = self.directory / f"{shape}-{ranks}-{events}"
-        code = f"import workloads, pathlib; workloads.generate(pathlib.Path({str(place)!r}), {shape!r}, {ranks}, {events})"
+        code = f"from workloads import *; generate(Path({str(place)!r}), {shape!r}, {ranks}, {events})"
         subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parent, check=True)
         os.sync()  # or writing it back would slow the first runs
         return str(place / "traces.otf2")
@@ -98,8 +98,8 @@ class Bench:
             summary = json.loads((self.directory / "result" / "clusters.json").read_bytes())
             events = summary["events"] / 1e6
             print(
-                f"| {title} | {events:.0f} M | {summary['input']['bytes'] / 1e6:.0f} MB | {ours.seconds:.2f} s "
-                f"| {events / ours.seconds:.0f} | {ours.megabytes:.0f} MB |",
+                f"| {title} | {events:.0f} M | {summary['input']['bytes'] / 1e6:.0f} MB "
+                f"| {ours.seconds:.2f} s | {events / ours.seconds:.0f} | {ours.megabytes:.0f} MB |",
                 *(f"{other.seconds:.2f} s ({other.seconds / ours.seconds:.1f}x) |" for other in others),
                 flush=True,
             )

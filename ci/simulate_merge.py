@@ -1,4 +1,4 @@
-"""A simulation of a machine-wide job: generated partial results go through the real merge tree and clustering.
+"""A simulation of a machine-wide job: generated partial results go through the real merge and clustering.
 
 One process plays all of them in turn. Messages are pickled as MPI would send them, but cross no network.
 """

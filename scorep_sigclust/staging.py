@@ -44,7 +44,7 @@ def staged(
 ) -> Iterator[Stage]:
     """Work beside the target, and rename on success.
 
-    `force` replaces a directory that `manifest` recognises; files that the user put there move to the new one.
+    `force` replaces a directory that `manifest` recognises; what the user added moves to the new one.
     Scratch files survive an interruption, and `resume` keeps them.
     """
     place = target.resolve()

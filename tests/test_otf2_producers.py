@@ -329,6 +329,23 @@ def test_groups_that_are_not_marked_as_mpi(kinds, check):
     assert_is_ring(check(trace, keep=[1, 2]))
 
 
+def test_a_communicator_whose_group_has_another_type(check):
+    trace = ring()
+    trace.definitions = [
+        (*d[:3], 0, *d[4:]) if d[0] == "Group" and d[3] == RANK_GROUP else d for d in trace.definitions
+    ]
+    assert_is_ring(check(trace, keep=[1, 2]))
+
+
+def test_a_definition_with_the_id_that_means_none(check):
+    trace = Trace(1)
+    trace.metric("unused", members=2)
+    metric = trace.metric("m")
+    trace.definitions.append(("MetricInstance", UNDEFINED, metric, 0, 0, 0))
+    sampled(trace, 0, metric, UINT64, [0, 0, 5, 5])
+    assert values(check(trace), "m") == {"main/work": 5}
+
+
 def test_a_team_without_a_list_of_threads(check):
     trace = ring()
     team = trace.comm([0, 1], paradigm=OPENMP)

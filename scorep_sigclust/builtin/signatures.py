@@ -31,8 +31,8 @@ def sigclust_signatures() -> Iterator[Signature]:
 def _classes(level: str, run: Run) -> Iterable[Hashable]:
     if level not in run.classes:
         raise InputError(
-            f"{run.path}: a {run.kind} cannot give the signature {level!r}, which needs the events of a trace; "
-            f"the choices are: {', '.join(run.classes)}"
+            f"{run.path}: a {run.kind} cannot give the signature {level!r}, "
+            f"which needs the events of a trace; the choices are: {', '.join(run.classes)}"
         )
     classes: list[int] = run.classes[level].tolist()
     return classes

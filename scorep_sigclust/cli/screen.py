@@ -49,7 +49,8 @@ def _clusters(clusters: list[Cluster]) -> Iterator[str]:
         )
     yield from table(rows)
     if rest := clusters[MOST_CLUSTERS:]:
-        yield f"... and {len(rest)} more with {_count(sum(len(c.ranks) for c in rest), 'rank')}, in clusters.json"
+        ranks = _count(sum(len(cluster.ranks) for cluster in rest), "rank")
+        yield f"... and {len(rest)} more with {ranks}, in clusters.json"
 
 
 def _figures(result: Result) -> Iterator[tuple[str, str]]:

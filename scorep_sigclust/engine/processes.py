@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import multiprocessing
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
@@ -40,7 +40,9 @@ class ProcessEngine:
         context = multiprocessing.get_context("fork")
         with ProcessPoolExecutor(min(self.workers, len(items)), context, _start_worker, (work,)) as pool:
             try:
-                results = (future.result() for future in _drain([pool.submit(_run, i) for i in items]))
+                results: Iterator[R] = (
+                    future.result() for future in _drain([pool.submit(_run, i) for i in items])
+                )
                 return merge_in_order(results, merge, sizes, label, self.progress)
             except BrokenProcessPool:
                 raise Interrupted(
@@ -53,7 +55,7 @@ class ProcessEngine:
                 raise
 
 
-def _drain(futures: list[T]) -> Any:
+def _drain(futures: list[T]) -> Iterator[T]:
     """Hand out a list's items and forget them, so that merged results are freed."""
     futures.reverse()
     while futures:

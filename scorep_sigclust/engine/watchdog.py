@@ -42,7 +42,8 @@ class Watchdog(threading.Thread):
         self.join()
 
     def run(self) -> None:
-        heard, sending, listening, beats = time.monotonic(), True, True, []
+        heard, sending, listening = time.monotonic(), True, True
+        beats: list[MPI.Request] = []
         while (sending or listening) and not self._abandoned:
             if sending:
                 sending = not self._leaving.wait(BEAT_SECONDS)

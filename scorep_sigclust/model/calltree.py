@@ -75,7 +75,7 @@ class CallTree:
 
     def below(self, mask: Array) -> Array:
         """The marked paths and everything that they call."""
-        inside = mask.copy()
+        inside: Array = mask.copy()
         for level in self._levels[1:]:
             inside[level] |= inside[self.parents[level]]
         return inside

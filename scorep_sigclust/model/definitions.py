@@ -125,4 +125,4 @@ class System:
         return range(int(self.first_location[rank]), int(self.first_location[rank + 1]))
 
     def host_of(self, rank: int) -> str:
-        return self.nodes[self.rank_nodes[rank]].name
+        return self.nodes[int(self.rank_nodes[rank])].name

@@ -97,6 +97,6 @@ class Profile:
         return np.concatenate([slab.by_rank(metric) for slab in self.slabs()])
 
     def spent_time(self, slab: Slab) -> Array:
-        """Exclusive time as [locations, paths], with buffer flushes taken out of the paths they interrupted."""
+        """Exclusive time as [locations, paths], less the buffer flushes that interrupted a path."""
         time = slab.values("time")
         return time + slab.values(FLUSH_CORRECTION) if FLUSH_CORRECTION in self.used_paths else time

@@ -34,17 +34,35 @@ def rank_list(value: str | int | Iterable[int]) -> tuple[int, ...]:
 
 
 CORE_OPTIONS = (
-    Option("signature", "when ranks are alike (pattern for a trace, visits for a profile)", None, str.strip, metavar="LEVEL"),
+    Option(
+        "signature",
+        "when ranks are alike (pattern for a trace, visits for a profile)",
+        None,
+        str.strip,
+        metavar="LEVEL",
+    ),
     Option("clusterer", "how classes become clusters", "behaviour", str.strip, metavar="NAME"),
-    Option("select", "which ranks of each cluster to keep, e.g. medoid,extremes", ("medoid",), names, metavar="NAMES"),
+    Option(
+        "select",
+        "which ranks of each cluster to keep, e.g. medoid,extremes",
+        ("medoid",),
+        names,
+        metavar="NAMES",
+    ),
     Option("keep", "also keep these ranks, e.g. 0,16-31", (), rank_list, metavar="RANKS"),
     Option("write", "make only these outputs; clusters.json is always written", None, names, metavar="NAMES"),
     Option("collect", "also run these collectors", (), names, metavar="NAMES"),
-    Option("jobs", "worker processes (one per CPU that this process may use)", None, positive_integer, metavar="N"),
+    Option(
+        "jobs",
+        "worker processes (one per CPU that this process may use)",
+        None,
+        positive_integer,
+        metavar="N",
+    ),
     Option("engine", "where the work runs (chosen by itself)", choices=("serial", "processes", "mpi")),
     Option("force", "replace an earlier result", False),
     Option("resume", "go on from the ranks that an interrupted job finished", False),
-)  # fmt: skip
+)
 
 # These say how a job runs, not what comes of it.
 EXECUTION_OPTIONS = frozenset({"jobs", "engine", "force", "resume"})

@@ -22,9 +22,13 @@ class Definitions:
         self.records = records
         self.warnings: list[str] = []
         self.spaces: dict[str, dict[int, Any]] = {}
-        records["Group"] = _separate_rank_lists([_with_type(group) for group in records["Group"]])
+        of_comms = {comm.group for comm in records["Comm"]}
+        groups = [_with_type(group, group.id in of_comms) for group in records["Group"]]
+        records["Group"] = _separate_rank_lists(groups)
         for kind in RECORD_TYPES.values():
             if kind.space:
+                if kind.space != "location":  # nothing can refer to the id that means "none"
+                    records[kind.name] = [record for record in records[kind.name] if record.id != UNDEFINED]
                 self._index(self.spaces.setdefault(kind.space, {}), records[kind.name], kind.space)
         if records[UNKNOWN]:
             types = ", ".join(map(str, sorted(set(records[UNKNOWN]))))
@@ -65,9 +69,11 @@ class Definitions:
         return list(done.values())
 
 
-def _with_type(group: Any) -> Any:
+def _with_type(group: Any, has_comm: bool) -> Any:
     if group.flags is not None:
-        return group
+        holds_ranks = has_comm and group.paradigm == schema.PARADIGM_MPI
+        mistyped = holds_ranks and not schema.COMM_LOCATIONS <= group.type <= schema.COMM_PROCESSES
+        return group._replace(type=schema.COMM_GROUP) if mistyped else group
     paradigm = schema.PARADIGM_MPI if group.old_type in _OLD_MPI_GROUP_TYPES else 0
     return group._replace(
         type=_OLD_MPI_GROUP_TYPES.get(group.old_type, group.old_type), paradigm=paradigm, flags=0
