@@ -71,7 +71,8 @@ class CallTree:
 
     def where(self, test: Callable[[Region], bool]) -> Array:
         """Which paths end in a region that passes the test."""
-        return np.fromiter(map(test, self.regions), bool, len(self))
+        mask: Array = np.fromiter(map(test, self.regions), bool, len(self))
+        return mask
 
     def below(self, mask: Array) -> Array:
         """The marked paths and everything that they call."""
