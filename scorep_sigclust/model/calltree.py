@@ -71,8 +71,7 @@ class CallTree:
 
     def where(self, test: Callable[[Region], bool]) -> Array:
         """Which paths end in a region that passes the test."""
-        mask: Array = np.fromiter(map(test, self.regions), bool, len(self))
-        return mask
+        return np.fromiter(map(test, self.regions), bool, len(self))
 
     def below(self, mask: Array) -> Array:
         """The marked paths and everything that they call."""
@@ -88,7 +87,8 @@ class CallTree:
     @cached_property
     def task_root(self) -> Array:
         """The TASKS node. Its time is also in the task stubs, so it does not add to the root."""
-        return self.where(lambda r: r.name == "TASKS" and r.role == "artificial") & (self.parents == 0)
+        root: Array = self.where(lambda r: r.name == "TASKS" and r.role == "artificial") & (self.parents == 0)
+        return root
 
     @cached_property
     def task_stubs(self) -> Array:

@@ -246,6 +246,7 @@ static void forget_counters(Fold *fold)
 
 void fold_end_location(Fold *fold)
 {
+    forget_routes(fold);
     threads_end_location(fold);
     pop_to(fold, 1);
     if (fold->events && fold->now > fold->rank.last_time)

@@ -107,6 +107,19 @@ typedef struct {
     uint32_t node, flags;
 } Step;
 
+enum { ROUTE_CACHE_SIZE = 256, ROUTE_KEY_SIZE = 16, ROUTE_SCRIPT_SIZE = 32 };
+
+/* A message that the fast loop has met on this location: all of its record but the request id. */
+typedef struct {
+    uint64_t key[2], mask[2]; /* the bytes of its peer, communicator, tag and size */
+    uint8_t kind, key_size, script_size; /* kind 0 is a free place */
+    uint8_t next;                        /* the route that followed it last time */
+    uint64_t untallied;
+    Mark mark;
+    Message message;
+    uint8_t script[ROUTE_SCRIPT_SIZE + LONGEST_PACKED];
+} Route;
+
 typedef struct {
     const Tables *tables;
     CallTree tree;
@@ -144,6 +157,8 @@ typedef struct {
     Indices chain;         /* scratch: the regions of a calling context */
     Indices local_regions; /* the fast loop's cache: local id to index */
     Step steps[STEP_CACHE_SIZE];
+    Route routes[ROUTE_CACHE_SIZE];
+    uint8_t last_route;
 } Fold;
 
 void fold_init(Fold *fold, const Tables *tables, bool scripts);
@@ -214,11 +229,11 @@ ALWAYS_INLINE void count_collective(Fold *fold, const Frame *frame, const uint64
     sign_collective(&fold->signer, (unsigned)field[0], comm, (uint32_t)field[2], field[3], field[4]);
 }
 
-/* A point-to-point record: peer, communicator, tag, bytes. Gives the partner's world rank, or NONE. */
-ALWAYS_INLINE uint32_t count_message(Fold *fold, const Frame *frame, uint32_t kind, const uint64_t *field)
+/* A point-to-point record: peer, communicator, tag, bytes. */
+ALWAYS_INLINE Message describe_message(Fold *fold, const Frame *frame, uint32_t kind, const uint64_t *field)
 {
     uint32_t comm = defined(fold->tables, IDS_COMM, field[1]);
-    Message message = {
+    return (Message){
         .kind = (uint8_t)kind,
         .received = kind >= EVENT_RECV,
         .polled = frame->flags & REGION_POLLING,
@@ -227,6 +242,12 @@ ALWAYS_INLINE uint32_t count_message(Fold *fold, const Frame *frame, uint32_t ki
         .tag = (uint32_t)field[2],
         .bytes = known_size(field[3]),
     };
+}
+
+/* Gives the partner's world rank, or NONE. */
+ALWAYS_INLINE uint32_t count_message(Fold *fold, const Frame *frame, uint32_t kind, const uint64_t *field)
+{
+    Message message = describe_message(fold, frame, kind, field);
     fold->rank.odd[ODD_UNRESOLVED_PEER] += message.partner == NONE;
     fold->tree.nodes.items[frame->sink].bytes[message.received] += message.bytes;
     sign_message(&fold->signer, message);
@@ -256,6 +277,8 @@ void threads_begin_rank(Threads *threads);
 void threads_end_location(Fold *fold);
 void threads_free(Threads *threads);
 
+/* Brings the signer up to date with the fast loop. */
+void forget_routes(Fold *fold);
 void fold_metric(Fold *fold, const Event *row);
 void fold_transfer(Fold *fold, Event *row);
 /* Whether the record that comes next goes into the script. Calls are not records. */

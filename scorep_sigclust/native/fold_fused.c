@@ -118,16 +118,84 @@ ALWAYS_INLINE bool is_usual_peer(const Tables *tables, uint64_t comm_id, uint64_
     return comm != NONE && tables->comms.items[comm].kind == COMM_GROUP && peer < tables->comms.items[comm].size[0];
 }
 
-ALWAYS_INLINE bool fused_message(Fold *fold, const Reader *reader, Position *position, const char *layout)
+static void forget_route(Fold *fold, Route *route)
+{
+    if (route->untallied)
+        tally_messages(&fold->signer, route->message, route->untallied);
+    route->untallied = route->kind = 0;
+}
+
+void forget_routes(Fold *fold)
+{
+    for (size_t i = 0; i < ROUTE_CACHE_SIZE; i++)
+        forget_route(fold, &fold->routes[i]);
+}
+
+/* No packed number is the start of another, so equal bytes are equal fields. */
+ALWAYS_INLINE bool is_route_of(const Route *route, const uint8_t *record)
+{
+    uint64_t bytes[2];
+    memcpy(bytes, record + 2, sizeof bytes);
+    return !(((bytes[0] ^ route->key[0]) & route->mask[0]) | ((bytes[1] ^ route->key[1]) & route->mask[1])
+             | (record[0] ^ route->kind));
+}
+
+/* Finds or makes the route of a message that was not the expected one. NULL declines it. */
+static __attribute__((noinline)) Route *find_route(Fold *fold, const Reader *reader, const Frame *frame,
+                                                   const uint8_t *record)
 {
     uint64_t field[EVENT_FIELDS];
-    uint32_t kind = *position->at;
-    const uint8_t *end = peek_fields(position->at, layout, true, field);
+    const uint8_t *end = peek_fields(record + 1, "pCiq", false, field);
+    size_t size = end ? (size_t)(end - record) - 2 : SIZE_MAX;
+    if (size > ROUTE_KEY_SIZE || size > record[1])
+        return NULL;
+    Hash spread = hash_absorb((Hash){record[0] ^ field[0] << 8 ^ field[1] << 32, 0}, field[2] << 16 ^ field[3] << 40);
+    Route *route = &fold->routes[spread.low % ROUTE_CACHE_SIZE];
+    if (is_route_of(route, record))
+        return route;
     field[1] = global_id(&reader->local, MAPPING_COMM, field[1]);
-    if (UNLIKELY(!end || !is_usual_peer(fold->tables, field[1], field[0])))
+    if (!is_usual_peer(fold->tables, field[1], field[0]))
+        return NULL;
+
+    forget_route(fold, route);
+    memcpy(route->key, record + 2, ROUTE_KEY_SIZE);
+    route->mask[0] = LOW_BYTES[size < 8 ? size : 8];
+    route->mask[1] = LOW_BYTES[size < 8 ? 0 : size - 8];
+    route->key_size = (uint8_t)size;
+    route->message = describe_message(fold, frame, record[0], field);
+    route->mark = mark_message(&fold->signer, route->message);
+    route->script[0] = route->kind = record[0];
+    route->script_size = (uint8_t)(script_put_fields(&fold->script, route->script + 1, "pCiq", field) - route->script);
+    return route;
+}
+
+/* Programs send the same few messages in the same order, so the usual one needs no decoding at all. */
+ALWAYS_INLINE bool fused_message(Fold *fold, const Reader *reader, Position *position, bool has_request)
+{
+    const uint8_t *record = position->at, *end = record + 2 + record[1];
+    if (UNLIKELY(position->top->flags & REGION_POLLING))
         return false;
-    count_message(fold, position->top, kind, field);
-    script_record(&fold->script, kind, layout, field);
+    uint8_t *next = &fold->routes[fold->last_route].next;
+    Route *route = &fold->routes[*next];
+    if (UNLIKELY(!is_route_of(route, record))) {
+        if (!(route = find_route(fold, reader, position->top, record)))
+            return false;
+        *next = (uint8_t)(route - fold->routes);
+    }
+    const uint8_t *at = record + 2 + route->key_size;
+    unsigned odd = 0;
+    uint64_t request = has_request ? peek_packed(&at, 8, &odd) : 0;
+    if (UNLIKELY(odd || at != end))
+        return false;
+
+    fold->last_route = *next;
+    route->untallied++;
+    fold->tree.nodes.items[position->top->sink].bytes[route->message.received] += route->message.bytes;
+    sign_mark(&fold->signer, &route->mark, false);
+    if (fold->script.enabled) {
+        uint8_t *item = memcpy(script_room(&fold->script), route->script, ROUTE_SCRIPT_SIZE);
+        script_commit(&fold->script, script_put_fields(&fold->script, item + route->script_size, has_request ? "r" : "", &request));
+    }
     position->at = end;
     return true;
 }
@@ -157,37 +225,36 @@ ALWAYS_INLINE bool fused_note(Fold *fold, Position *position, const char *layout
     return true;
 }
 
-/* Rising unsigned counters, as hardware gives them. */
-ALWAYS_INLINE bool fused_metric(Fold *fold, const Reader *reader, Position *position)
+/* With a literal `count` the loops unroll, and the values stay in registers. */
+ALWAYS_INLINE bool fused_values(Fold *fold, Position *position, const uint8_t *at, uint32_t index, uint32_t count)
 {
-    const uint8_t *at = position->at + 2, *end = at + position->at[1];
-    unsigned odd = position->at[1] == LONG_LENGTH;
-    uint64_t id = global_id(&reader->local, MAPPING_METRIC, peek_packed(&at, 4, &odd));
-    uint32_t index = id_table_get(&fold->tables->ids[IDS_METRIC], id), count = *at++;
-    if (UNLIKELY(index == NONE || count - 1 >= MOST_FUSED_VALUES || count != fold->tables->metrics.items[index].size))
-        return false;
+    const uint8_t *end = position->at + 2 + position->at[1];
     uint32_t first = fold->tables->metrics.items[index].first_slot, node = position->top->sink;
     const SlotRow *slots = &fold->tables->slots.items[first];
     Counter *counters = &fold->counters[first];
-    uint64_t values[MOST_FUSED_VALUES];
+    uint64_t amounts[MOST_FUSED_VALUES];
     for (uint32_t i = 0; i < count; i++) {
-        if (UNLIKELY(at >= end || *at++ == TYPE_DOUBLE))
+        uint64_t value;
+        size_t size = at[1];
+        if (UNLIKELY(at[0] != TYPE_UINT64 || size > 8 || !counters[i].plain))
             return false;
-        values[i] = peek_packed(&at, 8, &odd);
-        odd |= !counters[i].plain | (values[i] < counters[i].last);
+        memcpy(&value, at + 2, sizeof value);
+        at += 2 + size;
+        if (UNLIKELY(__builtin_sub_overflow(value & LOW_BYTES[size], counters[i].last, &amounts[i])
+                     || amounts[i] > INT64_MAX))
+            return false;
     }
-    if (UNLIKELY(odd || at != end))
+    if (UNLIKELY(at != end))
         return false;
 
     uint64_t start = fold->metric_times[index];
     Span span = {0, node, start, position->now, position->now - start, 0, 0};
     for (uint32_t i = 0; i < count; i++) {
-        uint64_t amount = values[i] - counters[i].last;
-        counters[i].last = values[i];
-        *column_cell(fold, slots[i].column, node) += amount;
+        counters[i].last += amounts[i];
+        *column_cell(fold, slots[i].column, node) += amounts[i];
         if (counters[i].weighted) {
-            span.occupancy += slots[i].occupancy_weight * (double)amount;
-            span.requests += slots[i].request_weight * (double)amount;
+            span.occupancy += slots[i].occupancy_weight * (double)(int64_t)amounts[i];
+            span.requests += slots[i].request_weight * (double)(int64_t)amounts[i];
         }
     }
     fold->metric_times[index] = position->now;
@@ -195,6 +262,23 @@ ALWAYS_INLINE bool fused_metric(Fold *fold, const Reader *reader, Position *posi
         timeline_add(&fold->timeline, span);
     position->at = end;
     return true;
+}
+
+/* Rising unsigned counters, as hardware gives them. */
+ALWAYS_INLINE bool fused_metric(Fold *fold, const Reader *reader, Position *position)
+{
+    const uint8_t *at = position->at + 2;
+    unsigned odd = position->at[1] == LONG_LENGTH;
+    uint64_t id = global_id(&reader->local, MAPPING_METRIC, peek_packed(&at, 4, &odd));
+    uint32_t index = id_table_get(&fold->tables->ids[IDS_METRIC], id), count = *at++;
+    if (UNLIKELY(odd || index == NONE || count != fold->tables->metrics.items[index].size))
+        return false;
+    switch (count) {
+    case 2: return fused_values(fold, position, at, index, 2);
+    case 3: return fused_values(fold, position, at, index, 3);
+    case 4: return fused_values(fold, position, at, index, 4);
+    default: return count - 1 < MOST_FUSED_VALUES && fused_values(fold, position, at, index, count);
+    }
 }
 
 ALWAYS_INLINE bool fused_timestamp(const ClockSegment *clock, bool drifting, Position *position)
@@ -220,9 +304,9 @@ ALWAYS_INLINE bool fused_record(Fold *fold, const Reader *reader, Position *posi
     case EVENT_METRIC:
         return fused_metric(fold, reader, position);
     case EVENT_SEND: case EVENT_RECV:
-        return fused_message(fold, reader, position, "pCiq");
+        return fused_message(fold, reader, position, false);
     case EVENT_ISEND: case EVENT_IRECV:
-        return fused_message(fold, reader, position, "pCiqr");
+        return fused_message(fold, reader, position, true);
     case EVENT_ISEND_COMPLETE: case EVENT_IRECV_REQUEST: case EVENT_REQUEST_TEST:
         return fused_note(fold, position, "r", false);
     case EVENT_COLLECTIVE_BEGIN:

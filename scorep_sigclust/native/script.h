@@ -58,12 +58,8 @@ ALWAYS_INLINE void script_leave(Script *script)
 }
 
 /* With a literal `layout` the loop unrolls into straight code. */
-ALWAYS_INLINE void script_record(Script *script, uint32_t kind, const char *layout, const uint64_t *field)
+ALWAYS_INLINE uint8_t *script_put_fields(Script *script, uint8_t *at, const char *layout, const uint64_t *field)
 {
-    if (!script->enabled)
-        return;
-    uint8_t *at = script_room(script);
-    *at++ = (uint8_t)kind;
 #pragma GCC unroll 6
     for (int i = 0; i < EVENT_FIELDS; i++) {
         if (!layout[i])
@@ -77,7 +73,16 @@ ALWAYS_INLINE void script_record(Script *script, uint32_t kind, const char *layo
         }
         at = put_counted(at, value, false);
     }
-    script_commit(script, at);
+    return at;
+}
+
+ALWAYS_INLINE void script_record(Script *script, uint32_t kind, const char *layout, const uint64_t *field)
+{
+    if (!script->enabled)
+        return;
+    uint8_t *at = script_room(script);
+    *at = (uint8_t)kind;
+    script_commit(script, script_put_fields(script, at + 1, layout, field));
 }
 
 /* Reads scripts back. Rows have no time; ENTER has the fields region, context and the path's number. */

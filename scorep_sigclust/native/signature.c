@@ -14,8 +14,11 @@ static void partners_free(Partners *partners)
     free(partners->list.items);
 }
 
-Partner *add_partner(Partners *partners, uint32_t rank)
+Partner *find_partner(Partners *partners, uint32_t rank)
 {
+    uint32_t index = map_get(&partners->index, rank, 0);
+    if (index != NONE)
+        return &partners->list.items[index];
     Partner *partner = APPEND(partners->list);
     *partner = (Partner){.rank = rank};
     map_set(&partners->index, rank, 0, (uint32_t)partners->list.count - 1);
@@ -33,6 +36,48 @@ void thread_signer_free(ThreadSigner *signer)
     partners_free(&signer->partners);
 }
 
+/* Counts a parameter without order, so that `explain` can tell which ones differ between ranks. */
+static void sign_variation(ThreadSigner *signer, int parameter, uint64_t value, uint64_t count)
+{
+    signer->varies[parameter] += hash_absorb((Hash){0, 0}, value).low * count;
+}
+
+static uint32_t distance_around(const ThreadSigner *signer, uint32_t partner)
+{
+    return partner == NONE ? NONE : partner - signer->rank + (partner < signer->rank ? signer->rank_count : 0);
+}
+
+Mark mark_message(ThreadSigner *signer, Message message)
+{
+    Partner *partner = find_partner(&signer->partners, message.partner);
+    if (!partner->number && !message.polled)
+        partner->number = ++signer->numbered;
+    uint32_t offset = message.partner == NONE ? 1u << 31 : message.partner - signer->rank;
+    Hash exact = {(uint64_t)message.comm << 8 | message.kind, (uint64_t)offset << 32 | message.tag};
+    exact = hash_finish(hash_absorb(hash_finish(exact), message.bytes));
+    /* Ranks fit in 24 bits, which leaves 8 for the kind. */
+    return (Mark){exact, partner->number << 8 | message.kind, distance_around(signer, message.partner) << 8 | message.kind};
+}
+
+void tally_messages(ThreadSigner *signer, Message message, uint64_t count)
+{
+    Partner *partner = find_partner(&signer->partners, message.partner);
+    partner->messages[message.received] += count;
+    partner->bytes[message.received] += message.bytes * count;
+    partner->polled[message.received] += message.polled * count;
+    signer->active = true;
+    sign_variation(signer, VARY_TAGS, message.tag, count);
+    sign_variation(signer, VARY_BYTES, message.bytes, count);
+    sign_variation(signer, VARY_COMMS, message.comm, count);
+}
+
+void sign_message(ThreadSigner *signer, Message message)
+{
+    Mark mark = mark_message(signer, message);
+    sign_mark(signer, &mark, message.polled);
+    tally_messages(signer, message, 1);
+}
+
 void sign_collective(ThreadSigner *signer, unsigned operation, uint32_t comm, uint32_t root, uint64_t sent,
                      uint64_t received)
 {
@@ -40,16 +85,16 @@ void sign_collective(ThreadSigner *signer, unsigned operation, uint32_t comm, ui
     exact = hash_absorb(exact, (uint64_t)comm << 32 | root);
     signer->exact = hash_absorb(hash_absorb(exact, sent), received);
     signer->active = true;
-    sign_variation(signer, VARY_COMMS, comm);
-    sign_variation(signer, VARY_ROOTS, root);
-    sign_variation(signer, VARY_BYTES, sent);
-    sign_variation(signer, VARY_BYTES, ~received);
+    sign_variation(signer, VARY_COMMS, comm, 1);
+    sign_variation(signer, VARY_ROOTS, root, 1);
+    sign_variation(signer, VARY_BYTES, sent, 1);
+    sign_variation(signer, VARY_BYTES, ~received, 1);
 }
 
 void sign_bytes(ThreadSigner *signer, uint64_t bytes)
 {
     signer->exact = hash_absorb(hash_absorb(signer->exact, signer->calls << 8), bytes);
-    sign_variation(signer, VARY_BYTES, bytes);
+    sign_variation(signer, VARY_BYTES, bytes, 1);
 }
 
 void rank_signer_begin(RankSigner *signer)

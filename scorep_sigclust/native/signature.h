@@ -23,6 +23,12 @@ ALWAYS_INLINE Hash hash_join(Hash hash, Hash other)
     return hash_absorb(hash_absorb(hash, other.low), other.high);
 }
 
+/* Takes in a finished hash in one round. Different ones give different states. */
+ALWAYS_INLINE Hash hash_chain(Hash hash, Hash finished)
+{
+    return hash_absorb((Hash){hash.low ^ finished.low, hash.high + finished.high}, 0);
+}
+
 /* Spreads every input over both halves, as a hash needs before it is added to others. */
 ALWAYS_INLINE Hash hash_finish(Hash hash)
 {
@@ -91,52 +97,36 @@ ALWAYS_INLINE void sign_call(ThreadSigner *signer, Hash path, bool polling)
         return;
     }
     signer->calls++;
-    signer->sequence = hash_join(signer->sequence, path);
+    signer->sequence = hash_chain(signer->sequence, path);
     signer->visits = hash_add(signer->visits, path);
 }
 
-Partner *add_partner(Partners *partners, uint32_t rank);
+/* Adds it if it is new. */
+Partner *find_partner(Partners *partners, uint32_t rank);
 
-ALWAYS_INLINE Partner *find_partner(Partners *partners, uint32_t rank)
+/* What a message adds to the ordered hashes, wherever it stands. Messages repeat, so a caller may keep it. */
+typedef struct {
+    Hash exact;
+    uint32_t pattern, peers;
+} Mark;
+
+/* Numbers a new partner, so call it in the order of the messages. */
+Mark mark_message(ThreadSigner *signer, Message message);
+
+ALWAYS_INLINE void sign_mark(ThreadSigner *signer, const Mark *mark, bool polled)
 {
-    uint32_t index = map_get(&partners->index, rank, 0);
-    return LIKELY(index != NONE) ? &partners->list.items[index] : add_partner(partners, rank);
-}
-
-/* Counts a parameter without order, so that `explain` can tell which ones differ between ranks. */
-ALWAYS_INLINE void sign_variation(ThreadSigner *signer, int parameter, uint64_t value)
-{
-    signer->varies[parameter] += hash_absorb((Hash){0, 0}, value).low;
-}
-
-ALWAYS_INLINE uint32_t distance_around(const ThreadSigner *signer, uint32_t partner)
-{
-    return partner == NONE ? NONE : partner - signer->rank + (partner < signer->rank ? signer->rank_count : 0);
-}
-
-ALWAYS_INLINE void sign_message(ThreadSigner *signer, Message message)
-{
-    Partner *partner = find_partner(&signer->partners, message.partner);
-    partner->messages[message.received]++;
-    partner->bytes[message.received] += message.bytes;
-    signer->active = true;
-
-    uint64_t place = signer->calls << 8 | message.kind;
-    uint32_t offset = message.partner == NONE ? 1u << 31 : message.partner - signer->rank;
-    if (UNLIKELY(message.polled)) {
-        partner->polled[message.received]++;
-    } else {
-        if (UNLIKELY(!partner->number))
-            partner->number = ++signer->numbered;
-        signer->pattern = hash_absorb(hash_absorb(signer->pattern, place), partner->number);
-        signer->peers = hash_absorb(hash_absorb(signer->peers, place), distance_around(signer, message.partner));
+    uint64_t place = signer->calls << 32;
+    signer->exact = hash_chain(signer->exact, (Hash){mark->exact.low + signer->calls, mark->exact.high});
+    if (!polled) {
+        signer->pattern = hash_absorb(signer->pattern, place | mark->pattern);
+        signer->peers = hash_absorb(signer->peers, place | mark->peers);
     }
-    Hash exact = hash_absorb(signer->exact, place ^ (uint64_t)message.comm << 40);
-    signer->exact = hash_absorb(hash_absorb(exact, (uint64_t)offset << 32 | message.tag), message.bytes);
-    sign_variation(signer, VARY_TAGS, message.tag);
-    sign_variation(signer, VARY_BYTES, message.bytes);
-    sign_variation(signer, VARY_COMMS, message.comm);
 }
+
+/* What counts without order. Call it at any time before the thread is added to its rank. */
+void tally_messages(ThreadSigner *signer, Message message, uint64_t count);
+/* All three steps, for one message. */
+void sign_message(ThreadSigner *signer, Message message);
 
 /* `root` is a rank of the communicator. Only `exact` depends on any of this. */
 void sign_collective(ThreadSigner *signer, unsigned operation, uint32_t comm, uint32_t root, uint64_t sent,
