@@ -208,7 +208,7 @@ void thread_enter_context(Thread *thread, uint32_t context)
 
 static void learn_partner(Thread *thread, const void *peer)
 {
-    add_partner(&thread->signer.partners, *(const uint32_t *)peer);
+    find_partner(&thread->signer.partners, *(const uint32_t *)peer);
 }
 
 /* Within one channel, distinct peers are distinct ranks, which is all that a pattern needs. Whether peers of

@@ -140,9 +140,18 @@ ALWAYS_INLINE bool is_route_of(const Route *route, const uint8_t *record)
              | (record[0] ^ route->kind));
 }
 
+/* What follows a route's bytes. False unless the record ends there. */
+ALWAYS_INLINE bool peek_request(const uint8_t *record, size_t key_size, bool has_request, uint64_t *request)
+{
+    const uint8_t *at = record + 2 + key_size;
+    unsigned odd = 0;
+    *request = has_request ? peek_packed(&at, 8, &odd) : 0;
+    return !odd && at == record + 2 + record[1];
+}
+
 /* Finds or makes the route of a message that was not the expected one. NULL declines it. */
 static __attribute__((noinline)) Route *find_route(Fold *fold, const Reader *reader, const Frame *frame,
-                                                   const uint8_t *record)
+                                                   const uint8_t *record, bool has_request)
 {
     uint64_t field[EVENT_FIELDS];
     const uint8_t *end = peek_fields(record + 1, "pCiq", false, field);
@@ -154,7 +163,9 @@ static __attribute__((noinline)) Route *find_route(Fold *fold, const Reader *rea
     if (is_route_of(route, record))
         return route;
     field[1] = global_id(&reader->local, MAPPING_COMM, field[1]);
-    if (!is_usual_peer(fold->tables, field[1], field[0]))
+    uint64_t request;
+    /* Making a route numbers its partner, so the record has to be whole. */
+    if (!is_usual_peer(fold->tables, field[1], field[0]) || !peek_request(record, size, has_request, &request))
         return NULL;
 
     forget_route(fold, route);
@@ -178,14 +189,12 @@ ALWAYS_INLINE bool fused_message(Fold *fold, const Reader *reader, Position *pos
     uint8_t *next = &fold->routes[fold->last_route].next;
     Route *route = &fold->routes[*next];
     if (UNLIKELY(!is_route_of(route, record))) {
-        if (!(route = find_route(fold, reader, position->top, record)))
+        if (!(route = find_route(fold, reader, position->top, record, has_request)))
             return false;
         *next = (uint8_t)(route - fold->routes);
     }
-    const uint8_t *at = record + 2 + route->key_size;
-    unsigned odd = 0;
-    uint64_t request = has_request ? peek_packed(&at, 8, &odd) : 0;
-    if (UNLIKELY(odd || at != end))
+    uint64_t request;
+    if (UNLIKELY(!peek_request(record, route->key_size, has_request, &request)))
         return false;
 
     fold->last_route = *next;
