@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import ctypes
-import multiprocessing
 import signal
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +32,9 @@ class ProcessEngine:
     ) -> R:
         if len(items) == 1:
             return SerialEngine(self.progress).reduce(work, items, merge, sizes, label)
+        import multiprocessing  # which a small job need not wait for
+        from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
         others = set(multiprocessing.active_children())
         # Forking shares the definitions with the workers without copying them.
         context = multiprocessing.get_context("fork")
