@@ -59,7 +59,7 @@ def test_names_are_unique_and_refer_to_known_things():
 def test_libpfm_gives_the_same_codes_and_we_read_its_spelling(pmu, name):
     library = ctypes.util.find_library("pfm") or missing("libpfm4 is not installed")
     if os.uname().machine != "x86_64":
-        pytest.skip("libpfm4 has the x86 tables only on x86")
+        missing("libpfm4 has the x86 tables only on x86")
     pair = parse_pair(name, PAIRS)
     events = [*pair.events, *filter(None, [pair.pending])]
     command = [sys.executable, "-c", ENCODE, library, *(event.name for event in events)]

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import missing, need_tool
+from support import missing, missing, need_tool
 
 from scorep_sigclust.cli.latency import main
 from scorep_sigclust.errors import InputError, UsageError
@@ -61,7 +61,7 @@ def test_real_perf(layout, locale, locales, watch):
     environment = os.environ | {"LOCPATH": str(locales), "LC_ALL": f"{locale}.UTF-8"}
     perf = subprocess.run([*command, "--", *work], env=environment, capture_output=True, encoding="utf-8")
     if perf.returncode:
-        pytest.skip(f"perf may not count here: {perf.stderr[:100]}")
+        missing(f"perf cannot count here: {perf.stderr[:100]}")
     total = watch(perf.stderr, "--pair", "task-clock / software/config=1/")[-1]
     assert total["cycles"] == pytest.approx(1, rel=0.1)
     assert total["requests"] > 10**6
