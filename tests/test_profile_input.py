@@ -187,3 +187,9 @@ def test_a_profile_of_one_call_path_is_one_class(tmp_path):
 
 def test_collapsed_paths_are_reported(trace):
     assert "MAX_CALLPATH_DEPTH" in read_profile(trace("tiny-recursion-4") / "profile.cubex").warnings[0]
+
+
+def test_nodes_are_named_as_in_the_trace():
+    ours, theirs = read_profile(PROFILE).system, analyze(EXAMPLE, jobs=1).run.system
+    assert ours.host_of(18) == "node03"
+    assert ours.nodes == theirs.nodes

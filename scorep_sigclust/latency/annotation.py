@@ -17,7 +17,7 @@ from scorep_sigclust.latency.entries import (
 )
 from scorep_sigclust.latency.recognition import Recognition
 from scorep_sigclust.latency.totals import PairTotals, Totals, read_totals
-from scorep_sigclust.latency.wording import node_name, short_name
+from scorep_sigclust.latency.wording import short_name
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
 
@@ -57,7 +57,7 @@ def _pair_block(run: Run, totals: PairTotals) -> Entry:
         "total": estimate_entry(match, nodes.sum()),
         "node_count": int(np.count_nonzero(latencies)),
         "nodes": [
-            {"node": node_name(run.system, node)} | estimate_entry(match, nodes[node])
+            {"node": run.system.nodes[node].name} | estimate_entry(match, nodes[node])
             for node in heaviest(latencies, MOST_NODES)
         ],
     }

@@ -11,7 +11,7 @@ import numpy as np
 from scorep_sigclust.latency.counts import ratio
 from scorep_sigclust.latency.entries import Entry, number
 from scorep_sigclust.latency.stretches import starts_of_runs
-from scorep_sigclust.latency.wording import node_name, ranks_text, time_lost_text
+from scorep_sigclust.latency.wording import ranks_text, time_lost_text
 from scorep_sigclust.model.counters import CounterPair
 from scorep_sigclust.model.definitions import Array
 from scorep_sigclust.model.run import Run
@@ -111,7 +111,7 @@ def _apart_if_few(same: list[Disturbance]) -> list[list[Disturbance]]:
 
 
 def interference_finding(run: Run, pair: CounterPair, disturbance: Disturbance) -> Entry:
-    episodes, node = disturbance.episodes, node_name(run.system, disturbance.node)
+    episodes, node = disturbance.episodes, run.system.nodes[disturbance.node].name
     ranks = np.unique(episodes["rank"])
     factor = 1 + disturbance.excess / episodes["usual"].sum()
     timed = run.kind == "trace"

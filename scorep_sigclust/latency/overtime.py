@@ -11,7 +11,6 @@ from scorep_sigclust.latency.baseline import Compared
 from scorep_sigclust.latency.counts import ratio
 from scorep_sigclust.latency.entries import Entry, heaviest, number
 from scorep_sigclust.latency.stretches import TIME_BINS, Stretches
-from scorep_sigclust.latency.wording import node_name
 from scorep_sigclust.model.counters import CounterPair
 from scorep_sigclust.model.definitions import Array
 from scorep_sigclust.model.result import Result, Series
@@ -88,7 +87,7 @@ class OverTime:
             "unit": _UNITS[self.pair.clock],
             "nodes": [
                 {
-                    "node": node_name(self.run.system, node),
+                    "node": self.run.system.nodes[node].name,
                     "latency": [number(value, 4) for value in self.latency.values(node)],
                     "relative": [number(value, 3) for value in self.relative.values(node)],
                 }

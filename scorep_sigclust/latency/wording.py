@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from scorep_sigclust.model.definitions import Array, System
+from scorep_sigclust.model.definitions import Array
 from scorep_sigclust.model.ranks import format_ranks
 
 _WIDTH = 40
@@ -10,12 +10,6 @@ _WIDTH = 40
 
 def short_name(name: str) -> str:
     return name if len(name) <= _WIDTH else name[: _WIDTH - 3] + "..."
-
-
-def node_name(system: System, node: int) -> str:
-    """Score-P's profiles put the kind before the name, its traces do not."""
-    own = system.nodes[node]
-    return own.name.removeprefix(f"{own.kind} ")
 
 
 def ranks_text(ranks: Array) -> str:

@@ -31,10 +31,7 @@ def read_system(reader: CubeReader) -> tuple[System, Array]:
         reader.warnings.append(f"ignored {ignored} locations that belong to no rank")
     order = [key[-1] for key in keys]
     system = System(
-        [
-            SystemNode(node.name, node.kind, None if node.parent == cube.NO_PARENT else node.parent)
-            for node in document.system_nodes
-        ],
+        list(map(_node, document.system_nodes)),
         [document.groups[group].name for group in processes],
         np.array([document.groups[group].node for group in processes]),
         np.searchsorted([key[0] for key in keys], np.arange(len(processes) + 1)),
@@ -43,6 +40,12 @@ def read_system(reader: CubeReader) -> tuple[System, Array]:
         _topologies(document, {place: number for number, place in enumerate(order)}),
     )
     return system, np.array(order)
+
+
+def _node(node: cube.SystemNode) -> SystemNode:
+    """Score-P's profiles put the kind before the name, and its traces do not."""
+    parent = None if node.parent == cube.NO_PARENT else node.parent
+    return SystemNode(node.name.removeprefix(f"{node.kind} "), node.kind, parent)
 
 
 def _processes(reader: CubeReader, kinds: list[LocationKind]) -> list[int]:
