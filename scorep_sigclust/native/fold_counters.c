@@ -77,6 +77,9 @@ static void count_value(Fold *fold, uint32_t slot_index, uint32_t node, unsigned
         if (!*cell || level > double_of_bits(*cell))
             *cell = bits_of_double(level == 0 ? -0.0 : level); /* a cell without bits has no value yet */
     }
+    /* An idle worker's counts are left out, and a new thread that takes its place starts from zero. */
+    if (node == OUTSIDE && fold->kind == LOCATION_THREAD && slot->rule == COUNT_DIFFERENCE)
+        counter->last = value;
     if (slot->rule != COUNT_MAXIMUM) {
         uint64_t amount = amount_of(fold, slot, counter, value);
         add_to_cell(fold, slot, node, amount);
@@ -95,6 +98,9 @@ static void count_value(Fold *fold, uint32_t slot_index, uint32_t node, unsigned
  * between its kernels, unless they are the counters that each kernel is measured with. */
 static uint32_t counting_node(Fold *fold, const MetricRow *metric)
 {
+    /* A task switch has no values, so those before a task's first Enter cover the wait for that task. */
+    if (top_frame(fold)->region == FRAME_TASK)
+        return top_frame(fold)[-1].sink;
     bool per_call = fold->tables->slots.items[metric->first_slot].rule == COUNT_DIFFERENCE;
     if (fold->kind < LOCATION_GPU || (fold->kind == LOCATION_GPU && per_call) || fold->stack.count > 1)
         return top_frame(fold)->sink;
