@@ -8,7 +8,7 @@ import os
 import shutil
 import signal
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,16 +47,16 @@ def staged(
     `force` replaces a directory that `manifest` recognises; what the user added moves to the new one.
     Scratch files survive an interruption, and `resume` keeps them.
     """
-    place = target.resolve()
+    place = Path(os.path.realpath(target))
     _check_target(target, inputs, force, manifest)
     place.parent.mkdir(parents=True, exist_ok=True)
     home = place.with_name(f".{place.name[:200]}.partial")
     stage = Stage(home / "output", home / "scratch")
     with _locked(home, target):
-        if (home / "earlier").exists() and not place.exists():
-            (home / "earlier").rename(place)  # an earlier job was killed between its two renames
-            _check_target(target, inputs, force, manifest)
-        for stale in (stage.output, home / "earlier", *([] if resume else [stage.scratch])):
+        shutil.rmtree(home / "replaced", ignore_errors=True)
+        _rescue(home / "earlier", place, manifest)  # an earlier job may have been killed between its renames
+        _check_target(target, inputs, force, manifest)
+        for stale in (stage.output, *([] if resume else [stage.scratch])):
             shutil.rmtree(stale, ignore_errors=True)
         resumable = resume
         try:
@@ -74,8 +74,30 @@ def staged(
         except OSError as error:
             raise _describe(error, home, target) from None
         finally:
+            _rescue(home / "earlier", place, manifest)
             resumable = resumable and any(stage.scratch.glob("*"))
             shutil.rmtree(stage.output if resumable else home, ignore_errors=True)
+
+
+def _rescue(earlier: Path, place: Path, manifest: Manifest) -> None:
+    """Give a replaced result up only when the new one is in place, and has all that the user had added."""
+    if not earlier.exists():
+        return
+    if not place.exists():
+        earlier.rename(place)
+        return
+    for name in _foreign(earlier, manifest):
+        if not os.path.lexists(place / name):
+            with suppress(OSError):
+                (earlier / name).rename(place / name)
+    if left := _foreign(earlier, manifest):
+        raise SigclustError(f"{earlier / left[0]}: cannot be moved back into {place}; move it yourself")
+    shutil.rmtree(earlier.rename(earlier.with_name("replaced")), ignore_errors=True)
+
+
+def _foreign(directory: Path, manifest: Manifest) -> list[str]:
+    ours = manifest(directory) or ()
+    return sorted(entry.name for entry in directory.iterdir() if entry.name not in ours)
 
 
 def _describe(error: OSError, home: Path, target: Path) -> SigclustError:
@@ -87,17 +109,26 @@ def _describe(error: OSError, home: Path, target: Path) -> SigclustError:
 
 
 def _check_target(target: Path, inputs: Collection[Path], force: bool, manifest: Manifest) -> None:
-    place = target.resolve()
+    place = Path(os.path.realpath(target))
     for path in inputs:
         if path.resolve().is_relative_to(place):
             raise SigclustError(
                 f"{target}: holds the input {path}, which is never changed; choose another -o"
             )
-    if not place.exists() or (place.is_dir() and not any(place.iterdir())):
+    if not os.path.lexists(place):
         return
-    if not place.is_dir() or manifest(place) is None:
+    empty = place.is_dir() and not any(place.iterdir())
+    if not empty and (not place.is_dir() or manifest(place) is None):
         raise SigclustError(f"{target}: is in the way and is not an earlier result; choose another -o")
-    if not force:
+    if place.is_mount():
+        raise SigclustError(f"{target}: is a mount point, which cannot be replaced; name a directory in it")
+    with suppress(FileNotFoundError):
+        if Path.cwd().is_relative_to(place):
+            raise SigclustError(
+                f"{target}: holds the current directory, which the result would replace; "
+                "start outside it, or choose another -o"
+            )
+    if not empty and not force:
         raise SigclustError(
             f"{target}: holds an earlier result; replace it with --force or choose another -o"
         )
@@ -125,17 +156,16 @@ def _locked(home: Path, target: Path) -> Iterator[None]:
 def _publish(output: Path, place: Path, earlier: Path, manifest: Manifest) -> None:
     blocked = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
     try:
-        ours = manifest(place)
-        if ours is None:
+        if place.exists():
+            output.chmod(place.stat().st_mode | 0o700)  # a private directory stays private
+        if manifest(place) is None:
             output.rename(place)
             return
-        foreign = [entry.name for entry in place.iterdir() if entry.name not in ours]
-        for name in foreign:
+        for name in _foreign(place, manifest):
             if os.path.lexists(output / name):
                 raise SigclustError(f"{place / name}: is not part of the earlier result; move it away first")
         place.rename(earlier)
         output.rename(place)
-        for name in foreign:
-            (earlier / name).rename(place / name)
+        _rescue(earlier, place, manifest)
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, blocked)

@@ -3,6 +3,7 @@
 import json
 import shutil
 import time
+from pathlib import Path
 
 import pytest
 from support import EXAMPLE, cli, tree_bytes
@@ -136,6 +137,47 @@ def test_a_result_cannot_replace_its_own_input(tmp_path):
     assert tree_bytes(tmp_path) == before
 
 
+def test_the_current_directory_is_not_replaced_under_the_shell(tmp_path):
+    assert_refused(cli(EXAMPLE, "-o", ".", cwd=tmp_path), "current directory")
+    analyze(EXAMPLE, tmp_path / "out")
+    assert_refused(cli(EXAMPLE, "-o", "..", "--force", cwd=tmp_path / "out/traces"), "current directory")
+
+
+def test_a_linked_output_stays_a_link_and_keeps_its_permissions(tmp_path):
+    (tmp_path / "private").mkdir(mode=0o700)
+    (tmp_path / "link").symlink_to("private")
+    for _ in range(2):
+        analyze(EXAMPLE, tmp_path / "link", force=True, write="json")
+        assert (tmp_path / "link").is_symlink() and (tmp_path / "private/clusters.json").exists()
+        assert (tmp_path / "private").stat().st_mode & 0o777 == 0o700
+
+
+def test_a_loop_of_links_gets_one_line(tmp_path):
+    (tmp_path / "loop").symlink_to("loop")
+    assert_refused(cli(EXAMPLE, "-o", "loop", cwd=tmp_path), "in the way")
+    assert_refused(cli("loop", cwd=tmp_path), "no such")
+
+
+@pytest.mark.parametrize("stuck", ["output", "notes.txt"])
+def test_a_rename_that_fails_loses_nothing(tmp_path, monkeypatch, stuck):
+    output, rename = tmp_path / "out", Path.rename
+    analyze(EXAMPLE, output, write="json")
+    (output / "notes.txt").write_text("mine")
+
+    def failing(source, target):
+        if source.name == stuck:
+            raise PermissionError(13, "Permission denied", str(source))
+        return rename(source, target)
+
+    with monkeypatch.context() as patch, pytest.raises(SigclustError):
+        patch.setattr(Path, "rename", failing)
+        analyze(EXAMPLE, output, write="json", force=True)
+    assert (output / "clusters.json").exists()
+    analyze(EXAMPLE, output, write="json", force=True)
+    assert (output / "notes.txt").read_text() == "mine"
+    assert [path.name for path in tmp_path.iterdir()] == ["out"]
+
+
 def test_two_jobs_cannot_write_one_result(tmp_path):
     with staged(tmp_path / "out", []) as stage:
         (stage.output / "first").touch()
@@ -161,7 +203,7 @@ def test_ranks_as_people_type_them(text):
     assert format_ranks(parse_ranks(text)) == "0,16-18"
 
 
-@pytest.mark.parametrize("text", ["-1", "1-", "1.5", "a", "1-2-3", "0-99999999999"])
+@pytest.mark.parametrize("text", ["-1", "1-", "1.5", "a", "1-2-3", "0-99999999999", "1,024"])
 def test_unclear_ranks_are_refused(text):
     with pytest.raises(ValueError, match="rank"):
         parse_ranks(text)

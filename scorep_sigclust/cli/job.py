@@ -69,7 +69,7 @@ def _run(arguments: list[str], engine: Engine | None) -> int:
 
 def default_output(path: Path) -> Path:
     """In the current directory, named after the experiment."""
-    place = path.resolve()
+    place = Path(os.path.realpath(path))
     return Path(f"{(place if place.is_dir() else place.parent).name}-sigclust")
 
 

@@ -11,6 +11,10 @@ _ITEM = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
 
 def parse_ranks(text: str) -> list[int]:
     """Commas or spaces separate; word processors' dashes count as hyphens."""
+    if grouped := re.search(r"(?<![0-9])[1-9][0-9]{0,2},0[0-9]{2}(?![0-9])", text):
+        raise ValueError(
+            f"the comma in {grouped[0]!r} is ambiguous; write a rank as {grouped[0].replace(',', '')}"
+        )
     ranks: set[int] = set()
     for item in re.findall(r"[^,\s]+", re.sub(r"\s*[-\u2010-\u2015\u2212]\s*", "-", text)):
         match = _ITEM.fullmatch(item)
