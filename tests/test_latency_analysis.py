@@ -338,3 +338,11 @@ def test_the_pair_of_a_plugin(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(latency_command, "Registry", lambda: Registry(plugins=[HighBandwidthMemory()]))
     assert latency_command.main(["counters", "--all"]) == 0
     assert "my-hbm" in capsys.readouterr().out
+
+
+def test_timeline_gives_only_the_wanted_ranks(tmp_path):
+    run = Simulation(ranks=300, steps=2).analyse(tmp_path).run
+    everyone = np.concatenate(list(run.latency_timeline(np.ones(300, bool))))
+    for ranks in ([3], [0, 298, 299]):
+        rows = np.concatenate(list(run.latency_timeline(np.isin(np.arange(300), ranks))))
+        assert len(rows) and rows.tolist() == everyone[np.isin(everyone["location"], ranks)].tolist()

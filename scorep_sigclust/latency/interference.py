@@ -10,6 +10,7 @@ import numpy as np
 
 from scorep_sigclust.latency.counts import ratio
 from scorep_sigclust.latency.entries import Entry, number
+from scorep_sigclust.latency.robust import distinct, median
 from scorep_sigclust.latency.stretches import starts_of_runs
 from scorep_sigclust.latency.wording import ranks_text, time_lost_text
 from scorep_sigclust.model.counters import CounterPair
@@ -40,7 +41,7 @@ def find_disturbances(run: Run, episodes: Array, rank_occupancy: Array) -> list[
     if not len(episodes):
         return []
     # Ranks that request next to nothing are measured by the others.
-    scale = np.maximum(rank_occupancy, np.median(rank_occupancy[rank_occupancy > 0]))
+    scale = np.maximum(rank_occupancy, median(rank_occupancy[rank_occupancy > 0]))
     clear, likely = (episodes[name] / scale[episodes["rank"]] for name in ("clear_excess", "likely_excess"))
     nodes = run.system.rank_nodes[episodes["rank"]]
     population = np.bincount(run.system.rank_nodes[rank_occupancy > 0])
@@ -77,7 +78,7 @@ def _coinciding(
         if not _is_evident(episodes["rank"][members], clear[members], likely[members], population):
             continue
         own = episodes[members]
-        first, last = float(np.median(own["start"])), float(np.median(own["end"]))
+        first, last = median(own["start"]), median(own["end"])
         # Noise may have cut the episode of some rank into pieces.
         inside = free & ~members & (start >= first - 2 * padding) & (end <= last + 2 * padding)
         pieces = np.flatnonzero(inside & (2 * rise >= rise[seed]))
@@ -92,7 +93,7 @@ def _coinciding(
 def _recurring_as_one(disturbances: list[Disturbance]) -> list[Disturbance]:
     by_ranks = defaultdict(list)
     for one in disturbances:
-        by_ranks[np.unique(one.episodes["rank"]).tobytes()].append(one)
+        by_ranks[distinct(one.episodes["rank"]).tobytes()].append(one)
     groups = [part for same in by_ranks.values() for part in _apart_if_few(same)]
     return [
         Disturbance(
@@ -112,7 +113,7 @@ def _apart_if_few(same: list[Disturbance]) -> list[list[Disturbance]]:
 
 def interference_finding(run: Run, pair: CounterPair, disturbance: Disturbance) -> Entry:
     episodes, node = disturbance.episodes, run.system.nodes[disturbance.node].name
-    ranks = np.unique(episodes["rank"])
+    ranks = distinct(episodes["rank"])
     factor = 1 + disturbance.excess / episodes["usual"].sum()
     timed = run.kind == "trace"
     when = f"from {disturbance.start:.4g} s to {disturbance.end:.4g} s" if timed else "over the whole run"

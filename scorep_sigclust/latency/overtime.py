@@ -10,6 +10,7 @@ from scorep_sigclust.latency.annotation import MOST_NODES
 from scorep_sigclust.latency.baseline import Compared
 from scorep_sigclust.latency.counts import ratio
 from scorep_sigclust.latency.entries import Entry, heaviest, number
+from scorep_sigclust.latency.robust import distinct
 from scorep_sigclust.latency.stretches import TIME_BINS, Stretches
 from scorep_sigclust.model.counters import CounterPair
 from scorep_sigclust.model.definitions import Array
@@ -62,7 +63,7 @@ class OverTime:
         nodes, duration = self.run.system.rank_nodes, self.run.duration
         self.latency, self.relative = (BinnedRatio(nodes, NODE_BINS, duration) for _ in range(2))
         owners = np.arange(self.run.rank_count) if pair.per_thread else nodes
-        shown = np.unique(owners[self.kept])
+        shown = distinct(owners[self.kept])
         rows = np.where(np.isin(owners, shown), np.searchsorted(shown, owners), -1)
         self.of_kept = BinnedRatio(rows, TIME_BINS, duration)
 
@@ -78,7 +79,7 @@ class OverTime:
         counted = np.flatnonzero(latencies)
         ranked = latencies + np.isin(np.arange(len(latencies)), list(disturbed)) * latencies.max()
         worst = heaviest(ranked, MOST_NODES * 3 // 4)
-        others = np.setdiff1d(counted, worst)
+        others = np.setdiff1d(counted, worst, assume_unique=True)
         room = min(MOST_NODES - len(worst), len(others))
         nodes = sorted([*worst, *others[np.arange(room) * len(others) // max(room, 1)]])
         return {

@@ -11,6 +11,7 @@ import numpy as np
 from scorep_sigclust.latency.counts import SlabCounts, ratio
 from scorep_sigclust.latency.entries import heaviest
 from scorep_sigclust.latency.recognition import Recognition
+from scorep_sigclust.latency.robust import distinct
 from scorep_sigclust.latency.totals import Totals
 from scorep_sigclust.model.classes import ClassTable
 from scorep_sigclust.model.definitions import Array
@@ -107,8 +108,8 @@ class Peers:
         for ranks in self.members:
             # Ranks on a half-empty node wait less, which does not make all the others victims.
             crowded = ranks[population[ranks] > _SPARSE_NODE * population[ranks].max()]
-            chosen = crowded if len(np.unique(self.nodes[crowded])) > 1 else ranks
+            chosen = crowded if np.ptp(self.nodes[crowded]) else ranks
             if len(chosen) > size:  # steps of the golden ratio never fall into step with a placement
-                chosen = chosen[np.unique((np.arange(size) * 0.6180339887 % 1 * len(chosen)).astype(int))]
+                chosen = chosen[distinct((np.arange(size) * 0.6180339887 % 1 * len(chosen)).astype(int))]
             samples.append(chosen)
         return samples

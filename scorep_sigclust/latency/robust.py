@@ -13,6 +13,17 @@ _ASSUMED_SPREAD = 0.04  # where there are fewer
 _QUARTILE_OF_DIFFERENCES = 0.45  # of |x - y|, for independent standard normal x and y
 
 
+def median(values: Array) -> float:
+    """np.median and a bare np.unique import numpy.ma, which takes longer than the analysis of a small run."""
+    ordered = np.sort(values)
+    return float(ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
+
+
+def distinct(values: Array) -> Array:
+    """In ascending order. See `median`."""
+    return np.unique(values, return_counts=True)[0]
+
+
 def neighbour_differences(values: Array) -> Array:
     """Between neighbours, and between next but one, since ranks often alternate between two sockets."""
     return np.concatenate([values[1:] - values[:-1], values[2:] - values[:-2]])

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from scorep_sigclust.latency.peers import REST, RankTable
+from scorep_sigclust.latency.robust import distinct
 from scorep_sigclust.model.definitions import Array
 from scorep_sigclust.model.run import Run
 
@@ -104,11 +105,9 @@ def read_stretches(run: Run, table: RankTable, wanted: Array) -> Iterator[Stretc
 
 def _of_timeline(run: Run, wanted: Array) -> Iterator[Stretches]:
     system = run.system
-    for block in run.latency_timeline():
+    for block in run.latency_timeline(wanted):
         ranks = system.location_ranks[block["location"]]
-        if not (keep := wanted[ranks]).all():
-            block, ranks = block[keep], ranks[keep]
-        cuts = np.unique(np.searchsorted(ranks, ranks[::_BLOCK_ROWS]))[1:]  # small enough for the cache
+        cuts = distinct(np.searchsorted(ranks, ranks[::_BLOCK_ROWS]))[1:]  # small enough for the cache
         for rows, own in zip(np.split(block, cuts), np.split(ranks, cuts), strict=True):
             names = ("start", "end", "busy", "occupancy", "requests")
             stretches = Stretches(own, rows["path"].astype(np.int64), *(rows[name].copy() for name in names))

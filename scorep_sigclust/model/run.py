@@ -74,8 +74,9 @@ class Run:
     warnings: list[str] = field(default_factory=list)
     partners: Callable[[], Iterator[Array]] = _no_rows
     """Blocks of PARTNER_ROW, by rank. A rank's rows are in one block."""
-    latency_timeline: Callable[[], Iterator[Array]] = _no_rows
-    """Blocks of TIMELINE_ROW for the best counter pair, by location. A rank's rows are in one block."""
+    latency_timeline: Callable[[Array], Iterator[Array]] = lambda wanted: _no_rows()
+    """Blocks of TIMELINE_ROW for the best counter pair and the ranks that a mask marks, by location.
+    A rank's rows are in one block."""
     collected: dict[str, Any] = field(default_factory=dict)  # each collector's merged state
     detach: Callable[[], None] = lambda: None
     """Loads whatever still lies in scratch files, so that the run can be used after the job."""

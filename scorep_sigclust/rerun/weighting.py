@@ -25,14 +25,11 @@ def weighted_run(run: Run, stand_ins: Array) -> Run:
         name if stand_in == rank else f"{name} (estimated from rank {stand_in})"
         for rank, (name, stand_in) in enumerate(zip(run.system.rank_names, stand_ins.tolist(), strict=True))
     ]
-    is_recorded = (stand_ins == np.arange(run.rank_count))[run.system.location_ranks]
 
-    def latency_timeline() -> Iterator[Array]:
-        for block in run.latency_timeline():
-            rows = block[is_recorded[block["location"]]]
+    def latency_timeline(wanted: Array) -> Iterator[Array]:
+        for rows in run.latency_timeline(wanted & (stand_ins == np.arange(run.rank_count))):
             rows["path"] = numbers[rows["path"]]
-            if len(rows):
-                yield rows
+            yield rows
 
     def borrowed(classes: dict[str, Array]) -> dict[str, Array]:
         return {name: ClassTable.of(labels[stand_ins].tolist()).labels() for name, labels in classes.items()}

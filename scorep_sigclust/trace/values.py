@@ -84,9 +84,14 @@ class BlockValues:
     def partners(self) -> Iterator[Array]:
         return (block.spill["partners"] for block in self.blocks)
 
-    def latency_timeline(self) -> Iterator[Array]:
+    def latency_timeline(self, wanted: Array) -> Iterator[Array]:
         for block in self.blocks:
+            marked = wanted[self.system.location_ranks[block.locations.start : block.locations.stop]]
+            if not marked.any():
+                continue
             spans = block.spill["spans"]
+            if not marked.all():
+                spans = spans[marked[spans["location"]]]
             rows = np.empty(len(spans), TIMELINE_ROW)
             rows["location"] = spans["location"] + block.locations.start
             own = spans["node"] != UNDEFINED
