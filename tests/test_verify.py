@@ -227,3 +227,20 @@ def test_events_and_hashes_agree_on_threads_polling_and_windows(result, tmp_path
     for level, labels in classes.items():
         expected = {(a, b) for a, b in combinations(range(ranks), 2) if labels[a] == labels[b]}
         assert expected and alike_pairs(tmp_path / "result", level, range(ranks)) == expected, level
+
+
+def test_a_second_run_is_checked_for_what_it_recorded(trace, tmp_path):
+    groups = [0, 3, 12, 15], [1, 2, 4, 7, 8, 11, 13, 14], [5, 6, 9, 10]
+    clusters = [{"ranks": ranks, "representative": ranks[0], "exact": True} for ranks in groups]
+    earlier = {"format": 1, "ranks": 16, "signature": "pattern", "kept": [0, 1, 5], "clusters": clusters}
+    (tmp_path / "clusters.json").write_text(json.dumps(earlier))
+    source, result = trace("heat-muted-16"), tmp_path / "result"
+    assert cli(source, "--earlier", tmp_path, "-o", result).returncode == 0
+    checks = verify(source, result, 1)
+    assert {c.name: c.outcome for c in checks if c.outcome != "not checked"} == {"kept ranks": "ok"}
+    assert "%" not in checks[-1].lines[0]
+    assert cli("verify", trace("heat-filtered-16"), result).returncode == 1
+    unchecked = cli("verify", source / "profile.cubex", result)
+    assert unchecked.returncode == 1 and "nothing in it can be checked" in unchecked.stderr
+    refused = cli("expand", result, "-o", tmp_path / "full")
+    assert refused.returncode == 1 and "second run" in refused.stderr and "--write" not in refused.stderr

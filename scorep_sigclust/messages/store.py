@@ -164,6 +164,8 @@ def has_store(summary: dict[str, Any]) -> bool:
 def why_no_store(summary: dict[str, Any]) -> str:
     if summary["input"]["kind"] != "trace":
         return "the result was made from a profile, which has no events"
+    if "estimate" in summary:
+        return "the result is an estimate from a second run, where not every rank recorded in full"
     return f"the result was written without {STORE_NAME}"
 
 
@@ -172,9 +174,9 @@ def open_store(directory: Path, summary: dict[str, Any], scratch: Path | None = 
     """Checks the whole file first. Its parts are unpacked under `scratch`, or in the temporary directory."""
     path = directory / STORE_NAME
     if not has_store(summary):
-        raise InputError(
-            f"{directory}: {why_no_store(summary)}; run the main job on the trace, without --write"
-        )
+        chosen = summary["input"]["kind"] == "trace" and "estimate" not in summary
+        advice = "again without --write" if chosen else "on a full trace"
+        raise InputError(f"{directory}: {why_no_store(summary)}; run the main job {advice}")
     with ExitStack() as stack:
         place = stack.enter_context(tempfile.TemporaryDirectory(prefix="scorep-sigclust-", dir=scratch))
         try:

@@ -63,7 +63,11 @@ def verify(path: Path, directory: Path, jobs: int | str | None = None, progress:
             "definitions": checker.definitions,
             "errors": checker.errors,
         }
-        return [_checked(name, step) for name, step in steps.items()]
+        checks = [_checked(name, step) for name, step in steps.items()]
+    if all(check.outcome == NOT_CHECKED for check in checks):
+        causes = "; ".join(dict.fromkeys(check.lines[0] for check in checks))
+        raise InputError(f"{directory}: nothing in it can be checked against {path} ({causes})")
+    return checks
 
 
 def _checked(name: str, step: Callable[[], str]) -> Check:
@@ -146,6 +150,8 @@ class _Checker:
         return f"{checked:,} events of {self.run.rank_count:,} ranks equal the stored ones"
 
     def clusters(self) -> str:
+        if "estimate" in self.summary:
+            raise _NotChecked("they are the earlier run's; verify that run's result")
         level = self.summary["signature"]
         if level not in LEVELS:
             raise _NotChecked(f"the signature {level} is a plugin's")
@@ -211,6 +217,8 @@ class _Checker:
         return "the stored ones equal the input's, as does each location's number of events"
 
     def errors(self) -> str:
+        if "estimate" in self.summary:
+            raise _NotChecked("a second run lacks the true values")
         clusters = self.summary["clusters"]
         labels = np.empty(self.run.rank_count, np.int64)
         for number, cluster in enumerate(clusters):
