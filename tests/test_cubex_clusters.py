@@ -201,5 +201,9 @@ def test_an_estimate_is_labelled_and_claims_no_error(trace, tmp_path):
         assert root.findtext("name").startswith("ESTIMATE: ")
         assert root.findtext("descr") == result.annotations["estimate"]
     groups = anchor_of(result.output / "profile.cubex").iter("locationgroup")
-    assert [int(g.findtext("rank")) for g in groups if "(estimated)" not in g.findtext("name")] == [0, 1, 5]
+    names = [group.findtext("name") for group in groups]
+    assert [rank for rank, name in enumerate(names) if "estimated" not in name] == [0, 1, 5]
+    assert names[15] == "MPI Rank 15 (estimated from rank 0)"
+    nodes = anchor_of(result.output / "clusters.cubex").findall("system/systemtreenode/systemtreenode")
+    assert nodes[0].findtext("name").startswith("Cluster 0, 4 ranks (3 estimated)")
     assert not [name for name in metric_names(result.output / "clusters.cubex") if "error" in name]

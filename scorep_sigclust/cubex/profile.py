@@ -10,6 +10,7 @@ from scorep_sigclust.cubex import names
 from scorep_sigclust.cubex.columns import Columns, unique_name
 from scorep_sigclust.cubex.common import mark_estimate, rank_marks, start_document
 from scorep_sigclust.cubex.sums import ClusterSums
+from scorep_sigclust.engine.progress import progress_bar
 from scorep_sigclust.formats.cube import document as cube
 from scorep_sigclust.formats.cube.remapping import MEMBER_NAME, remapping_spec
 from scorep_sigclust.formats.cube.writer import CubeWriter
@@ -19,12 +20,17 @@ from scorep_sigclust.model.result import Result
 CLUSTER_TOPOLOGY = "Cluster x Member"
 
 
-def write_profile(path: Path, result: Result, columns: Columns, sums: ClusterSums | None) -> None:
+def write_profile(
+    path: Path, result: Result, columns: Columns, sums: ClusterSums | None, progress: bool = False
+) -> None:
     """Hands each slab to `sums` as well."""
     run = result.run
     document = _document(result, columns)
     rows = columns.rows() | {names.CLUSTER: np.arange(len(run.tree))}
-    with CubeWriter(path, document, rows, _members(document, columns, result)) as writer:
+    with (
+        CubeWriter(path, document, rows, _members(document, columns, result)) as writer,
+        progress_bar(f"writing {path.name}", run.rank_count, progress, " ranks") as advance,
+    ):
         ids = result.labels[run.system.location_ranks, None].astype(float)
         writer.write(names.CLUSTER, 0, np.broadcast_to(ids, (len(ids), len(run.tree))))
         for slab in run.profile.slabs():
@@ -33,6 +39,7 @@ def write_profile(path: Path, result: Result, columns: Columns, sums: ClusterSum
                 writer.write(name, slab.locations.start, columns.stored(column, values))
                 if sums:
                     sums.add(slab, column, values)
+            advance(len(slab.ranks))
 
 
 def _members(document: cube.Document, columns: Columns, result: Result) -> dict[str, bytes]:
@@ -69,7 +76,8 @@ def _document(result: Result, columns: Columns) -> cube.Document:
 
 
 def _marked(name: str, mark: str | None) -> str:
-    return name if mark is None or f"({mark})" in name else f"{name} ({mark})"
+    """A name may say it already, as in "MPI Rank 3 (estimated from rank 8)"."""
+    return name if mark is None or f"({mark}" in name else f"{name} ({mark})"
 
 
 def _single_rooted(nodes: list[SystemNode]) -> list[cube.SystemNode]:
