@@ -70,7 +70,7 @@ def run_job(
     source, found = find_input(path, registry, settings)
     inputs = [found, *(value for value in settings.values() if isinstance(value, Path))]
     with staged(output, inputs, settings["force"], settings["resume"]) if output else _nowhere() as stage:
-        result = pipeline.run(source, found, engine, stage)
+        result = pipeline.run(source, found, engine, stage, progress)
         if detach:
             result.run.detach()
     result.output = output

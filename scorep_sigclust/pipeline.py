@@ -22,6 +22,7 @@ from scorep_sigclust.plugin.guards import (
     guarded,
     shielded_collector,
 )
+from scorep_sigclust.plugin.settings import configured
 from scorep_sigclust.staging import Stage
 
 
@@ -53,12 +54,14 @@ class Pipeline:
         wanted = {name for step in others for name in step.collectors if name in known}
         for name in sorted(needed | wanted):
             yield (blamed_collector if name in needed else shielded_collector)(
-                known[name], known.origins[name]
+                configured(known[name], self.settings), known.origins[name]
             )
 
-    def run(self, source: Source, path: Path, engine: Engine, stage: Stage) -> Result:
+    def run(self, source: Source, path: Path, engine: Engine, stage: Stage, progress: bool = False) -> Result:
         names = tuple(writer.name for writer in self.writers)
-        context = Context(self.settings, self.registry, engine, stage.scratch, self.collectors, names)
+        context = Context(
+            self.settings, self.registry, engine, stage.scratch, self.collectors, names, progress
+        )
         result = self.cluster(source.read(path, context), context)
         collected = result.run.collected
         for name, state in list(collected.items()):
@@ -106,7 +109,8 @@ class Pipeline:
         self._has_states(signature, run, True)
         self._has_states(self.clusterer, run, True)
         with blamed(self.registry.signatures.origins[signature.name], f"signature {signature.name}"):
-            classes = ClassTable.of(signature.sign(run)).labels()
+            options = {name: self.settings[name] for name in signature.options}
+            classes = ClassTable.of(signature.sign(run, **options)).labels()
         if len(classes) != run.rank_count:
             raise SigclustError(f"signature {signature.name} gave {len(classes)} values, not one per rank")
         with blamed(

@@ -1,6 +1,7 @@
 """The main job, as a user runs it."""
 
 import json
+import re
 import shutil
 import time
 from pathlib import Path
@@ -9,7 +10,7 @@ import pytest
 from support import EXAMPLE, cli, tree_bytes
 
 from scorep_sigclust import SigclustError, UsageError, analyze
-from scorep_sigclust.engine import progress
+from scorep_sigclust.engine import choose_engine, progress
 from scorep_sigclust.model.ranks import format_ranks, parse_ranks
 from scorep_sigclust.staging import staged
 
@@ -194,6 +195,26 @@ def test_a_progress_bar_appears_on_long_work_only(monkeypatch, capsys):
             advance(50)
         shown = capsys.readouterr()
         assert ("reading:  50%" in shown.err, shown.out) == (expected, "")
+
+
+def halfway_and_slow(item):
+    progress.report_progress(10)
+    time.sleep(1)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_the_bar_appears_before_a_long_task_ends(monkeypatch, capsys, jobs):
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    choose_engine(None, jobs, True).reduce(halfway_and_slow, [0, 1], lambda *_: None, [50, 50], "reading")
+    assert re.search("reading: +[12]0%", capsys.readouterr().err)
+
+
+def test_reading_one_task_and_writing_the_profile_have_bars(monkeypatch, capsys, tmp_path):
+    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    monkeypatch.setattr("scorep_sigclust.model.profile.SLAB_CELLS", 100)
+    analyze(EXAMPLE, tmp_path / "out", progress=True)
+    shown = capsys.readouterr().err
+    assert "reading:" in shown and "writing profile.cubex:" in shown
 
 
 @pytest.mark.parametrize(

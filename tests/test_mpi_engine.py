@@ -73,6 +73,27 @@ def test_damage_in_any_process_gives_one_message(anchor, tmp_path, ranks):
     assert [path.name for path in tmp_path.iterdir()] == ["in"]
 
 
+FAILING_ANNOTATOR = """
+from scorep_sigclust.plugin import Annotator
+
+def annotate(result, context):
+    context.engine.reduce(int, ["1", "two", "3"], max, [1, 1, 1], "failing")
+
+@hookimpl
+def sigclust_annotators():
+    yield Annotator("failing", "", annotate)
+"""
+
+
+def test_the_job_goes_on_after_an_optional_plugins_parallel_work_fails(tmp_path):
+    environment = meddling(tmp_path)
+    with (tmp_path / "site/meddler.py").open("a") as plugin:
+        plugin.write(FAILING_ANNOTATOR)
+    done = mpirun(3, EXAMPLE, "-o", tmp_path / "out", env=environment)
+    assert done.returncode == 0 and "annotator failing" in done.stderr, done.stderr
+    assert len(list((tmp_path / "out/traces").glob("*.evt"))) > 6
+
+
 def test_bad_usage_is_reported_once(tmp_path):
     done = mpirun(3, EXAMPLE, "-o", tmp_path / "out", "--no-such-flag")
     assert (done.returncode, len(messages(done))) == (2, 1)

@@ -27,7 +27,7 @@ def _write_profile(result: Result, directory: Path, context: Context) -> None:
 
     columns = Columns(result)
     sums = ClusterSums(result, columns) if "clusters" in context.writers else None
-    write_profile(directory / "profile.cubex", result, columns, sums)
+    write_profile(directory / "profile.cubex", result, columns, sums, context.progress)
     result.run.cache[_SUMS] = sums  # so that one pass over the values serves both files
 
 

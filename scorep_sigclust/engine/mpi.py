@@ -20,7 +20,7 @@ from mpi4py.run import set_abort_status
 from mpi4py.util import pkl5
 
 from scorep_sigclust.engine import R, T
-from scorep_sigclust.engine.progress import progress_bar
+from scorep_sigclust.engine.progress import progress_bar, tracked
 from scorep_sigclust.engine.sharing import children, parent, shares
 from scorep_sigclust.engine.watchdog import Watchdog, patience_seconds
 from scorep_sigclust.errors import Interrupted, SigclustError
@@ -43,7 +43,8 @@ class MpiEngine:
     def __init__(self, progress: bool) -> None:
         self._comm = pkl5.Intracomm(MPI.COMM_WORLD.Dup())  # pkl5 lifts the 2 GiB limit on messages
         self._progress = progress
-        self._cancelled = False
+        # Alarms name their reduction, because a job goes on after an optional plugin's has failed.
+        self._reduction = self._last_cancelled = 0
         self._notices: list[Any] = []  # sends that nobody waits for
         self.in_step = True  # no reduction has been left halfway
 
@@ -66,9 +67,9 @@ class MpiEngine:
         self.in_step = False
         self._announce(job)
         parts = shares(sizes, self._comm.size)
-        own = self._comm.scatter([items[part] for part in parts])
+        own = self._comm.scatter([list(zip(items[part], sizes[part], strict=True)) for part in parts])
         with progress_bar(label, sum(sizes[parts[ROOT]]), self._progress) as advance:
-            outcome = self._take_part(job, own, lambda index: advance(sizes[index]))
+            outcome = self._take_part(job, own, advance)
         self.in_step = True
         if outcome.error:
             raise outcome.error
@@ -80,7 +81,7 @@ class MpiEngine:
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, signal.SIG_DFL)  # the root speaks for all
         while job := self._announce(None):
-            outcome = self._take_part(job, self._comm.scatter(None), lambda index: None)
+            outcome = self._take_part(job, self._comm.scatter(None), lambda amount: None)
             try:
                 self._comm.send(outcome, parent(self._comm.rank), RESULT_TAG)
             except Exception as error:
@@ -95,16 +96,18 @@ class MpiEngine:
         announced: bytes | None = self._comm.bcast(job)
         return announced
 
-    def _take_part(self, job: bytes, items: Sequence[Any], done: Callable[[int], None]) -> _Outcome:
+    def _take_part(
+        self, job: bytes, items: Sequence[tuple[Any, int]], advance: Callable[[int], None]
+    ) -> _Outcome:
         """After a failure everyone still goes through the tree, so that nobody is left waiting or writing."""
         outcome = _Outcome()
+        self._reduction += 1
         with self._recording_failure(outcome):
             work, merge = pickle.loads(job)
-            for index, item in enumerate(items):
+            for item, size in items:
                 if self._is_cancelled():
                     break
-                _extend(outcome, _Outcome([work(item)]), merge)
-                done(index)
+                _extend(outcome, _Outcome([tracked(work, item, size, advance)]), merge)
         outcome.cancelled = self._is_cancelled()
         for child in children(self._comm.rank, self._comm.size):
             self._wait(partial(self._comm.iprobe, child, RESULT_TAG))
@@ -122,7 +125,7 @@ class MpiEngine:
             raise
         except Exception as error:
             outcome.results, outcome.error = [], outcome.error or self._portable(error)
-            self._notices.append(self._comm.isend(None, ROOT, ALARM_TAG))
+            self._notices.append(self._comm.isend(self._reduction, ROOT, ALARM_TAG))
 
     def _portable(self, error: Exception) -> BaseException:
         if self.is_root or isinstance(error, SigclustError | OSError | MemoryError):
@@ -135,13 +138,13 @@ class MpiEngine:
         """The root passes an alarm on to everyone, so that no work is done in vain."""
         tag = ALARM_TAG if self.is_root else CANCEL_TAG
         while self._comm.iprobe(tag=tag):
-            self._comm.recv(tag=tag)
-            if self.is_root and not self._cancelled:
+            failed = self._comm.recv(tag=tag)
+            if self.is_root and failed > self._last_cancelled:
                 self._notices += [
-                    self._comm.isend(None, other, CANCEL_TAG) for other in range(1, self._comm.size)
+                    self._comm.isend(failed, other, CANCEL_TAG) for other in range(1, self._comm.size)
                 ]
-            self._cancelled = True
-        return self._cancelled
+            self._last_cancelled = max(failed, self._last_cancelled)
+        return self._last_cancelled == self._reduction
 
     def _wait(self, ready: Callable[[], object]) -> None:
         nap = SHORTEST_NAP_SECONDS

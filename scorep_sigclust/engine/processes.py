@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 import ctypes
+import functools
+import mmap
 import signal
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from scorep_sigclust.engine import R, T
-from scorep_sigclust.engine.serial import SerialEngine, merge_in_order
+from scorep_sigclust.engine.progress import progress_bar, tracked
+from scorep_sigclust.engine.serial import SerialEngine
 from scorep_sigclust.errors import Interrupted
 
+if TYPE_CHECKING:
+    from concurrent.futures import Future
+
 PR_SET_PDEATHSIG = 1
+POLL_SECONDS = 0.2
 
 _work: Callable[[Any], Any]
+_done: memoryview  # bytes per item, in memory that the parent shares
 
 
 @dataclass(frozen=True)
@@ -38,12 +47,13 @@ class ProcessEngine:
         others = set(multiprocessing.active_children())
         # Forking shares the definitions with the workers without copying them.
         context = multiprocessing.get_context("fork")
-        with ProcessPoolExecutor(min(self.workers, len(items)), context, _start_worker, (work,)) as pool:
+        done = memoryview(mmap.mmap(-1, 8 * len(items))).cast("q")
+        with ProcessPoolExecutor(min(self.workers, len(items)), context, _start_worker, (work, done)) as pool:
             try:
-                results: Iterator[R] = (
-                    future.result() for future in _drain([pool.submit(_run, i) for i in items])
-                )
-                return merge_in_order(results, merge, sizes, label, self.progress)
+                futures = [pool.submit(_run, index, item, sizes[index]) for index, item in enumerate(items)]
+                with progress_bar(label, sum(sizes), self.progress) as advance:
+                    results: Iterator[R] = _results(futures, done, advance)
+                    return functools.reduce(merge, results)
             except BrokenProcessPool:
                 raise Interrupted(
                     f"a worker died while {label}, perhaps for lack of memory; try fewer --jobs"
@@ -55,20 +65,30 @@ class ProcessEngine:
                 raise
 
 
-def _drain(futures: list[T]) -> Iterator[T]:
-    """Hand out a list's items and forget them, so that merged results are freed."""
+def _results(futures: list[Future[R]], done: memoryview, advance: Callable[[int], None]) -> Iterator[R]:
+    """Hand out results in order and forget them, so that merged ones are freed."""
+    from concurrent.futures import wait
+
     futures.reverse()
+    shown, shown_at = 0, time.monotonic()
     while futures:
-        yield futures.pop()
+        if wait(futures[-1:], POLL_SECONDS).done:
+            yield futures.pop().result()
+        if time.monotonic() - shown_at >= POLL_SECONDS:
+            earlier, shown, shown_at = shown, sum(done), time.monotonic()
+            advance(shown - earlier)
 
 
-def _start_worker(work: Callable[[Any], Any]) -> None:
-    global _work
-    _work = work
+def _start_worker(work: Callable[[Any], Any], done: memoryview) -> None:
+    global _work, _done
+    _work, _done = work, done
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)  # never outlive a killed parent
 
 
-def _run(item: Any) -> Any:
-    return _work(item)
+def _run(index: int, item: Any, size: int) -> Any:
+    def advance(amount: int) -> None:
+        _done[index] += int(amount)
+
+    return tracked(_work, item, size, advance)

@@ -6,14 +6,46 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 QUIET_SECONDS = 1.0
 LOG_INTERVAL_SECONDS = 30.0
 
+_listener: ContextVar[Callable[[int], None] | None] = ContextVar("listener", default=None)
+
+
+def report_progress(amount: int) -> None:
+    """Lets long work move the bar, by about that many bytes, before its item is done."""
+    if listener := _listener.get():
+        listener(amount)
+
+
+def tracked(work: Callable[[T], R], item: T, size: int, advance: Callable[[int], None]) -> R:
+    """Work on one item, and advance by `size` in all."""
+    left = size
+
+    def listen(amount: int) -> None:
+        nonlocal left
+        amount = min(amount, left)
+        left -= amount
+        advance(amount)
+
+    token = _listener.set(listen)
+    try:
+        result = work(item)
+    finally:
+        _listener.reset(token)
+    advance(left)
+    return result
+
 
 @contextmanager
-def progress_bar(label: str, total_bytes: int, enabled: bool) -> Iterator[Callable[[int], None]]:
-    """Gives a function to call with each amount of bytes done."""
+def progress_bar(label: str, total: int, enabled: bool, unit: str = "B") -> Iterator[Callable[[int], None]]:
+    """Gives a function to call with each amount done."""
     started, done, bar = time.monotonic(), 0, None
 
     def advance(amount: int) -> None:
@@ -21,19 +53,20 @@ def progress_bar(label: str, total_bytes: int, enabled: bool) -> Iterator[Callab
         done += amount
         if bar is not None:
             bar.update(amount)
-        elif enabled and done < total_bytes and time.monotonic() - started > QUIET_SECONDS:
+        elif enabled and done < total and time.monotonic() - started > QUIET_SECONDS:
             from tqdm import tqdm  # importing it takes as long as a small job
 
             tqdm.monitor_interval = 0  # its thread would be alive when the next pool forks
             interval = 0.1 if sys.stderr.isatty() else LOG_INTERVAL_SECONDS
             bar = tqdm(
                 desc=label,
-                total=total_bytes,
+                total=total,
                 initial=done,
-                unit="B",
+                unit=unit,
                 unit_scale=True,
                 leave=False,
                 mininterval=interval,
+                miniters=0,
             )
 
     try:

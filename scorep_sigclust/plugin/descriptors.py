@@ -28,6 +28,7 @@ class Context:
     scratch: Path  # seen by all workers; after an interruption, --resume finds it as it was left
     collectors: tuple[Collector, ...] = ()
     writers: tuple[str, ...] = ()  # the outputs that will be written
+    progress: bool = False  # whether long work may show a bar
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,10 @@ class Collector:
 
     name: str
     summary: str
-    start: Callable[[], Any]
+    start: Callable[..., Any]
     add: Callable[[Any, EventBatch], None]
     merge: Callable[[Any, Any], Any]  # the state of lower ranks comes first
+    options: tuple[str, ...] = ()  # the settings that `start` gets, as keywords
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,9 @@ class Signature:
 
     name: str
     summary: str
-    sign: Callable[[Run], Iterable[Hashable]]
+    sign: Callable[..., Iterable[Hashable]]
     collectors: tuple[str, ...] = ()
+    options: tuple[str, ...] = ()  # the settings that `sign` gets after the run, as keywords
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scorep_sigclust.engine import Engine
+from scorep_sigclust.engine.progress import report_progress
 from scorep_sigclust.formats.otf2 import schema
 from scorep_sigclust.formats.otf2.anchor import Anchor
 from scorep_sigclust.formats.otf2.archive import MISSING, LocationFiles
@@ -78,7 +79,7 @@ class Copier:
                         more = writer.copy_chunk(reader)
                     else:
                         more = writer.copy_chunk(reader, self._renumbering, copy.rank)
-                file.write(writer.take())
+                report_progress(file.write(writer.take()))
             writer.finish()
             file.write(writer.take())
 

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from scorep_sigclust.engine.progress import report_progress
 from scorep_sigclust.errors import SigclustError
 from scorep_sigclust.formats.otf2 import schema
 from scorep_sigclust.formats.otf2.archive import LocationFiles
@@ -32,6 +33,7 @@ from scorep_sigclust.trace.tasks import Task
 
 MASTER, THREAD = 0, 1  # LocationKind in native/fold.h; devices and metrics have OTF2's numbers
 SCRIPT_COMPRESSION_LEVEL = 1
+USUAL_EVENT_BYTES = 12  # a timestamp and an Enter; near enough for the progress bar
 MOST_MUTED_EVENTS = 4  # the program begins, recording goes off and on, the program ends
 
 
@@ -122,10 +124,14 @@ class _TaskReading:
 
     def _fold_fused(self, location: LocationFiles) -> None:
         more = self.worker.events.open(self.reader, location)
+        left = location.event_bytes
         while more:
             with self._reading(location):
                 more = self.fold.add_chunk(self.reader)
             self._drain_script()
+            step = min(left, self.worker.events.anchor.event_chunk)
+            left -= step
+            report_progress(step)
 
     def _fold_rows(self, rank: int, location: LocationFiles) -> None:
         for rows in self.worker.batches(location):
@@ -134,6 +140,7 @@ class _TaskReading:
             self._drain_script()
             if self.worker.names:
                 self._collect(rank, rows.view(), self.worker.names)
+            report_progress(len(rows) * USUAL_EVENT_BYTES)
 
     def _collect(self, rank: int, rows: Array, names: PathNames) -> None:
         rows.flags.writeable = False
