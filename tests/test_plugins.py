@@ -33,7 +33,7 @@ from scorep_sigclust.plugin import (
 )
 from scorep_sigclust.plugin.guards import shielded_collector
 from scorep_sigclust.plugin.registry import Origin
-from scorep_sigclust.testing import ring
+from scorep_sigclust.testing import check_plugin, ring
 
 DOCS = (REPOSITORY / "docs/plugins.md").read_text()
 HOOKS = sorted(name for name in vars(hookspecs) if name.startswith("sigclust_"))
@@ -460,3 +460,47 @@ def test_the_code_in_the_docs_runs(tmp_path):
         [sys.executable, "-m", "pytest", "-q"], cwd=tmp_path, capture_output=True, text=True
     )
     assert "2 passed" in done.stdout, done.stdout
+
+
+def start_with_limit(limit):
+    return {"limit": limit, "ranks": set()}
+
+
+def add_below_limit(state, batch):
+    state["ranks"].update([batch.rank] * (batch.rank < state["limit"]))
+
+
+def merge_ranks(left, right):
+    return {**left, "ranks": left["ranks"] | right["ranks"]}
+
+
+class Configurable:
+    def __init__(self, asked="limit"):
+        self.asked = asked
+
+    @hookimpl
+    def sigclust_options(self):
+        yield Option("limit", "", 2, int)
+
+    @hookimpl
+    def sigclust_collectors(self):
+        yield Collector("low", "", start_with_limit, add_below_limit, merge_ranks, (self.asked,))
+
+    @hookimpl
+    def sigclust_signatures(self):
+        def sign(run, limit):
+            return [rank < limit for rank in range(run.rank_count)]
+
+        yield Signature("low", "", sign, ("low",), ("limit",))
+
+
+def test_collectors_and_signatures_get_their_options(wide):
+    result = analyze(wide, plugins=[Configurable()], signature="low", limit="290", split="none", jobs=2)
+    assert result.run.collected["low"]["ranks"] == set(range(290))
+    assert [len(cluster.ranks) for cluster in result.clusters] == [290, 10]
+    check_plugin(Configurable(), limit=3)
+
+
+def test_a_step_cannot_ask_for_an_option_that_its_plugin_lacks():
+    with pytest.raises(ValueError, match="collector 'low' asks for 'limt'"):
+        Registry(plugins=[Configurable("limt")])

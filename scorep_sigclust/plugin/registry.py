@@ -131,6 +131,12 @@ class Registry:
                     if any(own is catalogue and other.name == descriptor.name for own, other in offered):
                         raise ValueError(f"it has two {catalogue.kind}s named {descriptor.name!r}")
                     offered.append((catalogue, descriptor))
+        own_options = [descriptor.name for own, descriptor in offered if own is self.options]
+        for catalogue, descriptor in offered:
+            for name in getattr(descriptor, "options", ()):
+                if name not in own_options:
+                    step = f"{catalogue.kind} {descriptor.name!r}"
+                    raise ValueError(f"the {step} asks for {name!r}, which is no option of its plugin")
         return offered
 
     def _add(self, origin: Origin, offered: list[tuple[Catalogue[Any], Any]]) -> None:

@@ -5,11 +5,13 @@ from __future__ import annotations
 import operator
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from scorep_sigclust.errors import UsageError
 from scorep_sigclust.model.ranks import parse_ranks
-from scorep_sigclust.plugin.descriptors import Option
+from scorep_sigclust.plugin.descriptors import Collector, Option, Settings
 from scorep_sigclust.plugin.guards import blamed
 
 if TYPE_CHECKING:
@@ -85,6 +87,12 @@ def resolve_settings(options: Catalogue[Option], given: Mapping[str, Any]) -> di
                 except (ValueError, TypeError) as error:
                     raise UsageError(f"{flag(name)}: {error}") from None
     return settings
+
+
+def configured(collector: Collector, settings: Settings) -> Collector:
+    """The collector with its options bound, so that `start` takes no arguments."""
+    options = {name: settings[name] for name in collector.options}
+    return replace(collector, start=partial(collector.start, **options), options=())
 
 
 def _convert(option: Option, value: Any) -> Any:

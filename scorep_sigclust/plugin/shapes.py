@@ -21,6 +21,7 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "summary": (lambda value: isinstance(value, str), "text"),
     "order": (lambda value: isinstance(value, int), "an integer"),
     "collectors": (_are_names, "a tuple of names"),
+    "options": (_are_names, "a tuple of names"),
     "choices": (_are_names, "a tuple of names"),
     "convert": (lambda value: value is None or callable(value), "a function"),
     "metavar": (lambda value: value is None or isinstance(value, str), "text"),

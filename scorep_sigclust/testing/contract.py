@@ -16,6 +16,7 @@ from scorep_sigclust.model.result import Result
 from scorep_sigclust.plugin import Annotator, Collector, Context, Registry, Writer, hookimpl
 from scorep_sigclust.plugin.hookspecs import PROJECT
 from scorep_sigclust.plugin.registry import DISTRIBUTION, Catalogue
+from scorep_sigclust.plugin.settings import configured
 from scorep_sigclust.testing import known
 from scorep_sigclust.testing.collecting import collector_breaches, kept_batch
 from scorep_sigclust.testing.watching import changed_paths
@@ -80,7 +81,7 @@ class _Check:
             return
         for collector in _own(registry.collectors) if self.batches else ():
             with self.step(f"collector {collector.name}") as found:
-                found += collector_breaches(collector, self.batches)
+                found += collector_breaches(configured(collector, result.settings), self.batches)
         for setting, catalogue in (
             ("signature", registry.signatures),
             ("clusterer", registry.clusterers),
