@@ -14,7 +14,7 @@ from support import EXAMPLE, REPOSITORY, cli, need_tool
 from scorep_sigclust import InputError, analyze
 from scorep_sigclust.model.classes import ClassTable
 from scorep_sigclust.substrate import CLASSES_FILE, build
-from scorep_sigclust.substrate.classes import read_substrate_classes
+from scorep_sigclust.substrate.classes import load_classes
 
 SIDES = ClassTable.of((r // 6 in (0, 5)) + (r % 6 in (0, 5)) for r in range(36)).labels().tolist()
 
@@ -51,7 +51,7 @@ def experiment(tmp_path):
 
 
 def test_no_file_is_no_error():
-    assert read_substrate_classes(EXAMPLE, 36) is None
+    assert load_classes(EXAMPLE, 36) is None
 
 
 def test_main_job_uses_the_finest_level(experiment, document, tmp_path):
@@ -81,12 +81,12 @@ def test_ranks_without_a_signature_stand_alone(experiment, document):
 
 def test_an_editor_changes_nothing(experiment, document):
     saved = b"\xef\xbb\xbf" + json.dumps(document, indent=1).replace("\n", "\r\n").encode()
-    assert read_substrate_classes(experiment(saved), 36)["sequence"].tolist() == SIDES
+    assert load_classes(experiment(saved), 36).levels["sequence"].tolist() == SIDES
 
 
 def test_stale_files(experiment, document):
     with pytest.raises(InputError, match="is from another run, of 36 ranks, not 16"):
-        read_substrate_classes(experiment(document), 16)
+        load_classes(experiment(document), 16)
     document["classes"][1]["calls"] += 1
     with pytest.raises(InputError, match="is from another run, in which rank 1 made"):
         analyze(experiment(document))
@@ -108,14 +108,14 @@ def test_stale_files(experiment, document):
 )
 def test_damage(experiment, document, change, message):
     with pytest.raises(InputError, match=f"{CLASSES_FILE}: .*{message}"):
-        read_substrate_classes(experiment(document | change), 36)
+        load_classes(experiment(document | change), 36)
 
 
 def test_every_truncation_is_noticed(experiment, document):
     whole = json.dumps(document).encode()
     for content in [*(whole[:end] for end in range(0, len(whole), 7)), b"[" * 100_000, b"\xff" * 9, b"[]"]:
         with pytest.raises(InputError, match="is damaged"):
-            read_substrate_classes(experiment(content), 36)
+            load_classes(experiment(content), 36)
 
 
 def test_show_serves_a_run_without_a_profile(experiment, document, tmp_path):

@@ -10,7 +10,7 @@ from support import REPOSITORY, cli, need_tool
 
 from scorep_sigclust import analyze
 from scorep_sigclust.substrate import CLASSES_FILE
-from scorep_sigclust.substrate.classes import read_substrate_classes
+from scorep_sigclust.substrate.classes import load_classes
 
 ALIKE, HALVES, ALONE = [0] * 8, [0] * 4 + [1] * 4, list(range(8))
 FOUR = [0, 1, 0, 1, 2, 3, 2, 3]
@@ -59,7 +59,7 @@ def launch(tmp_path_factory):
 def test_classes_equal_those_of_the_trace(launch, tmp_path, mode, sequence, traced_pattern, pattern):
     launch(tmp_path / "run", mode, SCOREP_ENABLE_TRACING="true")
     traced = analyze(tmp_path / "run").run.classes
-    folded = read_substrate_classes(tmp_path / "run", 8)
+    folded = load_classes(tmp_path / "run", 8).levels
     assert folded["sequence"].tolist() == traced["sequence"].tolist() == sequence
     assert (traced["pattern"].tolist(), folded["pattern"].tolist()) == (traced_pattern, pattern)
     from_profile = analyze(tmp_path / "run/profile.cubex")

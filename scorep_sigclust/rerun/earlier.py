@@ -12,12 +12,12 @@ import numpy as np
 
 from scorep_sigclust.errors import InputError
 from scorep_sigclust.formats.summary import load_summary
+from scorep_sigclust.model.ranks import name_ranks
 from scorep_sigclust.model.result import Cluster
-from scorep_sigclust.report.text import name_ranks
 from scorep_sigclust.rerun.survey import Baseline, Forecast
 from scorep_sigclust.staging import SUMMARY_NAME
 
-COPY_IN_PLAN = "earlier"
+PLAN_FORMAT, PLAN_NAME, COPY_IN_PLAN = 1, "plan.json", "earlier"
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,8 @@ class Earlier:
 def load_earlier(given: Path) -> Earlier:
     """Given a result, its clusters.json or a plan."""
     directory = given.parent if given.name == SUMMARY_NAME and not given.is_dir() else given
-    if not (directory / SUMMARY_NAME).exists() and (directory / COPY_IN_PLAN / SUMMARY_NAME).exists():
+    if (directory / PLAN_NAME).exists() and not (directory / SUMMARY_NAME).exists():
+        _check_plan_format(directory / PLAN_NAME)
         directory /= COPY_IN_PLAN
     summary, path = load_summary(directory), directory / SUMMARY_NAME
     try:
@@ -64,6 +65,15 @@ def load_earlier(given: Path) -> Earlier:
         )
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path}: is damaged ({error}); run the main job again") from None
+
+
+def _check_plan_format(path: Path) -> None:
+    try:
+        found = json.loads(path.read_bytes())["format"]
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path}: is damaged ({error}); give the result of the first run") from None
+    if found != PLAN_FORMAT:
+        raise InputError(f"{path}: has format {found}; upgrade scorep-sigclust to read it")
 
 
 def _cluster(entry: dict[str, Any]) -> Cluster:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Collection
 from importlib.resources import files
 from pathlib import Path
 
 from scorep_sigclust.formats.summary import write_summary
-from scorep_sigclust.rerun.earlier import COPY_IN_PLAN, Earlier
+from scorep_sigclust.rerun.earlier import COPY_IN_PLAN, PLAN_FORMAT, PLAN_NAME, Earlier
 from scorep_sigclust.staging import staged
 
 LAUNCH, FILTER, SELECTIVE = "launch", "others.filter", "others.selective"
@@ -36,6 +37,7 @@ def write_plan(earlier: Earlier, target: Path, mute: bool, force: bool = False) 
         (stage.output / FILTER).write_text(_EXCLUDE_ALL, "ascii")
         if mute:
             (stage.output / SELECTIVE).write_text(_NEVER_ENTERED, "ascii")
+        (stage.output / PLAN_NAME).write_text(json.dumps({"format": PLAN_FORMAT}) + "\n", "ascii")
         (stage.output / COPY_IN_PLAN).mkdir()
         write_summary(earlier.summary, stage.output / COPY_IN_PLAN)
 
@@ -46,4 +48,4 @@ def _manifest(directory: Path) -> Collection[str] | None:
             ours = _MARK in launch.read(100)
     except OSError:
         return None
-    return {LAUNCH, FILTER, SELECTIVE, COPY_IN_PLAN} if ours else None
+    return {LAUNCH, FILTER, SELECTIVE, PLAN_NAME, COPY_IN_PLAN} if ours else None

@@ -52,12 +52,6 @@ class SubstrateClasses:
         return warnings
 
 
-def read_substrate_classes(directory: str | os.PathLike[str], rank_count: int) -> dict[str, Array] | None:
-    """Each rank's class at `sequence` and `pattern`, or None if the run had no substrate."""
-    found = load_classes(Path(directory), rank_count)
-    return found.levels if found else None
-
-
 def adopt_substrate_classes(run: Run) -> None:
     """Give a profile's run the levels that the substrate wrote beside it."""
     if found := load_classes(run.path.parent, run.rank_count):
