@@ -346,3 +346,15 @@ def test_timeline_gives_only_the_wanted_ranks(tmp_path):
     for ranks in ([3], [0, 298, 299]):
         rows = np.concatenate(list(run.latency_timeline(np.isin(np.arange(300), ranks))))
         assert len(rows) and rows.tolist() == everyone[np.isin(everyone["location"], ranks)].tolist()
+
+
+def test_a_pair_of_absolute_counters_is_explained(tmp_path):
+    builder = ArchiveBuilder(tmp_path / "run", 1)
+    metric = builder.counters(OCCUPANCY, REQUESTS)
+    members = builder.records["Member"]
+    members[:] = [member._replace(mode=MetricMode.ABSOLUTE_NEXT.value) for member in members]
+    rows = event_rows([(0, Kind.ENTER, builder.region("main")), (10, Kind.LEAVE, builder.region("main"))])
+    builder.add_rank(0, [with_counters(rows, metric, np.array([[10, 1], [2000, 10]], np.uint64))])
+    result = scorep_sigclust.analyze(builder.close(), jobs=1)
+    assert result.summary()["latency"] is None
+    assert any("leave out the !" in warning for warning in result.warnings)

@@ -152,3 +152,14 @@ def test_chosen_pair_comes_first_and_needs_no_cpu():
 def test_chosen_pair_has_to_be_recorded():
     with pytest.raises(UsageError, match="b not recorded; the counters are a, c"):
         recognise(["a", "c"], PAIRS, chosen=parse_pair("a/b"))
+
+
+def test_terms_of_the_amd_l3_give_the_sampled_pair():
+    terms = "umask=0x3f,enallcores=0x1,enallslices=0x1,sliceid=0x3,threadmask=0x3"
+    names = [f"amd_l3/event={event},{terms}/" for event in ("0xac", "0xad")]
+    assert recognise(names, PAIRS, "zen5").best.pair.name == "zen4-l3"
+
+
+def test_a_scale_that_would_overflow_is_refused():
+    with pytest.raises(UsageError, match="must be between"):
+        parse_pair("1e308*A/B")

@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from support import missing, missing, need_tool
+from support import missing, need_tool
 
 from scorep_sigclust.cli.latency import main
 from scorep_sigclust.errors import InputError, UsageError

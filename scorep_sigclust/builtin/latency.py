@@ -60,12 +60,25 @@ def _estimate(result: Result, context: Context) -> None:
 
         result.run.cache["latency totals"] = annotate_estimates(result, recognition, names)
         return
+    _warn_of_absolute_pair(result, context)
     advice = what_to_record(context.registry.counter_pairs, context.settings["cpu"])
     result.annotations["latency_advice"] = result.headlines["Latency"] = advice
     if names:
         from scorep_sigclust.latency.absence import annotate_proxies
 
         annotate_proxies(result, names)
+
+
+def _warn_of_absolute_pair(result: Result, context: Context) -> None:
+    """Otherwise the advice would be to record the counters that the run has."""
+    from scorep_sigclust.latency.selection import recognise_for_job
+
+    names = [name for name, metric in result.run.profile.metrics.items() if metric.counter]
+    if names != counter_names(result.run) and (match := recognise_for_job(names, context).best):
+        result.warnings.append(
+            f"{match.occupancy_name} and {match.requests_name} give no latency, as they were not both "
+            "recorded as accumulated counts; leave out the ! before their names in SCOREP_METRIC_PAPI"
+        )
 
 
 def _diagnose(result: Result, context: Context) -> None:

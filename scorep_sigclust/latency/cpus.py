@@ -37,7 +37,7 @@ CPUS = (
     Cpu("sierraforest", ("srf",), _INTEL, (0xAF,)),
     Cpu("zen2", ("rome", "amd64_fam17h_zen2"), "AuthenticAMD-23", range(0x30, 0x100)),
     Cpu("zen3", ("milan", "amd64_fam19h_zen3"), "AuthenticAMD-25", (*range(0x10), *range(0x20, 0x60))),
-    Cpu("zen4", ("genoa", "amd64_fam19h_zen4"), "AuthenticAMD-25", (*range(0x10, 0x20), *range(0x60, 0xB0))),
+    Cpu("zen4", ("genoa", "amd64_fam19h_zen4"), "AuthenticAMD-25", (*range(0x10, 0x20), *range(0x60, 0x100))),
     Cpu("zen5", ("turin", "amd64_fam1ah_zen5"), "AuthenticAMD-26", (*range(0x50), *range(0x60, 0x80))),
     Cpu("a64fx", ("arm_a64fx",), _FUJITSU, (0x001,)),
     Cpu("monaka", ("arm_monaka",), _FUJITSU, (0x003,)),

@@ -17,6 +17,7 @@ _SWITCHES = {"e", "i", "t", "intx", "intxcp", "excl", "pinned", "precise", "mg",
 # These change how an event is scheduled or sampled, not what it counts.
 _NEUTRAL = {"excl", "pinned", "precise", "period", "freq", "mg", "mh", "h", "name", "hw_smpl", "metric-id"}
 _BIT_OF = {"config": 0, "e": 18, "t": 21, "i": 23, "c": 24}
+_BIT_OF |= {"enallslices": 46, "enallcores": 47, "sliceid": 48, "threadmask": 56}  # AMD's L3
 
 
 @dataclass(frozen=True)

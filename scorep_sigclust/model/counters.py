@@ -54,8 +54,8 @@ class CounterPair:
     def __post_init__(self) -> None:
         if not self.occupancy or not self.requests:
             raise ValueError(f"counter pair {self.name} needs an occupancy event and a request event")
-        if not 0 < self.scale < float("inf"):
-            raise ValueError(f"the scale of counter pair {self.name} must be a positive number")
+        if not 1e-12 <= self.scale <= 1e12:
+            raise ValueError(f"the scale of counter pair {self.name} must be between 1e-12 and 1e12")
         if self.clock not in CLOCKS:
             raise ValueError(f"the clock of counter pair {self.name} must be one of {', '.join(CLOCKS)}")
         if self.scope not in SCOPES:
