@@ -7,6 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
+from job_support import ring
 from support import EXAMPLE, cli, tree_bytes
 
 from scorep_sigclust import SigclustError, UsageError, analyze
@@ -47,6 +48,12 @@ def test_one_command_writes_everything_and_shows_one_screen(tmp_path):
     assert len(done.stdout.splitlines()) <= 24
     for text in ("0,5,30,35", "19-22,25-26", "Error", "Latency", "before", "cube 'my result/clusters.cubex'"):
         assert text in done.stdout
+
+
+def test_the_advice_of_a_run_without_counters_is_folded_but_can_be_copied(tmp_path):
+    shown = cli(ring(tmp_path / "in", 4), "-o", "out", cwd=tmp_path).stdout
+    assert max(map(len, shown.splitlines())) < 160
+    assert re.search(r"SCOREP_METRIC_PAPI=PAPI_TOT_CYC,\S+,PAPI_TOT_INS", shown)
 
 
 def test_python_gives_the_same_result_as_the_command(tmp_path):

@@ -77,7 +77,7 @@ def _label(result: Result, context: Context) -> None:
 
 
 def _forecast(result: Result, context: Context) -> None:
-    from scorep_sigclust.report.text import name_ranks
+    from scorep_sigclust.model.ranks import name_ranks
     from scorep_sigclust.rerun.survey import Survey
 
     run = result.run

@@ -12,6 +12,8 @@ from scorep_sigclust.model.definitions import Array, Region
 
 Parameters = tuple[tuple[str, int | float | str], ...]
 
+COMMON_ROOT = Region("PROGRAM", "PROGRAM", paradigm="measurement", role="artificial")
+
 _RUNTIME_PARADIGMS = frozenset({"openmp", "pthread", "cuda", "hip", "opencl", "openacc", "openmp target"})
 # Regions that the thread runtime owns, but whose exclusive time is the user's code.
 _BODY_ROLES = frozenset(

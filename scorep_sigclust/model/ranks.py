@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 MAX_RANK = 1 << 24
 _ITEM = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
@@ -43,3 +43,10 @@ def format_ranks(ranks: Iterable[int], width: int | None = None) -> str:
     if width is not None and len(text) > width:
         return text[: width - 3].rpartition(",")[0] + ",..."
     return text
+
+
+def name_ranks(ranks: Sequence[int], width: int = 40) -> str:
+    listed = format_ranks(ranks, width)
+    if listed.endswith("..."):
+        return f"{len(ranks):,} ranks ({listed})"
+    return f"rank{'s' * (len(ranks) != 1)} {listed}"

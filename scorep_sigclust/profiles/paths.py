@@ -9,10 +9,8 @@ import numpy as np
 
 from scorep_sigclust.formats.cube import document as cube
 from scorep_sigclust.formats.otf2.regions import as_mpi
-from scorep_sigclust.model.calltree import CallTree
+from scorep_sigclust.model.calltree import COMMON_ROOT, CallTree
 from scorep_sigclust.model.definitions import Array, Region
-
-COMMON_ROOT = Region("PROGRAM", "PROGRAM", paradigm="measurement", role="artificial")
 
 # CUBE3 has neither paradigms nor roles, but OPARI's names say which construct a region is.
 _OPENMP_ROLES = {"ibarrier": "implicit barrier", "do": "loop", "for": "loop"}

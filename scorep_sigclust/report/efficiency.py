@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from scorep_sigclust.model.definitions import Array
+from scorep_sigclust.model.ranks import name_ranks
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.report.budget import Budget, time_budget
-from scorep_sigclust.report.text import name_ranks, percent
+from scorep_sigclust.report.text import percent
 
 FIGURES = ("load_balance", "communication", "parallel")
 UNEVEN_GAPS = 0.05  # of the runtime: by more than this, ranks did not record the same part of the run

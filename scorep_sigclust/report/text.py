@@ -2,20 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
-from scorep_sigclust.model.ranks import format_ranks
-
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def name_ranks(ranks: Sequence[int], width: int = 40) -> str:
-    listed = format_ranks(ranks, width)
-    if listed.endswith("..."):
-        return f"{len(ranks):,} ranks ({listed})"
-    return f"rank{'s' * (len(ranks) != 1)} {listed}"
 
 
 def percent(share: float) -> str:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from scorep_sigclust.model.ranks import name_ranks
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.report.efficiency import FIGURES, NOTABLE_STARTUP, startup_share
 from scorep_sigclust.report.groups import Group
-from scorep_sigclust.report.text import count, name_ranks, percent, seconds
+from scorep_sigclust.report.text import count, percent, seconds
 
 ACCEPTABLE = 0.8  # POP's threshold
 NOTABLE_ERROR = 0.1

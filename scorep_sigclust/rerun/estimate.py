@@ -10,10 +10,10 @@ import numpy as np
 
 from scorep_sigclust.errors import InputError
 from scorep_sigclust.model.definitions import Array
+from scorep_sigclust.model.ranks import name_ranks
 from scorep_sigclust.model.result import Cluster, Planned, Result
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.report.efficiency import headline, pop_efficiency
-from scorep_sigclust.report.text import name_ranks
 from scorep_sigclust.rerun.drift import changes, strays
 from scorep_sigclust.rerun.earlier import Earlier
 from scorep_sigclust.rerun.survey import Survey

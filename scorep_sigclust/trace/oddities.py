@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from scorep_sigclust.formats.otf2.archive import Archive
 from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.model.definitions import mpi_call_name
-from scorep_sigclust.model.ranks import format_ranks
+from scorep_sigclust.model.ranks import name_ranks
 from scorep_sigclust.trace.partial import Partial
 
 _WARNINGS = {
@@ -66,10 +66,6 @@ def partner_warnings(archive: Archive, tree: CallTree) -> Iterator[str]:
             f"the program calls {calls[0]}, but the archive defines no inter-communicator; "
             "the partners of messages on one may be wrong"
         )
-
-
-def name_ranks(ranks: list[int]) -> str:
-    return f"rank{'s' * (len(ranks) > 1)} {format_ranks(ranks, 60)}"
 
 
 def event_warnings(partial: Partial) -> Iterator[str]:

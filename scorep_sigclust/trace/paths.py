@@ -13,7 +13,7 @@ from scorep_sigclust.formats.otf2.definitions import Definitions
 from scorep_sigclust.formats.otf2.failures import past_limit
 from scorep_sigclust.formats.otf2.schema import UNDEFINED, UNDEFINED_64, signed
 from scorep_sigclust.formats.otf2.tables import NODE_ROW
-from scorep_sigclust.model.calltree import CallTree, Parameters
+from scorep_sigclust.model.calltree import COMMON_ROOT, CallTree, Parameters
 from scorep_sigclust.model.definitions import Array, Region
 from scorep_sigclust.trace.partial import Block
 
@@ -25,7 +25,6 @@ def _artificial(name: str, mangled_name: str = "", paradigm: str = "measurement"
     return Region(name, mangled_name or name, paradigm=paradigm, role="artificial")
 
 
-COMMON_ROOT = _artificial("PROGRAM")
 ARTIFICIAL = {
     THREADS: _artificial("THREADS"),
     TASKS: _artificial("TASKS"),
