@@ -157,3 +157,18 @@ def test_check_with_simulated_counters(monkeypatch, tmp_path, capsys):
 def test_check_refuses_more_than_the_memory():
     with pytest.raises(UsageError, match="half of this machine's memory"):
         main(["check", "--sizes", "900000G"])
+
+
+def test_a_full_disk_does_not_orphan_the_job(perf, tmp_path, capsys):
+    job = ["sh", "-c", 'sleep 0.3; touch "$0"', str(tmp_path / "finished")]
+    with pytest.raises(OSError, match="No space"):
+        main(["watch", "--pair", SOFTWARE, "-o", "/dev/full", "--", *job])
+    assert (tmp_path / "finished").exists()
+    assert "the job goes on" in capsys.readouterr().err
+
+
+def test_saved_output_is_not_appended_to(tmp_path):
+    (tmp_path / "counts").write_text(counts := "900,,A,1,100.00,,\n9,,B,1,100.00,,\n")
+    with pytest.raises(UsageError, match="never changed"):
+        main(["watch", str(tmp_path / "counts"), "--pair", "A/B", "-o", f"{tmp_path}/./counts"])
+    assert (tmp_path / "counts").read_text() == counts

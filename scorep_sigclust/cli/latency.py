@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 from scorep_sigclust.cli.text import warn
@@ -168,6 +169,8 @@ def _watch(options: argparse.Namespace) -> int:
         raise UsageError("--sustain, --baseline, --on-rise and --stop need --rise PERCENT")
     if options.file is not None and options.interval:
         raise UsageError("--interval does not apply to saved output, which has its own")
+    if options.file and options.output and Path(options.file).resolve() == Path(options.output).resolve():
+        raise UsageError(f"{options.output}: is the input, which is never changed; choose another -o")
     detector = options.rise and RiseDetector(options.rise, options.sustain or 3, options.baseline)
     with ExitStack() as files:
         output = files.enter_context(_open(options.output, "a")) if options.output else sys.stdout

@@ -167,6 +167,12 @@ class Watch:
             with session:
                 stopped_by_us = self._follow(job, session, estimator, len(trial.rows))
             status = job.wait()
+        except OSError as error:
+            # A launcher would take our end for the job's, and kill it.
+            if isinstance(job, StartedJob):
+                _warn(f"the watch ends ({error.strerror}), but the job goes on")
+                job.wait()
+            raise
         finally:
             for number, handler in handlers.items():
                 signal.signal(number, handler)
