@@ -9,6 +9,7 @@ import resource
 import subprocess
 import sys
 import time
+from collections import namedtuple
 from functools import partial
 from pathlib import Path
 
@@ -64,10 +65,12 @@ SHAPES = {
     "half": lambda ranks: [ranks // 2],
     "two quarters, once and twice": lambda ranks: [ranks // 4] * 2,
 }
+Effect = namedtuple("Effect", "step noise paths", defaults=[slice(1, 2)])
 EFFECTS = {
     "+10%, 1% noise": (0.1, 0.01),
     "+10%, noise within ±3%": (0.1, (-0.03, 0.03)),
     "+10%, 2% noise": (0.1, 0.02),
+    "+10% in every path, 2% noise": (0.1, 0.02, slice(None)),
     "+20%, 2% noise": (0.2, 0.02),
     "+30%, 3% noise": (0.3, 0.03),
     "+50%, 5% noise": (0.5, 0.05),
@@ -81,12 +84,12 @@ def is_falsely_split(work, random, ranks, grid=False):
     return len(find_clusters(run, classes)) > len(set(classes))
 
 
-def is_missed(shape, effect, noise, random, ranks):
+def is_missed(shape, effect, random, ranks):
     """Found means as many clusters as groups, with 98% of each group in its own."""
-    counts = shape(ranks)
+    counts, (step, noise, paths) = shape(ranks), Effect(*effect)
     groups = random.permutation(np.repeat(np.arange(len(counts) + 1), [ranks - sum(counts), *counts]))
     work = noisy(random, ranks, noise)
-    work[:, 1] *= (1 + effect) ** groups
+    work[:, paths] *= (1 + step) ** groups[:, None]
     clusters = find_clusters(make_run(work), np.zeros(ranks, np.int64))
     shared = np.array([np.bincount(groups[cluster.ranks], minlength=len(counts) + 1) for cluster in clusters])
     one_each = sorted(shared.argmax(axis=1)) == list(range(len(counts) + 1))
@@ -118,8 +121,8 @@ def study(seeds):
     ]
     print_table("False splits; ranks:", false_splits, seeds)
     misses = {
-        f"{title}: {name}": [partial(is_missed, shape, effect, noise) for shape in shapes]
-        for title, (effect, noise) in EFFECTS.items()
+        f"{title}: {name}": [partial(is_missed, shape, effect) for shape in shapes]
+        for title, effect in EFFECTS.items()
         for name, shapes in (("one rank", list(SHAPES.values())[:1]), ("groups", list(SHAPES.values())[1:]))
     }
     print_table("Misses; ranks:", misses, seeds)

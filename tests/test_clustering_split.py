@@ -78,6 +78,46 @@ def test_a_planted_group_is_found(ranks, slow, factor, noise, seed):
     assert partition(cluster(make_run(work))) == partition_of(planted)
 
 
+def found_of_twenty(sizes, step, noise, classes=None):
+    """How many seeded runs give exactly the planted levels. `noise(random, ranks)` gives factors."""
+    found = 0
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        levels = random.permutation(np.repeat(range(len(sizes)), sizes))
+        work = 5 * noise(random, len(levels)) * (1 + step) ** levels
+        planted = levels if classes is None else levels + 10 * classes
+        found += partition(cluster(make_run(work, classes))) == partition_of(planted)
+    return found
+
+
+def within(bound):
+    return lambda random, ranks: 1 + random.uniform(-bound, bound, ranks)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "step", "bound"),
+    [
+        ((18, 9, 9), 0.1, 0.02),
+        ((8, 4, 4), 0.3, 0.04),
+        ((32, 16, 16), 0.1, 0.03),
+        ((255, 1), 0.1, 0.03),
+        ((20,) * 6, 0.15, 0.03),
+    ],
+)
+def test_levels_near_the_floor_are_found(sizes, step, bound):
+    assert found_of_twenty(sizes, step, within(bound)) >= 19
+
+
+def test_small_classes_learn_the_noise_from_each_other():
+    assert found_of_twenty((12, 4), 0.2, within(0.02), grid_classes(4)) >= 18
+
+
+@pytest.mark.parametrize("ranks", [16, 36, 256])
+@pytest.mark.parametrize("bound", [0.03, 0.05, 0.3])
+def test_even_noise_is_seldom_taken_for_levels(ranks, bound):
+    assert found_of_twenty((ranks,), 0, within(bound)) >= 19
+
+
 def test_overlapping_crowds_are_divided_where_they_are_thinnest():
     work = noisy(4000, 0.02)
     work[:2000, 0] *= 1.1

@@ -3,29 +3,28 @@
 from __future__ import annotations
 
 import math
-from bisect import bisect
 from collections.abc import Iterator
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
+from scorep_sigclust.clustering.odds import Noise, Odds
 from scorep_sigclust.model.definitions import Array
 
 LEAST_STEP = 0.06  # between the medians of neighbouring groups
+# Steps in standard deviations, and the log odds that they need. Set with ci/split_study.py.
+_LEAST_DEVIATIONS = 3.8  # the halves of an even spread are 3.5 apart
+_DOUBTFUL_DEVIATIONS, _DOUBTFUL_ODDS = 5.0, 1.2
+_CLEAN_DEVIATIONS, _CLEAN_ODDS = 8.0, -1.5  # from here on, no rank lands on the wrong side
 _LEAST_GAP = 0.015
-_TIGHT = 0.015
-_MOST_GAPS = 16
+_MOST_GAPS, _MOST_HALVINGS = 16, 5
 _WIDE_GAP = 0.35  # more than noise, even between two values that say nothing about theirs
 _TAIL_VALUES = 32
+_HALVED_VALUES = 1000  # more show their valleys
 _VALLEY_VALUES = 48  # fewer do not show a density
 
-
-class Noise(NamedTuple):
-    """Scatter seen elsewhere, for a group too small to show its own."""
-
-    deviation: float = 0.0
-    freedom: float = 0.0  # how many values it is worth
-    same_path: bool = False  # otherwise it only backs up what the group's own values show
+Edges = tuple[int, ...]  # where each group of sorted values starts, and where the last ends
 
 
 class Divide(NamedTuple):
@@ -34,97 +33,94 @@ class Divide(NamedTuple):
     lower: int
     low: float
     high: float
-    overlap: float = 0.0  # the density between the sides, as a share of the lower peak
+    overlap: float = 0.0  # 0 if no value could be on either side; under 1 for levels, above 1 for a valley
 
 
-def gaps(values: Array, noise: Noise) -> Iterator[Divide]:
-    """Empty stretches that the scatter beside them does not explain, widest first.
-
-    The widest gaps are tried together, one more at a time, so that several groups do not hide each other.
-    """
+def gaps(values: Array, noise: Noise) -> list[Divide]:
+    """The steps between levels, ascending, if levels with noise explain the values better than one spread."""
     widths = np.diff(values)
-    wide = np.flatnonzero(widths >= _LEAST_GAP)
-    if not len(wide):
-        return
     if len(values) == 2 and not noise.same_path:
-        if widths[0] >= max(_WIDE_GAP, 6 * noise.deviation):
-            yield Divide(1, values[0], values[1])
-        return
-    centred = values - values[len(values) // 2]
-    sums = np.concatenate([[0.0], centred.cumsum()])
-
-    def explained(start: int, stop: int) -> float:
-        return float((sums[stop] - sums[start]) ** 2 / (stop - start))
-
-    edges = [0, len(values)]
-    # Not a dot product: starting the threads of BLAS costs more than the sum.
-    squares = float(np.square(centred).sum()) - explained(*edges)
-    tried = []
-    for cut in (wide[np.argsort(-widths[wide], kind="stable")[:_MOST_GAPS]] + 1).tolist():
-        place = bisect(edges, cut)
-        start, stop = edges[place - 1], edges[place]
-        squares -= explained(start, cut) + explained(cut, stop) - explained(start, stop)
-        edges.insert(place, cut)
-        tried.append(cut)
-        gap, step = _needed(*_scatter(max(squares, 0.0), len(values), len(tried), noise))
-        if widths[cut - 1] >= gap:
-            yield from _beside_large_groups(values, edges, tried, step)
+        return [Divide(1, *values)] if widths[0] >= max(_WIDE_GAP, 6 * noise.deviation) else []
+    room = int(widths.sum() / LEAST_STEP)  # for this many steps
+    wide = np.flatnonzero(widths >= _LEAST_GAP)
+    if not room or (len(values) > _HALVED_VALUES and not len(wide)):
+        return []
+    odds = Odds(values, noise)
+    # The widest gaps are tried together, one more at a time, so that several groups do not hide each other.
+    widest = (wide[np.argsort(-widths[wide], kind="stable")[: min(room, _MOST_GAPS)]] + 1).tolist()
+    tried = [(0, *sorted(widest[: count + 1]), len(values)) for count in range(len(widest))]
+    if len(values) <= _HALVED_VALUES:
+        tried += islice(_halvings(odds.sums), min(room, _MOST_HALVINGS))
+    best, found = 0.0, []
+    for edges in dict.fromkeys(_settled(values, odds, edges) for edges in dict.fromkeys(tried)):
+        margin, overlap = _judged(values, odds, edges, noise)
+        if margin >= best and (divides := list(_clear_steps(values, edges, overlap))):
+            best, found = margin, divides
+    return found
 
 
-def _scatter(squares: float, count: int, cuts: int, noise: Noise) -> tuple[float, float]:
-    """The deviation within the groups that the cuts make, and how many values vouch for it."""
-    freedom = count - cuts - 1
-    own = math.sqrt(squares / freedom) if freedom else 0.0
-    # Each further cut is one more chance for luck to draw tight groups.
-    evidence = freedom / math.sqrt(cuts)
-    # Many values of its own outweigh what was seen elsewhere.
-    other = min(noise.deviation, 2 * own) if evidence >= 4 else noise.deviation
-    if noise.freedom and own <= 2 * other and (noise.same_path or cuts == 1):
-        pooled = math.sqrt((squares + other**2 * noise.freedom) / (freedom + noise.freedom))
-        return pooled, evidence + noise.freedom
-    if not noise.freedom and cuts == 1 and own <= _TIGHT:
-        evidence += 2  # noise is commonly this small, and a smooth spread is rarely this tight
-    return max(own, other), evidence
+def _judged(values: Array, odds: Odds, edges: Edges, noise: Noise) -> tuple[float, float]:
+    """By how much the odds of these groups pass what they need, and their overlap."""
+    deviation, step = max(odds.deviation(edges), 1e-9), min(np.diff(odds.means(edges)))
+    if step < max(LEAST_STEP, _LEAST_DEVIATIONS * deviation):
+        return -math.inf, 1.0
+    needed = np.interp(
+        step / deviation, (_DOUBTFUL_DEVIATIONS, _CLEAN_DEVIATIONS), (_DOUBTFUL_ODDS, _CLEAN_ODDS)
+    )
+    # Among few values, each cut is a good chance for luck to draw tight groups.
+    cuts = len(edges) - 2
+    freedom = max(len(values) - cuts - 1 + noise.freedom * noise.same_path, 1)
+    margin = odds.of_groups(edges) - float(needed) - cuts * min(8 / freedom**1.5, 2.5)
+    if cuts == 1 and values[edges[1]] - values[edges[1] - 1] >= max(_WIDE_GAP, 10 * deviation):
+        margin = max(margin, 0.0)
+    return margin, 0.0 if step >= _CLEAN_DEVIATIONS * deviation else deviation / step
 
 
-def _needed(deviation: float, evidence: float) -> tuple[float, float]:
-    """The least gap, and the least step between medians. Set with ci/split_study.py.
+def _halvings(sums: Array) -> Iterator[Edges]:
+    """Edges, each time with the cut that takes most off the scatter. Groups that touch have no wide gap."""
+    edges = [0, len(sums) - 1]
+    while len(edges) < len(sums):
+        gains = np.full(len(sums), -1.0)
+        for start, stop in pairwise(edges):
+            count, lower = stop - start, np.arange(1, stop - start)
+            excess = sums[start + 1 : stop] - sums[start] - lower * (sums[stop] - sums[start]) / count
+            gains[start + 1 : stop] = excess**2 * count / (lower * (count - lower))
+        edges = sorted([*edges, int(gains.argmax())])
+        yield tuple(edges)
 
-    Few values prove little, and less still if they scatter widely.
-    """
-    if evidence < 0.5:
-        return math.inf, math.inf
-    gap = (0.9 + 22 * deviation) * 100 ** (1 / evidence) * deviation
-    step = 4.6 * 25 ** (1 / evidence) * deviation
-    beyond_doubt = max(_WIDE_GAP, 10 * deviation) if evidence >= 2 else math.inf
-    return min(gap, beyond_doubt), min(step, beyond_doubt)
+
+def _settled(values: Array, odds: Odds, edges: Edges) -> Edges:
+    """Each value goes to the group that it more likely belongs to, unless that would empty one."""
+    means, sizes = np.add(odds.means(edges), values[len(values) // 2]), np.diff(edges)
+    steps = np.maximum(np.diff(means), LEAST_STEP)
+    borders = (means[:-1] + means[1:]) / 2 - odds.deviation(edges) ** 2 * np.diff(np.log(sizes)) / steps
+    moved = [0, *values.searchsorted(borders).tolist(), len(values)]
+    return tuple(moved) if all(start < stop for start, stop in pairwise(moved)) else edges
 
 
-def _beside_large_groups(values: Array, edges: list[int], cuts: list[int], step: float) -> Iterator[Divide]:
-    """Gaps among stray values wait until those have been set apart, and are then judged on their own."""
+def _clear_steps(values: Array, edges: Edges, overlap: float) -> Iterator[Divide]:
+    """Steps among stray values wait until those have been set apart, and are then judged on their own."""
     largest = max(np.diff(edges))
-    for cut in cuts:
-        place = edges.index(cut)
-        below, above = values[edges[place - 1] : cut], values[cut : edges[place + 1]]
-        divide = Divide(cut, _middle(below), _middle(above))
+    for start, cut, stop in zip(edges, edges[1:], edges[2:], strict=False):
+        below, above = values[start:cut], values[cut:stop]
+        divide = Divide(cut, _middle(below), _middle(above), overlap)
         fewer, more = sorted((len(below), len(above)))
-        # Noise throws a single value farther than it throws many.
-        needed = max(LEAST_STEP, step * (0.75 + 0.25 / math.sqrt(fewer)))
-        if divide.high - divide.low < needed or 2 * more < largest:
+        if divide.high - divide.low < LEAST_STEP or (2 * more < largest and fewer < 3):
             continue
         inward, beyond = (below[::-1], len(values) - cut) if len(below) >= len(above) else (above, cut)
-        if _is_past_tail(inward, above[0] - below[-1], min(beyond, len(values) - beyond)):
+        crowds = fewer >= max(8, more / 4)
+        if crowds or _is_past_tail(inward, above[0] - below[-1], min(beyond, len(values) - beyond)):
             yield divide
 
 
 def _is_past_tail(inward: Array, gap: float, beyond: int) -> bool:
     """A long tail thins out by itself: in an exponential one, i times the i-th spacing stays the same."""
-    count = min(len(inward) // 2, _TAIL_VALUES)
+    count = min(len(inward) // 4, _TAIL_VALUES)
     if count < 5:
         return True
     spacings = np.abs(np.diff(inward[: count + 1]))
     usual = spacings @ np.arange(beyond + 1, beyond + count + 1) / count
-    return bool(beyond * gap >= (0.5 + 0.8 * math.log(len(inward))) * usual)
+    return bool(beyond * gap >= min(0.5 + 0.8 * math.log(len(inward)), 4.5) * usual)
 
 
 def valleys(values: Array) -> Iterator[Divide]:
@@ -147,7 +143,7 @@ def valleys(values: Array) -> Iterator[Divide]:
             left = bottom - _to_crest(density[bottom::-1], rim[bottom])
             right = bottom + _to_crest(density[bottom:], rim[bottom])
             if (right - left) * width >= LEAST_STEP:
-                overlap = (density[bottom] + 1) / rim[bottom]
+                overlap = 1 + (density[bottom] + 1) / rim[bottom]
                 yield Divide(int(counts_below[bottom]), borders[left], borders[right], overlap)
         blur *= 2
 

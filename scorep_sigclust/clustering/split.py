@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain
+from itertools import islice
 
 import numpy as np
 
-from scorep_sigclust.clustering.gaps import LEAST_STEP, Noise, gaps, valleys
+from scorep_sigclust.clustering.gaps import LEAST_STEP, Divide, gaps, valleys
+from scorep_sigclust.clustering.odds import Noise
 from scorep_sigclust.clustering.quantities import Quantity, mean
 from scorep_sigclust.clustering.table import evenly
 from scorep_sigclust.model.definitions import Array
 
-_SMALL_GROUP = 10  # fewer ranks borrow their idea of noise from a larger group
+_SMALL_GROUP = 10  # fewer ranks borrow their idea of noise from other groups
+_TINY_GROUP = 6  # fewer wait even for the small ones
 _LARGE_GROUP = 48  # fewer ranks also look at their other call paths
 _BORROWED_FREEDOM = 8
 _SPACING_PER_DEVIATION = 2.2  # the median spacing of n normal values, times n
@@ -46,6 +48,7 @@ class _Row:
 class _Group:
     ranks: Array
     rows: list[_Row]  # in which they may yet differ
+    settled: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,21 +64,22 @@ def split_clear_groups(
 ) -> tuple[list[Array], bool]:
     """At most `limit` groups, and whether the limit left a clear difference undivided."""
     groups = [_Group(ranks, _rows(ranks, quantities)) for ranks in classes]
-    unsettled = list(groups)
-    while unsettled:
+    while unsettled := [group for group in groups if not group.settled]:
         # Large groups settle first, so that what small ones borrow from them is noise alone.
-        turn = [group for group in unsettled if len(group.ranks) >= _SMALL_GROUP] or unsettled
+        largest = max(len(group.ranks) for group in unsettled)
+        least = next(size for size in (_SMALL_GROUP, _TINY_GROUP, 0) if size <= largest)
+        turn = [group for group in unsettled if len(group.ranks) >= least]
         lenders = sorted(groups, key=lambda group: -len(group.ranks))[:8]
         cuts = [cut for group in turn for cut in _separate_cuts(group, lenders)]
         cuts.sort(key=lambda cut: -cut.weight)
         room = limit - len(groups)
-        unsettled = [group for group in unsettled if group not in turn]
         for group in turn:
             if leaving := [cut.leaving for cut in cuts[:room] if cut.group is group]:
                 parts = [_Group(group.ranks[places], group.rows) for places in leaving]
                 group.ranks = np.delete(group.ranks, np.concatenate(leaving))
                 groups += parts
-                unsettled += [group, *parts]
+            else:
+                group.settled = True
         if len(cuts) > room:
             return [group.ranks for group in groups], True
     return [group.ranks for group in groups], False
@@ -99,48 +103,60 @@ def _rows(ranks: Array, quantities: Sequence[Quantity]) -> list[_Row]:
 
 def _separate_cuts(group: _Group, lenders: Sequence[_Group]) -> Iterator[_Cut]:
     """The best cut, and those others that set different ranks apart."""
-    cuts, rows = [], []
+    cuts: list[_Cut] = []
+    rows = []
     for row in group.rows if len(group.ranks) > 1 else ():
         values = row.values[group.ranks]
         if row.may_differ(np.fmin.reduce(values), np.fmax.reduce(values)):
             rows.append(row)
-            if cut := _cut(group, row, values, lenders):
-                cuts.append(cut)
+            cuts += _cuts(group, row, values, lenders)
     group.rows = rows
     cuts.sort(key=lambda cut: (cut.overlap, -cut.weight))
     # A cut through overlapping crowds misplaces a few ranks, so it is the last resort.
     staying = np.ones(len(group.ranks), bool)
-    for cut in [cut for cut in cuts if not cut.overlap] or cuts[:1]:
+    for cut in [cut for cut in cuts if cut.overlap == cuts[0].overlap]:
         if staying[cut.leaving].all() and np.count_nonzero(staying) > len(cut.leaving):
             staying[cut.leaving] = False
             yield cut
 
 
-def _cut(group: _Group, row: _Row, values: Array, lenders: Sequence[_Group]) -> _Cut | None:
+def _cuts(group: _Group, row: _Row, values: Array, lenders: Sequence[_Group]) -> Iterator[_Cut]:
+    """One for each level but the most common, which keeps the ranks without a value."""
     ascending = _known_ascending(values)
     logarithms = row.logarithms(ascending)
     noise = Noise()
     if len(ascending) < _LARGE_GROUP:
         noise = _borrowed_noise(group, row, logarithms[0], lenders if len(ascending) < _SMALL_GROUP else ())
-    for lower, low, high, overlap in chain(gaps(logarithms, noise), valleys(logarithms)):
-        low, high = math.exp(low) - row.least, math.exp(high) - row.least
-        if row.matters(low, high):
-            border = ascending[lower]
-            # Ranks without a value stay with the larger side.
-            leaving = np.flatnonzero(values < border if 2 * lower < len(ascending) else values >= border)
-            return _Cut(group, leaving, len(leaving) * (high - low) / row.least, overlap)
-    return None
+
+    def mattering(divides: Iterable[Divide]) -> Iterator[Divide]:
+        for divide in divides:
+            low, high = math.exp(divide.low) - row.least, math.exp(divide.high) - row.least
+            if row.matters(low, high):
+                yield divide._replace(low=low, high=high)
+
+    divides = [*mattering(gaps(logarithms, noise))] or [*islice(mattering(valleys(logarithms)), 1)]
+    edges = [0, *(divide.lower for divide in divides), len(ascending)]
+    common = int(np.diff(edges).argmax())
+    for place, divide in enumerate(divides):
+        level = place + (place >= common)
+        lowest, highest = ascending[edges[level]], ascending[edges[level + 1] - 1]
+        leaving = np.flatnonzero((values >= lowest) & (values <= highest))
+        yield _Cut(group, leaving, len(leaving) * (divide.high - divide.low) / row.least, divide.overlap)
 
 
 def _borrowed_noise(group: _Group, row: _Row, lowest: float, lenders: Sequence[_Group]) -> Noise:
-    """From the same row in a large group; failing that, from small groups and from other call paths."""
-    samples = []
+    """From the same row in settled groups; failing that, from any groups and from other call paths."""
+    samples, squares, freedom = [], 0.0, 0
     for lender in lenders:
         theirs = row.logarithms(_known_ascending(row.values[evenly(lender.ranks, 256)]))
         # Ranks that hardly run a path say nothing about those that do.
         if lender is not group and len(theirs) and theirs[len(theirs) // 2] > lowest - math.log(4):
-            if len(theirs) >= _SMALL_GROUP:
-                return Noise(float(theirs.std(ddof=1)), _BORROWED_FREEDOM, same_path=True)
+            if lender.settled:
+                squares, freedom = squares + float(theirs.var()) * len(theirs), freedom + len(theirs) - 1
+                if freedom >= _TINY_GROUP - 1:
+                    return Noise(
+                        math.sqrt(squares / freedom), min(freedom, _BORROWED_FREEDOM), same_path=True
+                    )
             samples.append(theirs)
     samples += [other.logarithms(_known_ascending(other.values[group.ranks])) for other in row.related]
     # These may have true gaps as well, which do not move the median spacing.
