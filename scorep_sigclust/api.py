@@ -64,7 +64,9 @@ def run_job(
     settings = resolve_settings(registry.options, given)
     if engine is None:
         if settings["engine"] == "mpi":
-            raise UsageError("the mpi engine runs from the command line, under srun or mpirun")
+            raise UsageError(
+                "from Python, pass the engine that scorep_sigclust.engine.mpi.mpi_engine() gives"
+            )
         engine = choose_engine(settings["engine"], settings["jobs"], progress)
     pipeline = Pipeline(registry, settings, writing=output is not None)
     source, found = find_input(path, registry, settings)

@@ -1,5 +1,6 @@
 """Workers on one machine: equal bytes, prompt ends, and --resume."""
 
+import multiprocessing
 import os
 import random
 import signal
@@ -33,6 +34,15 @@ def test_workers_agree_on_a_real_trace_whose_ranks_have_different_paths(trace, t
     for jobs in (1, 3):
         analyze(trace("npb-lu-256"), tmp_path / str(jobs), jobs=jobs)
     assert tree_bytes(tmp_path / "1") == tree_bytes(tmp_path / "3")
+
+
+def cluster_sizes(anchor):
+    return [len(cluster.ranks) for cluster in analyze(anchor, jobs=2).clusters]
+
+
+def test_analyze_runs_in_a_worker_of_the_callers_pool(anchor):
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.map(cluster_sizes, [anchor]) == [[1089, 11]]
 
 
 def test_the_pool_follows_the_affinity_mask(monkeypatch):

@@ -1,6 +1,7 @@
 """The main job, as a user runs it."""
 
 import json
+import os
 import re
 import shutil
 import time
@@ -70,6 +71,11 @@ def test_python_gives_the_same_result_as_the_command(tmp_path):
 def test_without_an_output_the_result_is_named_after_the_experiment(tmp_path):
     assert cli(EXAMPLE / "traces.otf2", cwd=tmp_path).returncode == 0
     assert (tmp_path / "heat-noisy-36-sigclust/clusters.json").exists()
+
+
+def test_a_job_whose_stdout_is_closed_succeeds(tmp_path):
+    done = cli(EXAMPLE, "-o", tmp_path / "out", preexec_fn=lambda: os.close(1))
+    assert (done.returncode, done.stderr) == (0, "")
 
 
 def test_write_chooses_the_outputs(tmp_path):

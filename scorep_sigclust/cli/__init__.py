@@ -38,7 +38,7 @@ def main(arguments: list[str] | None = None) -> int:
     earlier_handler = signal.signal(signal.SIGTERM, _terminate)
     try:
         status: int = importlib.import_module(f"{__name__}.{command}").main(rest)
-        sys.stdout.flush()
+        print(end="", flush=True)  # stdout may be None
         return status
     except SigclustError as error:
         return _fail(str(error), error.exit_status)

@@ -44,6 +44,8 @@ class ProcessEngine:
         import multiprocessing  # which a small job need not wait for
         from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
 
+        if multiprocessing.current_process().daemon:  # a worker of the caller's own pool may not have one
+            return SerialEngine(self.progress).reduce(work, items, merge, sizes, label)
         others = set(multiprocessing.active_children())
         # Forking shares the definitions with the workers without copying them.
         context = multiprocessing.get_context("fork")
