@@ -11,6 +11,7 @@ from scorep_sigclust import __version__
 from scorep_sigclust.cli.text import byte_size, printable
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.report import verdict
+from scorep_sigclust.report.compiled import CompiledTemplates
 from scorep_sigclust.report.grid import find_grid
 from scorep_sigclust.report.groups import cluster_rows, group_ranks
 from scorep_sigclust.report.latency import latency_view
@@ -27,6 +28,7 @@ MOST_OPEN_BARS = 100  # more than this, and the remaining panels start folded
 def render(result: Result) -> str:
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(TEMPLATES),
+        bytecode_cache=CompiledTemplates(Path(__file__)),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=_readable,
