@@ -69,7 +69,8 @@ def test_command_agrees_with_scoreps_profile_read_by_pycubexr(tmp_path):
     with CubexParser(EXAMPLE / "profile.cubex") as cube:
         time = cube.get_metric_values(cube.get_metric_by_name("time"))
         root = cube.get_root_cnodes()[0]
-        own = [n for n in root.get_all_children() if not n.region.name.startswith("MPI_")]
+        # The root's own time is the start of the measurement.
+        own = [n for n in root.get_all_children()[1:] if not n.region.name.startswith("MPI_")]
         useful = sum(np.array(time.cnode_values(node, convert_to_exclusive=True)) for node in own)
         runtime = max(time.cnode_values(root, convert_to_inclusive=True))
     done = cli(EXAMPLE, "-o", tmp_path / "out", "--write", "json")

@@ -200,9 +200,14 @@ def test_two_jobs_cannot_write_one_result(tmp_path):
     assert list(tree_bytes(tmp_path)) == ["out/first"]
 
 
+def on_terminal(monkeypatch, quiet_seconds=0, is_terminal=True):
+    monkeypatch.setattr(progress, "QUIET_SECONDS", quiet_seconds)
+    monkeypatch.setattr("sys.stderr.isatty", lambda: is_terminal)
+
+
 def test_a_progress_bar_appears_on_long_work_only(monkeypatch, capsys):
-    for seconds, expected in ((3600, False), (0, True)):
-        monkeypatch.setattr(progress, "QUIET_SECONDS", seconds)
+    for seconds, is_terminal, expected in ((3600, True, False), (0, True, True), (0, False, False)):
+        on_terminal(monkeypatch, seconds, is_terminal)
         with progress.progress_bar("reading", 100, enabled=True) as advance:
             time.sleep(0.001)
             advance(50)
@@ -217,13 +222,13 @@ def halfway_and_slow(item):
 
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_the_bar_appears_before_a_long_task_ends(monkeypatch, capsys, jobs):
-    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    on_terminal(monkeypatch)
     choose_engine(None, jobs, True).reduce(halfway_and_slow, [0, 1], lambda *_: None, [50, 50], "reading")
     assert re.search("reading: +[12]0%", capsys.readouterr().err)
 
 
 def test_reading_one_task_and_writing_the_profile_have_bars(monkeypatch, capsys, tmp_path):
-    monkeypatch.setattr(progress, "QUIET_SECONDS", 0)
+    on_terminal(monkeypatch)
     monkeypatch.setattr("scorep_sigclust.model.profile.SLAB_CELLS", 100)
     analyze(EXAMPLE, tmp_path / "out", progress=True)
     shown = capsys.readouterr().err

@@ -81,7 +81,9 @@ def test_random_reduced_traces_are_valid_and_keep_their_peers(seed, keep_numberi
     assert again.run.events >= result.run.rank_events[result.kept].sum()
 
 
-def test_ctrl_c_inside_the_library_is_no_failure_of_it(tmp_path, monkeypatch, capfd):
+def test_ctrl_c_inside_the_library_is_no_failure_of_it(tmp_path, monkeypatch, capfd, request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background shell ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     monkeypatch.setattr(library._Rows, "add", lambda *_: signal.raise_signal(signal.SIGINT))
     with pytest.raises(KeyboardInterrupt):
         analyze(RandomTrace(0).write(tmp_path), reader="otf2")

@@ -47,17 +47,18 @@ def tracked(work: Callable[[T], R], item: T, size: int, advance: Callable[[int],
 def progress_bar(label: str, total: int, enabled: bool, unit: str = "B") -> Iterator[Callable[[int], None]]:
     """Gives a function to call with each amount done."""
     started, done, bar = time.monotonic(), 0, None
+    # A job's log should hold its messages, not a bar that is drawn again and again.
+    quiet, interval = (QUIET_SECONDS, 0.1) if sys.stderr.isatty() else (LOG_INTERVAL_SECONDS,) * 2
 
     def advance(amount: int) -> None:
         nonlocal done, bar
         done += amount
         if bar is not None:
             bar.update(amount)
-        elif enabled and done < total and time.monotonic() - started > QUIET_SECONDS:
+        elif enabled and done < total and time.monotonic() - started > quiet:
             from tqdm import tqdm  # importing it takes as long as a small job
 
             tqdm.monitor_interval = 0  # its thread would be alive when the next pool forks
-            interval = 0.1 if sys.stderr.isatty() else LOG_INTERVAL_SECONDS
             bar = tqdm(
                 desc=label,
                 total=total,
