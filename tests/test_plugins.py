@@ -17,7 +17,8 @@ from support import EXAMPLE, REPOSITORY, cli
 
 from scorep_sigclust import InputError, SigclustError, UsageError, __version__, analyze
 from scorep_sigclust.errors import Interrupted
-from scorep_sigclust.model.result import Cluster
+from scorep_sigclust.model.counters import CounterEvent, CounterPair
+from scorep_sigclust.model.result import Cluster, Series
 from scorep_sigclust.plugin import (
     Annotator,
     Clusterer,
@@ -504,3 +505,49 @@ def test_collectors_and_signatures_get_their_options(wide):
 def test_a_step_cannot_ask_for_an_option_that_its_plugin_lacks():
     with pytest.raises(ValueError, match="collector 'low' asks for 'limt'"):
         Registry(plugins=[Configurable("limt")])
+
+
+@pytest.mark.parametrize(
+    ("annotate", "cause"),
+    [
+        (lambda result: result.annotations.update(latency={"mine": 1}), "'latency' would replace"),
+        (lambda result: result.annotations["error"].update(time=9), "'error' would replace"),
+        (lambda result: result.clusters[0].annotations.update(error=3), "'error' would replace"),
+        (lambda result: result.findings.append({"kind": "a", "ranks": [999], "text": "b"}), "run's ranks"),
+        (lambda result: result.series.append(3), "AttributeError"),
+        (
+            lambda result: result.series.append(Series("a", "b", "c", {0: ([0, 1], [5])})),
+            "one value for each",
+        ),
+    ],
+)
+def test_an_annotator_cannot_spoil_the_builtin_outputs(small, tmp_path, annotate, cause):
+    steps = [Annotator("mine", "", lambda result, context: annotate(result))]
+    plugin = SimpleNamespace(sigclust_annotators=hookimpl(lambda: steps))
+    clean, result = analyze(small, jobs=1), analyze(small, tmp_path / "out", plugins=[plugin], jobs=1)
+    assert any(cause in warning for warning in result.warnings)
+    assert (result.error, result.findings, result.series) == (clean.error, clean.findings, [])
+
+
+@pytest.mark.parametrize(
+    "slip",
+    [{"occupancy": ("A",)}, {"requests": CounterEvent("B")}, {"cpus": "zen3"}, {"ticks": "cycles"}],
+)
+def test_a_malformed_counter_pair_is_refused_where_it_is_made(slip):
+    sides = {"occupancy": (CounterEvent("A"),), "requests": (CounterEvent("B"),)}
+    with pytest.raises(TypeError, match=f"`{next(iter(slip))}` of a CounterPair"):
+        CounterPair("mine", "hbm", **sides | slip)
+
+
+def test_a_switch_that_is_on_by_default_can_be_turned_off(install, small, tmp_path):
+    source = """
+@hookimpl
+def sigclust_options():
+    yield Option("greet", "", True)
+
+@hookimpl
+def sigclust_annotators():
+    yield Annotator("greet", "", lambda result, context: print("greet is", context.settings["greet"]))
+"""
+    environment = install("greeter", f"from scorep_sigclust.plugin import *{source}")
+    assert "greet is False" in cli(small, "-o", tmp_path / "out", "--no-greet", env=environment).stdout

@@ -60,6 +60,7 @@ def _estimate(result: Result, context: Context) -> None:
 
         result.run.cache["latency totals"] = annotate_estimates(result, recognition, names)
         return
+    result.annotations["latency"] = None
     _warn_of_absolute_pair(result, context)
     advice = what_to_record(context.registry.counter_pairs, context.settings["cpu"])
     result.annotations["latency_advice"] = result.headlines["Latency"] = advice

@@ -101,7 +101,8 @@ def parse(arguments: list[str]) -> tuple[Registry, dict[str, Any]]:
     for option in registry.options:
         summary = option.summary.replace("%", "%%")
         if option.convert is None and not option.choices:
-            parser.add_argument(flag(option.name), action="store_true", default=None, help=summary)
+            switch = argparse.BooleanOptionalAction if option.default else "store_true"
+            parser.add_argument(flag(option.name), action=switch, default=None, help=summary)
             continue
         if isinstance(option.default, str | int | float):
             summary += f" ({option.default})".replace("%", "%%")

@@ -1,11 +1,26 @@
 """Counter pairs: which hardware events give a mean latency by Little's law."""
 
 from dataclasses import dataclass
+from typing import Any
 
 # Nearest to memory first: the order in which pairs are preferred. A plugin may name other levels.
 LEVELS = ("l3-miss", "l2-miss", "l1-miss", "load", "memory", "memory-queue")
 CLOCKS = ("core", "uncore", "ns")
 SCOPES = ("thread", "core-complex", "core-group", "socket")
+
+
+def _require(owner: object, kind: Any, what: str, *fields: str) -> None:
+    """A plugin's slip is refused here, while the plugin can still be left out."""
+    for field in fields:
+        if not isinstance(getattr(owner, field), kind):
+            raise TypeError(f"`{field}` of a {type(owner).__name__} must be {what}")
+
+
+def _require_tuples(owner: object, kind: type, *fields: str) -> None:
+    for field in fields:
+        items = getattr(owner, field)
+        if not isinstance(items, tuple) or not all(isinstance(item, kind) for item in items):
+            raise TypeError(f"`{field}` of a {type(owner).__name__} must be a tuple of {kind.__name__}")
 
 
 @dataclass(frozen=True)
@@ -20,6 +35,12 @@ class CounterEvent:
     weight: float = 1.0
     filter: int = 0
     """perf's `config1`, where the unit has a filter register."""
+
+    def __post_init__(self) -> None:
+        _require(self, str, "text", "name")
+        _require(self, int | None, "an integer", "code", "filter")
+        _require(self, int | float, "a number", "weight")
+        _require_tuples(self, str, "aliases")
 
 
 @dataclass(frozen=True)
@@ -52,6 +73,10 @@ class CounterPair:
     """The name of the pair that counts all of them."""
 
     def __post_init__(self) -> None:
+        _require(self, str, "text", "level", "source", "caveat", "pmu", "variant", "variant_of")
+        _require(self, CounterEvent | None, "a CounterEvent", "ticks", "pending")
+        _require_tuples(self, CounterEvent, "occupancy", "requests")
+        _require_tuples(self, str, "cpus")
         if not self.occupancy or not self.requests:
             raise ValueError(f"counter pair {self.name} needs an occupancy event and a request event")
         if not 1e-12 <= self.scale <= 1e12:

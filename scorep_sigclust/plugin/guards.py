@@ -20,7 +20,11 @@ if TYPE_CHECKING:
     from scorep_sigclust.plugin.registry import Origin
 
 _RESULT_PARTS = ("annotations", "findings", "headlines", "series", "warnings", "files")
-_RUN_KEYS = frozenset({"format", "input", "ranks", "events", "signature", "kept", "clusters"})
+# The keys of clusters.json that are no annotations.
+_RUN_KEYS = frozenset(
+    {"format", "input", "ranks", "events", "signature", "kept", "clusters"}
+    | {"findings", "damaged", "muted", "warnings", "plugins", "files"}
+)
 _CLUSTER_KEYS = frozenset({"id", "ranks", "representative", "exact"})
 
 
@@ -58,6 +62,10 @@ def guarded(origin: Origin, step: str, selected: bool, result: Result) -> Iterat
         with blamed(origin, step):
             yield
             _check_additions(result)
+            made = result.run.cache.setdefault(f"keys of {origin}", {})
+            _claim_keys(_RUN_KEYS, made.setdefault(None, set()), parts["annotations"], result.annotations)
+            for cluster, own in zip(result.clusters, annotations, strict=True):
+                _claim_keys(_CLUSTER_KEYS, made.setdefault(cluster.id, set()), own, cluster.annotations)
     except SigclustError as error:
         if selected or isinstance(error, Interrupted):
             raise
@@ -74,15 +82,28 @@ def _check_additions(result: Result) -> None:
     """What is wrong here would otherwise break a later, built-in step."""
     of_clusters = [cluster.annotations for cluster in result.clusters]
     json.dumps([result.annotations, result.findings, of_clusters], allow_nan=False)
-    taken = _RUN_KEYS.intersection(result.annotations).union(*map(_CLUSTER_KEYS.intersection, of_clusters))
-    if taken:
-        raise ValueError(f"the annotation {min(taken)!r} would replace a key of clusters.json")
     if not all({"kind", "ranks", "text"} <= set(finding) for finding in result.findings):
         raise ValueError("a finding needs kind, ranks and text")
+    ranks = range(result.run.rank_count)
+    if not all(isinstance(r, int) and r in ranks for finding in result.findings for r in finding["ranks"]):
+        raise ValueError("the ranks of a finding must be a list of the run's ranks")
+    for series in result.series:
+        if not all(isinstance(text, str) for text in (series.name, series.unit, series.description)):
+            raise TypeError("the name, unit and description of a series must be text")
+        if any(len(times) != len(values) for times, values in series.points.values()):
+            raise ValueError("a series needs one value for each time")
     if not all(
         isinstance(text, str) for text in (*result.warnings, *result.headlines, *result.headlines.values())
     ):
         raise TypeError("warnings and headlines must be text")
+
+
+def _claim_keys(fixed: frozenset[str], made: set[str], before: dict[str, Any], after: dict[str, Any]) -> None:
+    """A plugin may change only the annotations that it has `made`."""
+    changed = {key for key in before.keys() - made if key not in after or after[key] != before[key]}
+    if taken := changed | (fixed & after.keys()):
+        raise ValueError(f"the annotation {min(taken)!r} would replace a key of clusters.json")
+    made |= after.keys() - before.keys()
 
 
 def blamed_collector(collector: Collector, origin: Origin) -> Collector:
