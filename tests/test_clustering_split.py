@@ -163,6 +163,20 @@ def test_waiting_does_not_split():
     assert len(cluster(run)) == 1
 
 
+@pytest.mark.parametrize(
+    ("scale", "factors", "clusters"),
+    [(1, [1.3], 2), (0.001, [1.3] * 4, 2), (0.001, [1.3], 1), (0.001, [2, 3, 5, 8], 1)],
+)
+def test_in_a_run_that_mostly_waits_only_interruptions_are_ignored(scale, factors, clusters):
+    work = scale * noisy(16, 0.01)
+    work[: len(factors), 2] *= factors
+    run = make_run(work)
+    time = run.profile.by_rank("time")
+    time[:, -1] += 1000 * scale
+    run.profile = Profile.of_arrays(run.system, {"time": time})
+    assert len(cluster(run)) == clusters
+
+
 @pytest.mark.parametrize(("scale", "clusters"), [(0.1, 1), (100, 2)])
 def test_a_blip_in_an_idle_path_splits_only_if_it_outlasts_an_interruption(scale, clusters):
     work = np.column_stack([noisy(16, 0.01), np.full(16, 1e-4)])

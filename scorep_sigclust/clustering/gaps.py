@@ -120,7 +120,7 @@ def _is_past_tail(inward: Array, gap: float, beyond: int) -> bool:
         return True
     spacings = np.abs(np.diff(inward[: count + 1]))
     usual = spacings @ np.arange(beyond + 1, beyond + count + 1) / count
-    return bool(beyond * gap >= min(0.5 + 0.8 * math.log(len(inward)), 4.5) * usual)
+    return bool(beyond * gap >= (0.5 + 0.8 * math.log(len(inward))) * usual)
 
 
 def valleys(values: Array) -> Iterator[Divide]:

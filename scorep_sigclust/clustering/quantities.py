@@ -19,6 +19,7 @@ from scorep_sigclust.model.run import Run
 LEAST_SHARE = 0.01  # of a rank's total; a smaller difference is not worth a cluster
 # Seconds that the operating system may hold a rank: on cores of its own, and on shared ones.
 _SHORT_INTERRUPTION, _LONG_INTERRUPTION = 0.25, 2.0
+_LONG_WORK = 0.5  # seconds; interruptions then hit every rank, and show in the scatter
 _WRAPPED = 2.0**63
 
 
@@ -28,7 +29,7 @@ class Quantity:
 
     name: str
     table: Table
-    floor: float = 0.0  # differences up to this may be noise, however clean they look
+    floor: float = 0.0  # differences up to this may be interruptions, unless several ranks agree
     blip: float = 0.0  # the same, in a path that other ranks hardly run
 
     @property
@@ -73,7 +74,8 @@ def time_quantity(run: Run) -> Quantity:
     duration = float(first_slab.values("time").sum(axis=1, where=~run.tree.task_stubs).max())
     # If even the busiest rank mostly waits, the run is too short to show work, or its ranks share cores.
     mostly_waits = times.totals.max() < duration / 4
-    floor = min(0.05 * duration, _LONG_INTERRUPTION) if mostly_waits else 0.0
+    is_brief = 2 * np.count_nonzero(times.totals < _LONG_WORK) > len(times.totals)
+    floor = min(0.05 * duration, _LONG_INTERRUPTION) if mostly_waits and is_brief else 0.0
     return Quantity("time", times, floor, _SHORT_INTERRUPTION)
 
 

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
@@ -19,6 +18,7 @@ _SMALL_GROUP = 10  # fewer ranks borrow their idea of noise from other groups
 _TINY_GROUP = 6  # fewer wait even for the small ones
 _LARGE_GROUP = 48  # fewer ranks also look at their other call paths
 _BORROWED_FREEDOM = 8
+_AGREEING_RANKS, _AGREEING_DEVIATION = 3, 0.04
 _SPACING_PER_DEVIATION = 2.2  # the median spacing of n normal values, times n
 
 
@@ -35,13 +35,25 @@ class _Row:
         """The offset keeps values near zero from lying far apart."""
         return np.log(np.maximum(values, 0, dtype=np.float64) + self.least)
 
-    def may_differ(self, low: float, high: float) -> bool:
-        return high - low >= max(self.least, self.quantity.floor, LEAST_STEP * low)
+    def may_differ(self, values: Array) -> bool:
+        low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+        if high - low < max(self.least, LEAST_STEP * low):
+            return False
+        return bool(high - low >= self.quantity.floor or self._may_agree(values))
 
-    def matters(self, low: float, high: float) -> bool:
+    def _may_agree(self, values: Array) -> bool:
+        """Whether the few ranks at either end are close to each other, and far from those at the other."""
+        ascending = self.logarithms(_known_ascending(values))
+        if len(ascending) < 2 * _AGREEING_RANKS:
+            return False
+        lowest, highest = ascending[:_AGREEING_RANKS], ascending[-_AGREEING_RANKS:]
+        scatter = max(lowest[-1] - lowest[0], highest[-1] - highest[0])
+        return bool(scatter <= 3 * _AGREEING_DEVIATION and highest[0] - lowest[-1] >= LEAST_STEP)
+
+    def matters(self, low: float, high: float, agreed: bool) -> bool:
         """Of two levels. One interruption is enough to multiply a path that takes next to no time."""
         blip = min(5 * self.least, self.quantity.blip) if low < self.least else 0.0
-        return high - low >= max(self.least, self.quantity.floor, blip)
+        return high - low >= max(self.least, 0.0 if agreed else self.quantity.floor, blip)
 
 
 @dataclass(eq=False)
@@ -107,7 +119,7 @@ def _separate_cuts(group: _Group, lenders: Sequence[_Group]) -> Iterator[_Cut]:
     rows = []
     for row in group.rows if len(group.ranks) > 1 else ():
         values = row.values[group.ranks]
-        if row.may_differ(np.fmin.reduce(values), np.fmax.reduce(values)):
+        if row.may_differ(values):
             rows.append(row)
             cuts += _cuts(group, row, values, lenders)
     group.rows = rows
@@ -128,13 +140,14 @@ def _cuts(group: _Group, row: _Row, values: Array, lenders: Sequence[_Group]) ->
     if len(ascending) < _LARGE_GROUP:
         noise = _borrowed_noise(group, row, logarithms[0], lenders if len(ascending) < _SMALL_GROUP else ())
 
-    def mattering(divides: Iterable[Divide]) -> Iterator[Divide]:
+    def mattering(divides: list[Divide]) -> Iterator[Divide]:
+        agreed = bool(row.quantity.floor) and _levels_agree(logarithms, divides)
         for divide in divides:
             low, high = math.exp(divide.low) - row.least, math.exp(divide.high) - row.least
-            if row.matters(low, high):
+            if row.matters(low, high, agreed):
                 yield divide._replace(low=low, high=high)
 
-    divides = [*mattering(gaps(logarithms, noise))] or [*islice(mattering(valleys(logarithms)), 1)]
+    divides = [*mattering(gaps(logarithms, noise))] or [*mattering([*valleys(logarithms)])][:1]
     edges = [0, *(divide.lower for divide in divides), len(ascending)]
     common = int(np.diff(edges).argmax())
     for place, divide in enumerate(divides):
@@ -142,6 +155,14 @@ def _cuts(group: _Group, row: _Row, values: Array, lenders: Sequence[_Group]) ->
         lowest, highest = ascending[edges[level]], ascending[edges[level + 1] - 1]
         leaving = np.flatnonzero((values >= lowest) & (values <= highest))
         yield _Cut(group, leaving, len(leaving) * (divide.high - divide.low) / row.least, divide.overlap)
+
+
+def _levels_agree(logarithms: Array, divides: list[Divide]) -> bool:
+    """Interruptions do not hold several ranks equally long."""
+    return all(divide.overlap < 1 for divide in divides) and all(
+        len(level) >= _AGREEING_RANKS and level.std() <= _AGREEING_DEVIATION
+        for level in np.split(logarithms, [divide.lower for divide in divides])
+    )
 
 
 def _borrowed_noise(group: _Group, row: _Row, lowest: float, lenders: Sequence[_Group]) -> Noise:
