@@ -1,5 +1,7 @@
 """A trace as otf2-print shows it, so that expansions are judged by a reader that we did not write."""
 
+import functools
+import gc
 import json
 import re
 import subprocess
@@ -7,7 +9,7 @@ from collections import defaultdict
 from difflib import SequenceMatcher
 from pathlib import Path
 
-_EVENT = re.compile(r"([A-Z]\w+) +(\d+) +(\d+) *(.*)")
+_EVENT = re.compile(r"^([A-Z]\w+) +(\d+) +(\d+) *(.*)(?:\n +(ADDITIONAL ATTRIBUTES.*))?", re.M)
 _NAMED = re.compile(r'(?:Region|Calling Context): "(.*?)" <(\d+)>')
 _CONTEXT = re.compile(r'^CALLING_CONTEXT +(\d+) +Region: "(.*?)" <.*Parent: (?:UNDEFINED|.*<(\d+)>)', re.M)
 _MPI_REGION = re.compile(r'^REGION +\d+ +Name: "(.*?)" <.*Paradigm: "?MPI\b', re.M)
@@ -15,6 +17,11 @@ _GROUP = re.compile(r"^GROUP +(\d+) .*(Type: .*)", re.M)
 _MPI_RECORDS = ("MPI_", "NON_BLOCKING_COLLECTIVE", "COMM_")
 _RECORDS_IN_CALLS = ("RMA_", "IO_", "PARAMETER_")
 ENTERS, LEAVES = ("ENTER", "CALLING_CONTEXT_ENTER"), ("LEAVE", "CALLING_CONTEXT_LEAVE")
+
+
+@functools.lru_cache(1 << 16)
+def _named(text):
+    return _NAMED.match(text).groups()
 
 
 def anchor_of(directory):
@@ -27,9 +34,9 @@ class Printed:
 
     def __init__(self, directory, strict=False, tool="otf2-print"):
         command = [tool, "-A", *["-Werror"] * strict, anchor_of(directory)]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+        done = subprocess.run(command, capture_output=True)
         assert done.returncode == 0 and not (strict and done.stderr), done.stderr
-        definitions, _, events = done.stdout.partition("=== Events ===")
+        definitions, _, events = done.stdout.decode(errors="replace").partition("=== Events ===")
         self._mpi = set(_MPI_REGION.findall(definitions))
         self._contexts = {number: (name, parent) for number, name, parent in _CONTEXT.findall(definitions)}
         self._groups = dict(_GROUP.findall(definitions))
@@ -38,13 +45,13 @@ class Printed:
             for location, count in re.findall(r"^LOCATION +(\d+) .*# Events: (\d+)", definitions, re.M)
         }
         self.events = defaultdict(list)
-        own = None
-        for line in events.splitlines():
-            if match := _EVENT.match(line):
-                own = self.events[int(match[2])]
-                own.append((match[1], int(match[3]), match[4]))
-            elif own and "ADDITIONAL ATTRIBUTES" in line:
-                own[-1] = (*own[-1][:2], f"{own[-1][2]}\n{line.strip()}")
+        gc.disable()  # it would scan millions of tuples again and again
+        try:
+            for name, location, time, text, attributes in _EVENT.findall(events):
+                text = f"{text}\n{attributes.strip()}" if attributes else text
+                self.events[int(location)].append((name, int(time), text))
+        finally:
+            gc.enable()
 
     def is_mpi(self, region):
         """EZTrace does not mark its MPI regions."""
@@ -59,21 +66,21 @@ class Printed:
         stack, found = [], []
         for name, _, text in self.events[location]:
             if name in ENTERS:
-                region, number = _NAMED.match(text).groups()
+                region, number = _named(text)
                 stack.append(region)
                 if self.is_mpi(region):
                     found.append(("call", tuple(stack) if name == "ENTER" else self._context_path(number)))
             elif name in LEAVES:
-                region = _NAMED.match(text)[1]
+                region = _named(text)[0]
                 while region in stack and stack.pop() != region:
                     pass
             elif name.startswith(_MPI_RECORDS + _RECORDS_IN_CALLS):
                 calls = tuple(filter(self.is_mpi, stack))
                 if calls or name.startswith(_MPI_RECORDS):
                     # Groups are renumbered, so they count by their members.
-                    text = re.sub(
-                        r'Group: ".*?" <(\d+)>', lambda m: self._groups[m[1]], text.partition("\n")[0]
-                    )
+                    text = text.partition("\n")[0]
+                    if "Group: " in text:
+                        text = re.sub(r'Group: ".*?" <(\d+)>', lambda m: self._groups[m[1]], text)
                     found.append((name, calls, text))
         return found
 
