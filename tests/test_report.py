@@ -132,3 +132,12 @@ def test_rounding_never_claims_nothing_or_everything():
     assert [percent(x) for x in (0, 1e-7, 0.0014, 0.028, 0.51, 0.999, 1)] == [
         "0%", "<0.01%", "0.14%", "2.8%", "51%", ">99%", "100%",
     ]  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    ("options", "by_signature"), [({"tolerance": 0}, False), ({"signature": "exact"}, True)]
+)
+def test_the_signature_is_blamed_for_lone_ranks_only_if_it_parts_them(trace, options, by_signature):
+    result = analyze(trace("npb-cg-S-16"), jobs=1, **options)
+    assert len(result.clusters) == 16
+    assert ("at the signature level" in section(page_of(result), "findings")) == by_signature

@@ -84,6 +84,9 @@ def _likeness(result: Result) -> str:
         alike = "behave alike" if clusters[0].exact else "were merged into one cluster, although they differ"
         return f"all {ranks:,} ranks {alike}. Rank {clusters[0].representative} stands for them."
     if len(clusters) == ranks:
+        classes = result.run.classes.get(result.signature)
+        if classes is None or classes.max() + 1 < ranks:
+            return f"each of the {ranks:,} ranks is a cluster of its own."
         return f"no two of the {ranks:,} ranks are alike at the signature level {result.signature}."
     largest = max(clusters, key=lambda cluster: len(cluster.ranks))
     return (
