@@ -49,6 +49,8 @@ def gaps(values: Array, noise: Noise) -> list[Divide]:
     # The widest gaps are tried together, one more at a time, so that several groups do not hide each other.
     widest = (wide[np.argsort(-widths[wide], kind="stable")[: min(room, _MOST_GAPS)]] + 1).tolist()
     tried = [(0, *sorted(widest[: count + 1]), len(values)) for count in range(len(widest))]
+    if _MOST_GAPS < len(steps := np.flatnonzero(widths >= LEAST_STEP / 2)) <= room:
+        tried.append((0, *(steps + 1).tolist(), len(values)))  # many levels, as with one per node
     if len(values) <= _HALVED_VALUES:
         tried += islice(_halvings(odds.sums), min(room, _MOST_HALVINGS))
     best, found = 0.0, []

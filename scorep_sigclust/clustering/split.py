@@ -18,6 +18,7 @@ _SMALL_GROUP = 10  # fewer ranks borrow their idea of noise from other groups
 _TINY_GROUP = 6  # fewer wait even for the small ones
 _LARGE_GROUP = 48  # fewer ranks also look at their other call paths
 _BORROWED_FREEDOM = 8
+_BORROWED_MARGIN = 1.2  # of many rows, some show less scatter by luck than there is
 _AGREEING_RANKS, _AGREEING_DEVIATION = 3, 0.04
 _SPACING_PER_DEVIATION = 2.2  # the median spacing of n normal values, times n
 
@@ -175,9 +176,8 @@ def _borrowed_noise(group: _Group, row: _Row, lowest: float, lenders: Sequence[_
             if lender.settled:
                 squares, freedom = squares + float(theirs.var()) * len(theirs), freedom + len(theirs) - 1
                 if freedom >= _TINY_GROUP - 1:
-                    return Noise(
-                        math.sqrt(squares / freedom), min(freedom, _BORROWED_FREEDOM), same_path=True
-                    )
+                    deviation = _BORROWED_MARGIN * math.sqrt(squares / freedom)
+                    return Noise(deviation, min(freedom, _BORROWED_FREEDOM), same_path=True)
             samples.append(theirs)
     samples += [other.logarithms(_known_ascending(other.values[group.ranks])) for other in row.related]
     # These may have true gaps as well, which do not move the median spacing.
