@@ -437,7 +437,7 @@ def test_the_example_uses_only_the_public_api():
 
 
 def test_public_modules_exist():
-    assert len([importlib.import_module(name) for name in PUBLIC]) == 7
+    assert len([importlib.import_module(name) for name in PUBLIC]) == 8
 
 
 @pytest.mark.parametrize("name", HOOKS)
