@@ -102,7 +102,7 @@ def within(bound):
         ((32, 16, 16), 0.1, 0.03),
         ((255, 1), 0.1, 0.03),
         ((20,) * 6, 0.15, 0.03),
-        ((8,) * 20, 0.15, 0.02),
+        ((8,) * 24, 0.12, 0.02),
     ],
 )
 def test_levels_near_the_floor_are_found(sizes, step, bound):
