@@ -1,6 +1,6 @@
 """Times the whole default job on generated archives, beside otf2-print and, if it is on PATH, otf-profiler.
 
-Prints the tables of docs/performance.md, and exits 1 if a target is missed. It needs about 12 GB of disk.
+Prints the tables of docs/performance.md, and exits 1 if a target is missed. It needs about 30 GB of disk.
 """
 
 from __future__ import annotations
@@ -17,12 +17,13 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
 import scorep_sigclust
 
-EVENTS, RANKS = 60_000_000, 64
+EVENTS, MANY_EVENTS, RANKS = 60_000_000, 300_000_000, 64
 SHAPE_TITLES = {
     "calls": "Mostly Enter and Leave",
     "mpi": "MPI-heavy",
@@ -90,8 +91,8 @@ class Bench:
             "| Shape | Events | Size | Ours | Million events/s | Memory |", *(f"{name} |" for name in peers)
         )
         print("|---" * (6 + len(peers)) + "|")
-        for shape, title in SHAPE_TITLES.items():
-            anchor = self.archive(shape, RANKS, EVENTS)
+        for count, (shape, title) in product((EVENTS, MANY_EVENTS), SHAPE_TITLES.items()):
+            anchor = self.archive(shape, RANKS, count)
             ours, *others = self.fastest(
                 self.job(anchor, 1), *([name, *flags, anchor] for name, (_, flags) in peers.items())
             )
@@ -105,7 +106,9 @@ class Bench:
             )
             for (name, (floor, _)), other in zip(peers.items(), others, strict=True):
                 ratio = other.seconds / ours.seconds
-                yield Check(f"{title}, against {name}", f"{ratio:.1f}x", f"{floor}x", ratio >= floor)
+                yield Check(
+                    f"{title}, {events:.0f} M, against {name}", f"{ratio:.1f}x", f"{floor}x", ratio >= floor
+                )
 
     def scaling(self) -> Iterator[Check]:
         (small,) = self.fastest(self.job(str(EXAMPLE), 1))
@@ -144,8 +147,11 @@ def main() -> int:
     parser.add_argument("--archives", type=Path, help="keep the generated archives here, for the next time")
     parser.add_argument("--repeats", type=int, default=3, help="the fastest run counts")
     options = parser.parse_args()
-    # As pip does on installing, and Python on the first run unless PYTHONDONTWRITEBYTECODE is set.
+    # As pip does on installing.
     compileall.compile_dir(Path(scorep_sigclust.__file__).parent, quiet=1)
+    os.environ.pop(
+        "PYTHONDONTWRITEBYTECODE", None
+    )  # it would also keep the page's templates from being cached
     print(f"{len(os.sched_getaffinity(0))} CPUs, {platform.machine()}, Python {platform.python_version()}\n")
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench((options.archives or Path(scratch)).resolve(), options.repeats)

@@ -88,6 +88,7 @@ class _TaskReading:
         self.store_script: Callable[[bytes], object] = len
 
     def read(self) -> Partial:
+        self.worker.events.prefetch(location for own in self.task.ranks for location in own)
         with ExitStack() as stack:
             if self.script_path:
                 import zstandard

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -38,6 +39,18 @@ class EventFiles:
         with reading(path, self.advice):
             reader.open(os.fsencode(path), self.anchor.event_chunk, limit)
         return True
+
+    def prefetch(self, locations: Iterable[LocationFiles]) -> None:
+        """Have small files read ahead together. One by one, each would wait for the disk."""
+        for location in locations:
+            if 0 < location.event_bytes <= self.anchor.event_chunk:
+                for path in (self.files.local_definitions(location.id), self.files.events(location.id)):
+                    with suppress(OSError):  # reading will report it
+                        descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+                        try:
+                            os.posix_fadvise(descriptor, 0, self.anchor.event_chunk, os.POSIX_FADV_WILLNEED)
+                        finally:
+                            os.close(descriptor)
 
     def batches(self, location: LocationFiles, limit: int = ALL_EVENTS) -> Iterator[Array]:
         """Rows with global ids and corrected times. Each batch overwrites the one before."""
