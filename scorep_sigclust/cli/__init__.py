@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import importlib
 import io
@@ -30,6 +31,7 @@ def main(arguments: list[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Definitions are many long-lived objects, which the default threshold would scan again and again.
     gc.set_threshold(200_000, 50, 100)
+    atexit.register(gc.freeze)  # the collections at exit would take a fifth of a short job
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     command, rest = (

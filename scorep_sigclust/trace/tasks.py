@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from scorep_sigclust.formats.otf2.archive import LocationFiles
 
-WANTED_TASKS = 64
+WANTED_TASKS = 16  # every later pass pays per task, and the largest task is read in a blink
 SMALLEST_TASK_BYTES, LARGEST_TASK_BYTES = 4 << 20, 64 << 20
 MOST_LOCATIONS = 256
 # Opening a location's files costs about as much as reading this many bytes.
