@@ -1,6 +1,6 @@
 """Times the whole default job on generated archives, beside otf2-print and, if it is on PATH, otf-profiler.
 
-Prints the tables of docs/performance.md, and exits 1 if a target is missed. It needs about 30 GB of disk.
+Prints the tables of docs/performance.md, and exits 1 if a target is missed. It needs 6 GB in TMPDIR.
 """
 
 from __future__ import annotations
@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import product
 from pathlib import Path
 from typing import NamedTuple
@@ -62,13 +63,15 @@ class Bench:
     def __init__(self, directory: Path, repeats: int) -> None:
         self.directory, self.repeats = directory, repeats
 
-    def archive(self, shape: str, ranks: int, events: int) -> str:
+    @contextmanager
+    def archive(self, shape: str, ranks: int, events: int) -> Iterator[str]:
         """Generated in a child, whose memory would otherwise count in every later measurement."""
         place = self.directory / f"{shape}-{ranks}-{events}"
         code = f"from workloads import *; generate(Path({str(place)!r}), {shape!r}, {ranks}, {events})"
         subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parent, check=True)
         os.sync()  # or writing it back would slow the first runs
-        return str(place / "traces.otf2")
+        yield str(place / "traces.otf2")
+        shutil.rmtree(place)
 
     def job(self, anchor: str, jobs: int) -> list[str]:
         output = ["-o", str(self.directory / "result"), "--force"]
@@ -92,10 +95,10 @@ class Bench:
         )
         print("|---" * (6 + len(peers)) + "|")
         for count, (shape, title) in product((EVENTS, MANY_EVENTS), SHAPE_TITLES.items()):
-            anchor = self.archive(shape, RANKS, count)
-            ours, *others = self.fastest(
-                self.job(anchor, 1), *([name, *flags, anchor] for name, (_, flags) in peers.items())
-            )
+            with self.archive(shape, RANKS, count) as anchor:
+                ours, *others = self.fastest(
+                    self.job(anchor, 1), *([name, *flags, anchor] for name, (_, flags) in peers.items())
+                )
             summary = json.loads((self.directory / "result" / "clusters.json").read_bytes())
             events = summary["events"] / 1e6
             print(
@@ -113,13 +116,15 @@ class Bench:
     def scaling(self) -> Iterator[Check]:
         (small,) = self.fastest(self.job(str(EXAMPLE), 1))
         yield Check("The bundled example", f"{small.seconds:.2f} s", "under 0.5 s", small.seconds < 0.5)
-        short, long = self.archive("calls", RANKS, EVENTS), self.archive("calls", RANKS, 10 * EVENTS)
-        for events, anchor in ((EVENTS, short), (10 * EVENTS, long)):
-            one, two = self.fastest(self.job(anchor, 1), self.job(anchor, 2))
+        alone = {}
+        for events in (MANY_EVENTS // 10, MANY_EVENTS):
+            with self.archive("calls", RANKS, events) as anchor:
+                one, two = self.fastest(self.job(anchor, 1), self.job(anchor, 2))
+            alone[events] = one
             gain = one.seconds / two.seconds
             measured = f"{gain:.2f}x ({one.seconds:.2f} s, {two.seconds:.2f} s)"
             yield Check(f"Two workers against one, {events // 10**6} M events", measured, "1.7x", gain >= 1.7)
-        few, many = self.fastest(self.job(short, 1), self.job(long, 1))
+        few, many = alone.values()
         measured = f"{many.megabytes / few.megabytes:.2f}x ({few.megabytes:.0f} MB, {many.megabytes:.0f} MB)"
         yield Check(
             "Memory for ten times the events",
@@ -129,8 +134,8 @@ class Bench:
         )
 
     def ranks(self) -> Iterator[Check]:
-        narrow, wide = self.archive("wide", 6554, 0), self.archive("wide", 65536, 0)
-        few, many = self.fastest(self.job(narrow, 1), self.job(wide, 1), open_files=256)
+        with self.archive("wide", 6554, 0) as narrow, self.archive("wide", 65536, 0) as wide:
+            few, many = self.fastest(self.job(narrow, 1), self.job(wide, 1), open_files=256)
         ratio = many.seconds / few.seconds
         yield Check("Time for ten times the ranks", f"{ratio:.1f}x", "12x", ratio <= 12)
         measured, met = (
@@ -144,17 +149,15 @@ def main() -> int:
     parts = ("shapes", "scaling", "ranks")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="run only this part")
-    parser.add_argument("--archives", type=Path, help="keep the generated archives here, for the next time")
     parser.add_argument("--repeats", type=int, default=3, help="the fastest run counts")
     options = parser.parse_args()
     # As pip does on installing.
     compileall.compile_dir(Path(scorep_sigclust.__file__).parent, quiet=1)
-    os.environ.pop(
-        "PYTHONDONTWRITEBYTECODE", None
-    )  # it would also keep the page's templates from being cached
+    # It would also keep the page's templates from being cached.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     print(f"{len(os.sched_getaffinity(0))} CPUs, {platform.machine()}, Python {platform.python_version()}\n")
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench((options.archives or Path(scratch)).resolve(), options.repeats)
+        bench = Bench(Path(scratch), options.repeats)
         checks = [check for part in options.only or parts for check in getattr(bench, part)()]
     print("\n| Check | Measured | Target | |\n|---|---|---|---|")
     for check in checks:

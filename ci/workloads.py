@@ -83,9 +83,7 @@ def _batches(step: Array, steps: int, main: int, metric: int | None, seed: int) 
 
 
 def generate(directory: Path, shape: str, ranks: int, events: int) -> Path:
-    """At least `events` events, and at least one step. An archive that is already there is used again."""
-    if (directory / "traces.otf2").exists():
-        return directory / "traces.otf2"
+    """At least `events` events, and at least one step."""
     builder = ArchiveBuilder(directory, ranks, drift=CLOCK_DRIFT)
     main = builder.region("main")
     computation = event_rows((0, *event) for event in _computation(builder, shape))
