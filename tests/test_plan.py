@@ -151,7 +151,16 @@ def test_force_replaces_only_a_plan(first, plan, capsys):
 
 
 @pytest.mark.parametrize(
-    "change", [{"kept": [99]}, {"kept": "0; ls"}, {"ranks": 36.0}, {"forecast": []}, {"muted": [3]}]
+    "change",
+    [
+        {"kept": [99]},
+        {"kept": "0; ls"},
+        {"ranks": 36.0},
+        {"forecast": []},
+        {"forecast": {"full": 10**400, "filtered": 1, "muted": 1, "basis": "trace"}},
+        {"error": {"useful_time": 10**400}},
+        {"muted": [3]},
+    ],
 )
 def test_an_unfit_result_gives_one_line_and_no_plan(first, tmp_path, capsys, change):
     summary = json.loads((first.output / "clusters.json").read_text())

@@ -63,7 +63,7 @@ def load_earlier(given: Path) -> Earlier:
             Forecast.load(summary["forecast"]) if "forecast" in summary else None,
             None if error is None else float(error),
         )
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
         raise InputError(f"{path}: is damaged ({error}); run the main job again") from None
 
 

@@ -48,7 +48,8 @@ class Forecast:
 
     @classmethod
     def load(cls, entry: dict[str, Any]) -> Forecast:
-        return cls(int(entry["full"]), int(entry["filtered"]), int(entry["muted"]), str(entry["basis"]))
+        full, filtered, muted = (int(np.uint64(entry[key])) for key in ("full", "filtered", "muted"))
+        return cls(full, filtered, muted, str(entry["basis"]))
 
 
 class Survey:
