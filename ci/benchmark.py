@@ -1,6 +1,6 @@
 """Times the whole default job on generated archives, beside otf2-print and, if it is on PATH, otf-profiler.
 
-Prints the tables of docs/performance.md, and exits 1 if a target is missed. It needs 6 GB in TMPDIR.
+Prints the tables of docs/performance.md, and exits 1 if a target is missed. It needs about 7 GB in TMPDIR.
 """
 
 from __future__ import annotations
