@@ -25,8 +25,9 @@ setup(
     ext_modules=[
         Extension(
             "scorep_sigclust.native._core",
-            sources=sorted(str(path) for path in NATIVE.glob("*.c")),
-            depends=sorted(str(path) for path in NATIVE.glob("*.h")),
+            sources=sorted(str(path) for path in NATIVE.glob("*/*.c")),
+            depends=sorted(str(path) for path in NATIVE.glob("*/*.h")),
+            include_dirs=[str(NATIVE)],
             extra_compile_args=[
                 "-std=gnu11",
                 "-O3",

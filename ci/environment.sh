@@ -6,7 +6,7 @@ export PATH="$PWD/.venv/bin:$PATH"
 
 # Installing builds the C core, so it is repeated when that or the project's metadata has changed.
 if [ ! -e .venv/installed ] ||
-    [ -n "$(find pyproject.toml setup.py scorep_sigclust/native/*.[ch] -newer .venv/installed)" ]; then
+    [ -n "$(find pyproject.toml setup.py scorep_sigclust/native/*/*.[ch] -newer .venv/installed)" ]; then
     python -m pip install --quiet --editable '.[dev]'
     touch .venv/installed
 fi

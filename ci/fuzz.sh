@@ -17,7 +17,7 @@ for target; do
     # shellcheck disable=SC2046
     clang -std=gnu11 -g -O1 -ffp-contract=off -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
         -Iscorep_sigclust/native -o "$work/$target" "tests/fuzz/$target.c" \
-        $(find scorep_sigclust/native -name '*.c' ! -name binding.c)
+        $(find scorep_sigclust/native -name '*.c' ! -path '*/python/*')
     FUZZ_TABLES="$work/tables" "$work/$target" -seed="$seed" -max_total_time="$seconds" -max_len=4096 -timeout=20 \
         -rss_limit_mb=1024 -verbosity=0 -print_final_stats=1 -print_funcs=0 \
         -artifact_prefix="$work/$target-" "$work/$target-corpus"

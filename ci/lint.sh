@@ -9,4 +9,4 @@ mypy
 lint-imports --no-cache
 include=$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')
 "${CC:-cc}" -std=gnu11 -fsyntax-only -Wall -Wextra -Wno-unused-parameter -Wno-missing-field-initializers -Werror \
-    -isystem "$include" scorep_sigclust/native/*.c
+    -isystem "$include" -Iscorep_sigclust/native scorep_sigclust/native/*/*.c

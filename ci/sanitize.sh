@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs the tests that reach the C core, binding.c included, on a build with the address and undefined-behaviour
+# Runs the tests that reach the C core, its bindings included, on a build with the address and undefined-behaviour
 # sanitizers. Arguments replace the tests; those that cap the address space cannot run this way.
 set -euo pipefail
 # shellcheck source=ci/environment.sh
@@ -16,7 +16,7 @@ cp -r scorep_sigclust "$build"
 rm -f "$build"/scorep_sigclust/native/*.so
 gcc -std=gnu11 -g -O1 -ffp-contract=off -fsanitize=address,undefined -fno-sanitize-recover=all -shared -fPIC \
     -isystem "$(python -c 'import sysconfig; print(sysconfig.get_path("include"))')" \
-    -o "$build/scorep_sigclust/native/_core.so" scorep_sigclust/native/*.c
+    -o "$build/scorep_sigclust/native/_core.so" -Iscorep_sigclust/native scorep_sigclust/native/*/*.c
 
 # Python imports from its working directory first, so the tests and their subprocesses get this build.
 cd "$build"

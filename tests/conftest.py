@@ -46,8 +46,9 @@ def trace(tmp_path_factory):
 
     def unpack(name):
         if not (root / name).exists():
-            kind = "public" if (SHARED / f"traces/public/{name}.tar.xz").exists() else "recorded"
-            with tarfile.open(need_shared(f"traces/{kind}/{name}.tar.xz")) as archive:
+            places = [f"{folder}/{name}.tar.xz" for folder in ("traces/recorded", "traces/public", "runs")]
+            place = next((place for place in places if (SHARED / place).exists()), places[0])
+            with tarfile.open(need_shared(place)) as archive:
                 archive.extractall(root, filter="data")
         return root / name
 

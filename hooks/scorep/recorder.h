@@ -5,7 +5,7 @@
 #ifndef SIGCLUST_RECORDER_H
 #define SIGCLUST_RECORDER_H
 
-#include "signature.h"
+#include "fold/signature.h"
 
 typedef struct {
     const char *name, *file; /* may be NULL */

@@ -14,7 +14,7 @@ from scorep_sigclust.model.profile import Profile
 
 
 class WaitKind(IntEnum):
-    """WaitKind in native/replay.h."""
+    """WaitKind in native/replay/replay.h."""
 
     LATE_SENDER = 0
     LATE_RECEIVER = 1

@@ -14,7 +14,7 @@ class LimitError(Exception):
 
 @final
 class Tables:
-    """Global definitions, as the rows of native/tables.h."""
+    """Global definitions, as the rows of native/otf2/tables.h."""
 
     def __new__(
         cls,
@@ -132,7 +132,7 @@ class Expander:
 
 @final
 class Pace:
-    """native/pace.h. Both methods give the rows that they add to the log."""
+    """native/iterations/pace.h. Both methods give the rows that they add to the log."""
 
     def add(self, calls: NDArray[Any], spent: NDArray[Any], /) -> bytes: ...
     def end(self) -> tuple[bytes, bytes, int]:
@@ -163,7 +163,7 @@ def pace_over_time(
 
 @final
 class Slicer:
-    """One rank's events between two ticks as slices and messages; see native/slices.h."""
+    """One rank's events between two ticks as slices and messages; see native/messages/slices.h."""
 
     def __new__(cls, tables: Tables, rank: int, trusts_nesting: bool, start: int, end: int, /) -> Slicer: ...
     def begin_location(self, kind: int, points: int, /) -> None: ...
@@ -173,10 +173,10 @@ class Slicer:
 def read_definitions(
     path: bytes, chunk_size: int, layouts: tuple[str, ...], /
 ) -> tuple[bytes, bytes, bytes, bytes]:
-    """Types, ends, values and strings, as in native/definitions.h."""
+    """Types, ends, values and strings, as in native/otf2/definitions.h."""
 
 def settle(points: NDArray[Any], /) -> None:
-    """Put causes before effects, as native/causality.h describes."""
+    """Put causes before effects, as native/messages/causality.h describes."""
 
 def outline(script: _Span, /) -> tuple[int, bytes]:
     """Its number of items, and a hash of their call paths and kinds."""
@@ -185,10 +185,10 @@ def compare_stamps(exact: _Span, stored: _Span, step: int, /) -> tuple[int, int]
     """0 if they agree, 1 if a time differs, or 2 if an attribute does; and at which item."""
 
 def event_layout(kind: int, /) -> str | None:
-    """A letter per field, as in native/event.c."""
+    """A letter per field, as in native/otf2/event.c."""
 
-def row_sizes() -> dict[str, int]:
-    """The size of each structure that Python shares."""
+def shared_members() -> list[tuple[str, int, int, int]]:
+    """For each member of a shared structure: that structure's name and size, and its own offset and size."""
 
 def chase(links: NDArray[Any], start: int, loads: int, /) -> int: ...
 
@@ -204,7 +204,7 @@ class OperationWriter:
 
 @final
 class Replay:
-    """Takes the rows of native/replay.h. Call the methods in this order, and `forward` once."""
+    """Takes the rows of native/replay/replay.h. Call the methods in this order, and `forward` once."""
 
     def __new__(
         cls,

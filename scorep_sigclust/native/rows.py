@@ -8,15 +8,23 @@ import numpy as np
 
 from scorep_sigclust.native import _core
 
-_SIZES = _core.row_sizes()
+_MEMBERS = _core.shared_members()
 
 
 def shared_row(structure: str, fields: list[Any]) -> np.dtype[np.void]:
-    """A row of another size would be misread without any error, so the import fails instead."""
+    """Makes the dtype of a structure. Another layout would be misread silently, so it raises ImportError.
+
+    Each member of the structure must begin and end where a field, or an element of one, does.
+    """
     row: np.dtype[np.void] = np.dtype(fields)
-    if row.itemsize != _SIZES.get(structure):
+    edges = {row.itemsize}
+    for field, offset, *_ in (row.fields or {}).values():
+        edges.update(range(offset, offset + field.itemsize, field.base.itemsize))
+    members = [member[1:] for member in _MEMBERS if member[0] == structure]
+    if not members or not all(
+        total == row.itemsize and {offset, offset + size} <= edges for total, offset, size in members
+    ):
         raise ImportError(
-            f"{structure} has {_SIZES.get(structure)} bytes in the C core and {row.itemsize} in Python; "
-            "install scorep-sigclust again"
+            f"{structure} has another layout in the C core than in Python; install scorep-sigclust again"
         )
     return row

@@ -2,7 +2,7 @@
  *
  * Besides the sanitizers' findings, it aborts if two ways through the core disagree. */
 #include "harness.h"
-#include "rewrite.h"
+#include "otf2/rewrite.h"
 
 enum { MODE_EVENTS, MODE_DEFINITIONS, MODE_SCRIPT, MODE_COUNT };
 enum { HEADER_SIZE = 4 };

@@ -4,7 +4,7 @@
  * if settling leaves a certain cause behind its effect or moves a point out of its cell. */
 #include "harness.h"
 
-#include "expand.h"
+#include "messages/expand.h"
 
 /* An input is this, the model's local definitions, the model's events, the stamps, and the script. */
 typedef struct {

@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "definitions.h"
-#include "fold.h"
+#include "otf2/definitions.h"
+#include "fold/fold.h"
 
 enum { CHUNK_SIZE = 1024, LONGEST_LAYOUT = 16 };
 

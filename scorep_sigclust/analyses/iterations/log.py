@@ -1,4 +1,4 @@
-"""Collects the pace of each rank's master thread. native/pace.h says what such a log is."""
+"""Collects the pace of each rank's master thread. native/iterations/pace.h says what such a log is."""
 
 from __future__ import annotations
 

@@ -17,7 +17,7 @@ MOST_ROUNDS = 32
 FEWEST_FOR_DRIFT = 6
 MOST_DRIFT = 0.01
 
-# Pattern, OperationKind and the flags in native/operations.h.
+# Pattern, OperationKind and the flags in native/replay/operations.h.
 _BARRIER, _ALL_TO_ALL, _PAUSE, _WITH_BYTES, _NO_SLOT = 1, 2, 5, 8 | 16, 0xFFFFFFFF
 _INIT = -1  # stands for MPI_Init among the communicators
 

@@ -33,7 +33,7 @@ ROWS_AT_ONCE = 1 << 16
 
 
 class Style(IntEnum):
-    """CallStyle in native/operations.h."""
+    """CallStyle in native/replay/operations.h."""
 
     OTHER = 0
     WAITS_FOR_RECEIVER = 1

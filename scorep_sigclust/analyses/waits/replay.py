@@ -1,4 +1,4 @@
-"""Runs the replay of native/replay.h on the files of all locations."""
+"""Runs the replay of native/replay/replay.h on the files of all locations."""
 
 from __future__ import annotations
 

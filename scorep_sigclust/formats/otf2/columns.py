@@ -12,7 +12,7 @@ from scorep_sigclust.formats.otf2.failures import damaged, past_limit
 from scorep_sigclust.model.definitions import Metric
 from scorep_sigclust.model.profile import BUILTIN_METRICS, HIDDEN_COLUMNS
 
-# In the order of COLUMN_... in native/fold.h.
+# In the order of COLUMN_... in native/fold/fold.h.
 FIXED_COLUMNS = (
     *("visits", "time", "min_time", "max_time", "bytes_sent", "bytes_received", "bytes_put", "bytes_get"),
     *("io_bytes_read", "io_bytes_written", "hits", *HIDDEN_COLUMNS),
@@ -22,7 +22,7 @@ ALWAYS_PRESENT = 6
 
 MAX_METRICS, MAX_METRIC_VALUES = 100_000, 5_000_000
 
-DIFFERENCE, SUM, SUM_NEXT, MAXIMUM, BOTH, NOTHING = range(6)  # CounterRule in native/tables.h
+DIFFERENCE, SUM, SUM_NEXT, MAXIMUM, BOTH, NOTHING = range(6)  # CounterRule in native/otf2/tables.h
 _ACCUMULATED, _ABSOLUTE = 0, 1
 _POINT, _LAST, _NEXT = 1, 2, 3
 _RUSAGE_METRIC, _USER_METRIC, _ASYNCHRONOUS = 2, 3, 2

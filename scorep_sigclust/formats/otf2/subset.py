@@ -1,4 +1,4 @@
-"""The definitions of an archive with fewer ranks. native/rewrite.c renumbers peers by the same rule.
+"""The definitions of an archive with fewer ranks. native/otf2/rewrite.c renumbers peers by the same rule.
 
 In every group the kept members close ranks in their order. If it lost any, one empty rank follows them.
 """

@@ -11,7 +11,7 @@ import numpy as np
 from scorep_sigclust.formats.otf2 import schema
 from scorep_sigclust.formats.otf2.ranks import LOCATION_KINDS, Ranks
 
-DROPPED_ID = schema.UNDEFINED - 1  # as in native/expand.h
+DROPPED_ID = schema.UNDEFINED - 1  # as in native/messages/expand.h
 _AT_EVERY_CALL = 0
 
 Place = tuple[int, int]

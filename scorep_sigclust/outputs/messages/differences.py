@@ -1,6 +1,6 @@
 """Whether two ranks are alike at a signature level, from their events themselves.
 
-This restates native/signature.h without its hashes, so that each can check the other.
+This restates native/fold/signature.h without its hashes, so that each can check the other.
 """
 
 from __future__ import annotations

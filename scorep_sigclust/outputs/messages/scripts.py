@@ -28,7 +28,7 @@ class Frame(NamedTuple):
 
 
 class Span(NamedTuple):
-    """One location's script. FileSpan in native/span.h."""
+    """One location's script. FileSpan in native/base/span.h."""
 
     file: int
     offset: int

@@ -1,4 +1,4 @@
-"""Puts sends before their receives across all ranks, a slice of time at once. See native/causality.h."""
+"""Puts sends before their receives across all ranks, a slice of time at once. See native/messages/causality.h."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ POINTS_PER_SLICE = 1 << 17
 
 
 class Grid(NamedTuple):
-    """Grid in native/schedule.h."""
+    """Grid in native/messages/schedule.h."""
 
     first: int
     last: int

@@ -1,4 +1,4 @@
-"""A kept rank's events as slices and messages. See native/slices.h."""
+"""A kept rank's events as slices and messages. See native/messages/slices.h."""
 
 from __future__ import annotations
 

@@ -33,7 +33,7 @@ from scorep_sigclust.readers.otf2.paths import PathNames
 from scorep_sigclust.readers.otf2.spill import Spill, narrowed
 from scorep_sigclust.readers.otf2.tasks import Task
 
-MASTER, THREAD = 0, 1  # LocationKind in native/fold.h; devices and metrics have OTF2's numbers
+MASTER, THREAD = 0, 1  # LocationKind in native/fold/fold.h; devices and metrics have OTF2's numbers
 USUAL_EVENT_BYTES = 12  # a timestamp and an Enter; near enough for the progress bar
 MOST_MUTED_EVENTS = 4  # the program begins, recording goes off and on, the program ends
 

@@ -25,7 +25,8 @@ def source_directory() -> Path:
 
 
 def sources() -> list[Path]:
-    return [*sorted(source_directory().glob("*.c")), *(CORE / f"{n}.c" for n in ("base", "map", "signature"))]
+    shared = ("base/base.c", "base/map.c", "fold/signature.c")
+    return [*sorted(source_directory().glob("*.c")), *(CORE / name for name in shared)]
 
 
 def build(directory: Path, scorep_config: str = "scorep-config", compiler: str | None = None) -> Path:

@@ -130,9 +130,11 @@ def worker_numbers(files, reading, context):
     return [np.fromfile(path, SPENT_ROW)["path"].tolist() for path in files.values()]
 
 
-def test_a_row_of_another_size_than_its_structure_is_refused():
-    with pytest.raises(ImportError, match=r"Event has 72 bytes .* and 8 in Python"):
+def test_a_row_with_another_layout_than_its_structure_is_refused():
+    with pytest.raises(ImportError, match="Event has another layout"):
         shared_row("Event", [("time", "u8")])
+    with pytest.raises(ImportError, match="SpentRow"):  # of the right size
+        shared_row("SpentRow", [("path", "u2"), ("ticks", "V6")])
 
 
 @pytest.mark.parametrize("seed", [0, 2, 13])

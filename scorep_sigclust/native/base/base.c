@@ -1,0 +1,41 @@
+#include "base/base.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+_Thread_local Guard *active_guard;
+
+void fail(FailureKind kind, const char *format, ...)
+{
+    Guard *guard = active_guard;
+    guard->kind = kind;
+    guard->error_number = errno;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(guard->message, sizeof guard->message, format, arguments);
+    va_end(arguments);
+    _longjmp(guard->jump, 1);
+}
+
+void *allocate_zeroed(size_t count, size_t size)
+{
+    void *memory = calloc(count ? count : 1, size);
+    if (!memory)
+        fail(FAILURE_MEMORY, "out of memory");
+    return memory;
+}
+
+void *grow_array(void *items, size_t *capacity, size_t needed, size_t size)
+{
+    size_t grown = *capacity + *capacity / 2 + 16;
+    if (grown < needed)
+        grown = needed;
+    char *memory = grown <= SIZE_MAX / size ? realloc(items, grown * size) : NULL;
+    if (!memory)
+        fail(FAILURE_MEMORY, "out of memory");
+    memset(memory + *capacity * size, 0, (grown - *capacity) * size);
+    *capacity = grown;
+    return memory;
+}

@@ -1,0 +1,108 @@
+/* OTF2's numbers: full width, or packed as a count byte and that many low bytes. */
+#ifndef SIGCLUST_NUMBERS_H
+#define SIGCLUST_NUMBERS_H
+
+#include "base/base.h"
+
+enum { PACKED_UNDEFINED = 255, LONG_LENGTH = 255, LONGEST_PACKED = 9 };
+
+static const uint64_t LOW_BYTES[16] = {
+    0, 0xff, 0xffff, 0xffffff, 0xffffffff, 0xffffffffff, 0xffffffffffff, 0xffffffffffffff, UINT64_MAX,
+};
+
+typedef struct {
+    const uint8_t *at, *end;
+    bool big_endian;
+} Cursor;
+
+static inline const uint8_t *take_bytes(Cursor *cursor, uint64_t size)
+{
+    if (size > (uint64_t)(cursor->end - cursor->at))
+        damage("a record is cut short or has a wrong length");
+    cursor->at += size;
+    return cursor->at - size;
+}
+
+static inline uint8_t take_byte(Cursor *cursor)
+{
+    return *take_bytes(cursor, 1);
+}
+
+static inline uint64_t take_full(Cursor *cursor, unsigned width)
+{
+    const uint8_t *bytes = take_bytes(cursor, width);
+    uint64_t value = 0;
+    if (LIKELY(!cursor->big_endian && cursor->end - bytes >= 8)) {
+        memcpy(&value, bytes, 8);
+        return value & LOW_BYTES[width];
+    }
+    for (unsigned i = 0; i < width; i++)
+        value |= (uint64_t)bytes[i] << 8 * (cursor->big_endian ? width - 1 - i : i);
+    return value;
+}
+
+static inline uint64_t take_packed(Cursor *cursor, unsigned width)
+{
+    unsigned count = take_byte(cursor);
+    if (count == PACKED_UNDEFINED)
+        return width == 4 ? UINT32_MAX : UINT64_MAX;
+    if (count > width)
+        damage("a number claims %u bytes where %u fit", count, width);
+    return take_full(cursor, count);
+}
+
+/* The payload of a record with a length. */
+static inline Cursor take_payload(Cursor *cursor)
+{
+    uint64_t length = take_byte(cursor);
+    if (length == LONG_LENGTH)
+        length = take_full(cursor, 8);
+    const uint8_t *start = take_bytes(cursor, length);
+    return (Cursor){start, cursor->at, cursor->big_endian};
+}
+
+enum {
+    TYPE_UINT8 = 1, TYPE_UINT16, TYPE_UINT32, TYPE_UINT64, TYPE_INT8, TYPE_INT16, TYPE_INT32, TYPE_INT64,
+    TYPE_FLOAT, TYPE_DOUBLE, TYPE_FIRST_REFERENCE, TYPE_LOCATION = 13, TYPE_LAST_REFERENCE = 25,
+};
+
+/* The bytes of a value of this type: negative if they are packed. */
+static inline int value_width(unsigned type)
+{
+    static const int8_t widths[] = {-8, 1, 2, -4, -8, 1, 2, -4, -8, 4, 8, -4, -4, -8};
+    return type <= TYPE_LOCATION ? widths[type] : type <= TYPE_LAST_REFERENCE ? -4 : -8;
+}
+
+static inline uint64_t take_value(Cursor *cursor, unsigned type)
+{
+    int width = value_width(type);
+    return width < 0 ? take_packed(cursor, (unsigned)-width) : take_full(cursor, (unsigned)width);
+}
+
+/* The writers need LONGEST_PACKED bytes of room, whatever they use, and return the new end. */
+
+ALWAYS_INLINE uint8_t *put_full(uint8_t *at, uint64_t value, unsigned width, bool big_endian)
+{
+    if (big_endian && width)
+        value = __builtin_bswap64(value) >> (64 - 8 * width);
+    memcpy(at, &value, 8);
+    return at + width;
+}
+
+/* Without the short form for "undefined", which signed numbers do not have. */
+ALWAYS_INLINE uint8_t *put_counted(uint8_t *at, uint64_t value, bool big_endian)
+{
+    unsigned count = (unsigned)(71 - __builtin_clzll(value | 1)) / 8 - !value;
+    *at = (uint8_t)count;
+    return put_full(at + 1, value, count, big_endian);
+}
+
+ALWAYS_INLINE uint8_t *put_packed(uint8_t *at, uint64_t value, unsigned width, bool big_endian)
+{
+    if (value != (width == 4 ? UINT32_MAX : UINT64_MAX))
+        return put_counted(at, value, big_endian);
+    *at = PACKED_UNDEFINED;
+    return at + 1;
+}
+
+#endif

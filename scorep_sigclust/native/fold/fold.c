@@ -1,0 +1,339 @@
+#include "fold/fold.h"
+
+#include <stdlib.h>
+
+void fold_init(Fold *fold, const Tables *tables, uint64_t time_step)
+{
+    if (tables->column_count < FIXED_COLUMNS)
+        damage("the tables of definitions lack columns");
+    fold->tables = tables;
+    fold->window.focus_end = UINT64_MAX;
+    fold->script.enabled = time_step > 0;
+    fold->script.stamps.step = time_step;
+    fold->columns = allocate_zeroed(tables->column_count, sizeof(Words));
+    fold->output.columns = allocate_zeroed(tables->column_count, sizeof(Words));
+    fold->window.snapshots = allocate_zeroed(tables->column_count, sizeof(Words));
+    RESERVE(fold->output.falls, tables->column_count);
+    fold->output.falls.count = tables->column_count;
+    fold->counters = allocate_zeroed(tables->slots.count, sizeof(Counter));
+    fold->metric_times = allocate_zeroed(tables->metrics.count, sizeof(uint64_t));
+    memset(fold->steps, 0xff, sizeof fold->steps);
+    calltree_init(&fold->tree);
+}
+
+void fold_begin_rank(Fold *fold, uint32_t rank, bool trusts_nesting)
+{
+    fold->rank = (RankRow){.first_time = UINT64_MAX, .window_start = fold->window.focus_start,
+                           .window_end = fold->window.focus_end, .program = NONE};
+    fold->trusts_nesting = trusts_nesting;
+    fold->rank_number = rank;
+    fold->root = OUTSIDE;
+    map_clear(&fold->comm_sides);
+    map_clear(&fold->probed);
+    rank_signer_begin(&fold->rank_signer);
+    threads_begin_rank(&fold->threads);
+}
+
+void fold_begin_location(Fold *fold, LocationKind kind)
+{
+    fold->kind = kind;
+    fold->tap.keeps_outside = kind == LOCATION_MASTER;
+    fold->events = fold->now = fold->charged = fold->charged_early = fold->flush_ticks = fold->owed_leaves = 0;
+    fold->stack.count = fold->local_regions.count = fold->mpi_depth = fold->attribute.column = 0;
+    map_clear(&fold->io_modes);
+    window_begin_location(fold);
+    thread_signer_begin(&fold->signer, fold->rank_number, fold->tables->rank_count);
+    script_begin(&fold->script, fold->rank_number);
+    push_frame(fold, (Frame){.node = fold->root, .sink = OUTSIDE, .region = FRAME_BASE});
+}
+
+static void begin_events(Fold *fold, uint64_t time)
+{
+    fold->charged = time;
+    if (fold->kind == LOCATION_MASTER && !fold->script.stamps.items)
+        stamp_item(&fold->script.stamps, time);
+    if (time < fold->rank.first_time)
+        fold->rank.first_time = time;
+}
+
+static void fold_program(Fold *fold, const Event *row)
+{
+    if (row->kind == EVENT_PROGRAM_BEGIN && fold->stack.count == 1) {
+        uint64_t name = row->field[0];
+        if (name != NONE)
+            defined(fold->tables, IDS_STRING, name);
+        visit_node(fold, child_node(fold, OUTSIDE, LABEL_PROGRAM, name == NONE ? OWN_ROOT : name), FRAME_PROGRAM, 0);
+        if (fold->kind == LOCATION_MASTER) {
+            fold->root = top_frame(fold)->node;
+            fold->rank.program = name;
+        }
+    } else if (row->kind == EVENT_PROGRAM_END && fold->stack.count > 1) {
+        pop_to(fold, 1);
+    }
+}
+
+static void dispatch(Fold *fold, Event *row)
+{
+    switch (row->kind) {
+    case EVENT_ENTER:
+        fold_enter(fold, defined(fold->tables, IDS_REGION, row->field[0]));
+        row->path = top_frame(fold)->node;
+        break;
+    case EVENT_LEAVE:
+        fold_leave(fold, defined(fold->tables, IDS_REGION, row->field[0]), row);
+        break;
+    case EVENT_CONTEXT_ENTER ... EVENT_CONTEXT_SAMPLE:
+        fold_context(fold, row);
+        break;
+    case EVENT_PARAMETER_STRING ... EVENT_PARAMETER_UNSIGNED:
+        defined(fold->tables, IDS_PARAMETER, row->field[0]);
+        if (row->kind == EVENT_PARAMETER_STRING && row->field[1] != NONE)
+            defined(fold->tables, IDS_STRING, row->field[1]);
+        fold_parameter(fold, row->kind, (uint32_t)row->field[0], row->field[1]);
+        if (fold->mpi_depth)
+            script_record(&fold->script, row->kind, event_layout(row->kind), row->field, fold->now);
+        break;
+    case EVENT_BUFFER_FLUSH ... EVENT_MEASUREMENT_ON_OFF:
+        fold_measurement(fold, row);
+        break;
+    case EVENT_PROGRAM_BEGIN ... EVENT_PROGRAM_END:
+        fold_program(fold, row);
+        break;
+    case EVENT_THREAD_FORK ... EVENT_THREAD_END:
+        fold_thread_event(fold, row);
+        break;
+    case EVENT_SEND ... EVENT_COLLECTIVE_END:
+    case EVENT_RMA_WIN_CREATE ... EVENT_RMA_OP_COMPLETE_REMOTE:
+    case EVENT_IO_CREATE_HANDLE ... EVENT_IO_TRY_LOCK:
+    case EVENT_COLLECTIVE_REQUEST ... EVENT_IMRECV:
+        fold_transfer(fold, row);
+        break;
+    default:
+        fold->rank.odd[ODD_UNKNOWN_RECORD] += !event_layout(row->kind);
+    }
+}
+
+void fold_event(Fold *fold, Event *row)
+{
+    if (!fold->events)
+        begin_events(fold, row->time);
+    if (row->time < fold->now)
+        damage("time runs backwards after event %llu", (unsigned long long)fold->events);
+    window_pass_edges(fold, row->time);
+    fold->now = row->time;
+    row->path = top_frame(fold)->node;
+
+    Stamps *stamps = &fold->script.stamps;
+    if (row->kind == EVENT_ATTRIBUTE) {
+        stamps_hold_attribute(stamps, row);
+        uint32_t column = id_table_get(&fold->tables->ids[IDS_ATTRIBUTE], row->field[0]);
+        if (column != NONE) {
+            fold->attribute.column = column;
+            fold->attribute.value = row->field[2];
+        }
+    } else if (row->kind == EVENT_METRIC) {
+        fold_metric(fold, row);
+        stamps->attributes.count = 0;
+    } else if (row->kind != EVENT_ARGUMENT) {
+        uint64_t flush_ticks = fold->flush_ticks, items = stamps->items;
+        fold->flush_ticks = 0;
+        dispatch(fold, row);
+        if (stamps->attributes.count && stamps->items > items
+            && (is_scripted(fold, row) || names_mpi_call(fold->tables, row)))
+            stamp_attributes(stamps);
+        stamps->attributes.count = 0;
+        if (flush_ticks)
+            *column_cell(fold, COLUMN_FLUSH_CORRECTION, top_frame(fold)->sink) -= flush_ticks;
+        if (fold->attribute.column)
+            *column_cell(fold, fold->attribute.column, row->path) += fold->attribute.value;
+        fold->attribute.column = 0;
+    }
+    fold->events += starts_event(row);
+    if (fold->tap.with_rows || fold->tap.with_calls)
+        tap_event(fold, row);
+}
+
+/* As in Score-P, the unvisited callers on a worker take their extremes from the regions below them. */
+static void propagate_extremes(CallTree *tree)
+{
+    for (size_t index = tree->nodes.count - 1; index > OUTSIDE; index--) {
+        const Node *node = &tree->nodes.items[index];
+        Node *parent = &tree->nodes.items[tree->labels.items[index].parent];
+        if (node->shortest != UINT64_MAX && !parent->visits && tree->labels.items[index].kind != LABEL_TASKS) {
+            note_duration(parent, node->shortest);
+            note_duration(parent, node->longest);
+            parent->touched = true;
+        }
+    }
+}
+
+void lengthen_column(Fold *fold, uint32_t column, size_t length)
+{
+    Words *cells = &fold->columns[column];
+    if (length <= cells->count)
+        return;
+    if (fold->cells + (length - cells->count) > MAX_CELLS)
+        fail(FAILURE_LIMIT, "its metrics times its call paths are more than the limit of %d", MAX_CELLS);
+    RESERVE(*cells, length);
+    fold->cells += length - cells->count;
+    cells->count = length;
+}
+
+/* Without a ProgramBegin, what a master does between its outermost regions is still the program's. */
+static bool has_gaps(const Fold *fold)
+{
+    if (fold->kind != LOCATION_MASTER || fold->root != OUTSIDE || !fold->tree.nodes.items[OUTSIDE].ticks)
+        return false;
+    uint64_t visits = 0;
+    for (size_t node = 1; node < fold->tree.nodes.count; node++)
+        if (fold->tree.labels.items[node].parent == OUTSIDE)
+            visits += fold->tree.nodes.items[node].visits;
+    return visits > 1;
+}
+
+/* Bytes that moved outside every region go to the root. So do the time and the counters of gaps. */
+static void keep_outside_values(Fold *fold, bool gaps)
+{
+    const Tables *tables = fold->tables;
+    Node outside = fold->tree.nodes.items[OUTSIDE];
+    bool any = gaps || outside.bytes[0] || outside.bytes[1];
+    uint32_t end = gaps || !tables->slots.count ? tables->column_count : tables->slots.items[0].column;
+    for (uint32_t column = COLUMN_PUT; column < end; column++)
+        any |= column != COLUMN_FLUSH_CORRECTION && fold->columns[column].count && fold->columns[column].items[OUTSIDE];
+    if (!any)
+        return;
+    uint32_t root = fold->root != OUTSIDE ? fold->root
+                                          : child_node(fold, OUTSIDE, LABEL_PROGRAM, gaps ? OWN_ROOT : ANY_ROOT);
+    Node *node = &fold->tree.nodes.items[root];
+    node->touched = true;
+    node->ticks += gaps ? outside.ticks : 0;
+    node->bytes[0] += outside.bytes[0];
+    node->bytes[1] += outside.bytes[1];
+    for (uint32_t column = COLUMN_PUT; column < end; column++) {
+        uint64_t value = fold->columns[column].count ? fold->columns[column].items[OUTSIDE] : 0;
+        if (value && column != COLUMN_FLUSH_CORRECTION)
+            *column_cell(fold, column, root) += value;
+    }
+}
+
+static void emit_extra_columns(Fold *fold, size_t first_row)
+{
+    Output *output = &fold->output;
+    for (uint32_t column = COLUMN_PUT; column < fold->tables->column_count; column++) {
+        Words *cells = &fold->columns[column], *rows = &output->columns[column];
+        if (!cells->count)
+            continue;
+        lengthen_column(fold, column, fold->tree.nodes.count);
+        RESERVE(*rows, output->nodes.count);
+        for (size_t row = first_row; row < output->nodes.count; row++)
+            rows->items[row] = cells->items[output->nodes.items[row]];
+        rows->count = output->nodes.count;
+        memset(cells->items, 0, cells->count * sizeof *cells->items);
+    }
+}
+
+static void emit_nodes(Fold *fold)
+{
+    Output *output = &fold->output;
+    size_t first_row = output->nodes.count;
+    for (uint32_t index = 0; index < fold->tree.nodes.count; index++) {
+        Node *node = &fold->tree.nodes.items[index];
+        if (index != OUTSIDE && (node->visits || node->touched)) {
+            const uint64_t values[COLUMN_PUT] = {
+                node->visits,  node->ticks,    node->shortest == UINT64_MAX ? 0 : node->shortest,
+                node->longest, node->bytes[0], node->bytes[1],
+            };
+            *APPEND(output->nodes) = index;
+            for (int column = 0; column < COLUMN_PUT; column++)
+                *APPEND(output->columns[column]) = values[column];
+        }
+        if (node->called && !(node->flags & REGION_POLLING))
+            rank_signer_add_path(&fold->rank_signer, node->path);
+        node_reset(node);
+    }
+    emit_extra_columns(fold, first_row);
+    *APPEND(output->rows_per_location) = output->nodes.count - first_row;
+}
+
+static void forget_counters(Fold *fold)
+{
+    while (fold->metrics_seen.count) {
+        const MetricRow *metric = &fold->tables->metrics.items[fold->metrics_seen.items[--fold->metrics_seen.count]];
+        memset(&fold->counters[metric->first_slot], 0, metric->size * sizeof(Counter));
+    }
+}
+
+void fold_end_location(Fold *fold)
+{
+    forget_routes(fold);
+    threads_end_location(fold);
+    pop_to(fold, 1);
+    charge_time(fold); /* as a tap may have, after the last region */
+    if (fold->kind == LOCATION_MASTER && fold->script.stamps.items)
+        stamp_item(&fold->script.stamps, fold->now);
+    tap_end_call(&fold->tap, fold->now);
+    tap_list_spent(&fold->tap, &fold->tree);
+    if (fold->events && fold->now > fold->rank.last_time)
+        fold->rank.last_time = fold->now;
+    bool gaps = has_gaps(fold);
+    window_end_location(fold, gaps ? child_node(fold, OUTSIDE, LABEL_PROGRAM, OWN_ROOT) : OUTSIDE);
+    keep_outside_values(fold, gaps);
+    propagate_extremes(&fold->tree);
+    emit_nodes(fold);
+    forget_counters(fold);
+    timeline_end(&fold->timeline, (uint32_t)fold->output.events_per_location.count, &fold->output.spans);
+    *APPEND(fold->output.events_per_location) = fold->events;
+    fold->rank.calls += fold->signer.calls + fold->signer.local_calls;
+    rank_signer_add_thread(&fold->rank_signer, &fold->signer);
+    fold->stack.count = 0;
+}
+
+void fold_end_rank(Fold *fold)
+{
+    RankSigner *signer = &fold->rank_signer;
+    rank_signer_end(signer);
+    memcpy(fold->rank.levels, signer->levels, sizeof signer->levels);
+    fold->rank.exchanges = signer->exchanges;
+    memcpy(fold->rank.varies, signer->varies, sizeof signer->varies);
+    *APPEND(fold->output.ranks) = fold->rank;
+    for (size_t i = 0; i < signer->partners.list.count; i++) {
+        const Partner *partner = &signer->partners.list.items[i];
+        *APPEND(fold->output.partners) = (PartnerRow){
+            fold->rank_number, partner->rank, partner->messages[0], partner->bytes[0],
+            partner->messages[1], partner->bytes[1],
+        };
+    }
+}
+
+static void free_columns(Words *columns, const Tables *tables)
+{
+    for (uint32_t column = 0; columns && column < tables->column_count; column++)
+        free(columns[column].items);
+    free(columns);
+}
+
+void fold_free(Fold *fold)
+{
+    Output *output = &fold->output;
+    free_columns(fold->columns, fold->tables);
+    free_columns(output->columns, fold->tables);
+    free_columns(fold->window.snapshots, fold->tables);
+    void *arrays[] = {
+        output->nodes.items, output->rows_per_location.items, output->events_per_location.items,
+        output->ranks.items, output->partners.items, output->spans.items, fold->stack.items, fold->counters,
+        fold->metric_times, fold->metrics_seen.items, fold->chain.items, fold->local_regions.items,
+        output->falls.items, output->outside.items,
+    };
+    for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
+        free(arrays[i]);
+    calltree_free(&fold->tree);
+    rank_signer_free(&fold->rank_signer);
+    thread_signer_free(&fold->signer);
+    script_free(&fold->script);
+    tap_free(&fold->tap);
+    threads_free(&fold->threads);
+    timeline_free(&fold->timeline);
+    map_free(&fold->comm_sides);
+    map_free(&fold->probed);
+    map_free(&fold->io_modes);
+}

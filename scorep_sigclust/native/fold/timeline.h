@@ -1,0 +1,54 @@
+/* Memory latency over time for one location, in memory that does not grow with its events. */
+#ifndef SIGCLUST_TIMELINE_H
+#define SIGCLUST_TIMELINE_H
+
+#include "base/base.h"
+
+enum { TIMELINE_BINS = 256, TIMELINE_PATHS = 8 };
+
+/* SPAN_ROW in formats/otf2/tables.py. The intervals of one path that end in one bin. */
+typedef struct {
+    uint32_t location, node;
+    uint64_t start, end, busy;
+    double occupancy, requests;
+} Span;
+
+typedef ARRAY(Span) Spans;
+
+typedef struct {
+    Spans spans;
+    Indices latest; /* per node: its last span, counted from 1 */
+    ARRAY(double) totals; /* scratch, per node */
+    uint64_t origin;
+    unsigned shift; /* a bin is 2^shift ticks wide */
+} Timeline;
+
+void timeline_add_span(Timeline *timeline, Span span);
+
+ALWAYS_INLINE void span_extend(Span *span, Span later)
+{
+    span->end = later.end;
+    span->busy += later.busy;
+    span->occupancy += later.occupancy;
+    span->requests += later.requests;
+}
+
+ALWAYS_INLINE uint64_t timeline_bin(const Timeline *timeline, uint64_t time)
+{
+    return (time - timeline->origin) >> timeline->shift;
+}
+
+ALWAYS_INLINE void timeline_add(Timeline *timeline, Span span)
+{
+    uint32_t latest = span.node < timeline->latest.capacity ? timeline->latest.items[span.node] : 0;
+    if (LIKELY(latest && timeline_bin(timeline, timeline->spans.items[latest - 1].end) == timeline_bin(timeline, span.end)))
+        span_extend(&timeline->spans.items[latest - 1], span);
+    else
+        timeline_add_span(timeline, span);
+}
+
+/* Moves the spans to `output`, the lighter paths merged into node NONE, and starts afresh. */
+void timeline_end(Timeline *timeline, uint32_t location, Spans *output);
+void timeline_free(Timeline *timeline);
+
+#endif

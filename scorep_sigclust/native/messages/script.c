@@ -1,0 +1,139 @@
+#include "messages/script.h"
+
+#include <stdlib.h>
+
+void script_begin(Script *script, uint32_t rank)
+{
+    script->rank = rank;
+    script->paths = 0;
+    script->request = 0;
+    stamps_begin(&script->stamps);
+}
+
+void script_free(Script *script)
+{
+    free(script->bytes.items);
+    free(script->undefined.items);
+    stamps_free(&script->stamps);
+}
+
+void script_define_path(Script *script, CallTree *tree, const Tables *tables, uint32_t node, uint32_t context)
+{
+    const Label *labels = tree->labels.items;
+    Node *nodes = tree->nodes.items;
+    uint32_t above = node;
+    script->undefined.count = 0;
+    for (; above != OUTSIDE && !nodes[above].script_id; above = labels[above].parent)
+        if (labels[above].region != NONE)
+            *APPEND(script->undefined) = above;
+
+    uint32_t parent = nodes[above].script_id;
+    while (script->undefined.count) {
+        uint32_t next = script->undefined.items[--script->undefined.count];
+        uint8_t *at = script_room(script);
+        *at = SCRIPT_PATH;
+        at = put_packed(at + 1, parent, 4, false);
+        at = put_packed(at, tables->regions.items[labels[next].region].id, 4, false);
+        script_commit(script, put_packed(at, next == node ? context : NONE, 4, false));
+        parent = nodes[next].script_id = ++script->paths;
+    }
+}
+
+void script_reader_begin(ScriptReader *reader, uint32_t rank)
+{
+    reader->rank = rank;
+    reader->request = reader->paths.count = reader->open_calls.count = 0;
+}
+
+void script_reader_free(ScriptReader *reader)
+{
+    free(reader->paths.items);
+    free(reader->open_calls.items);
+}
+
+static void take_path(ScriptReader *reader, Cursor *cursor)
+{
+    ScriptPath path;
+    path.parent = (uint32_t)take_packed(cursor, 4);
+    path.region = (uint32_t)take_packed(cursor, 4);
+    path.context = (uint32_t)take_packed(cursor, 4);
+    if (path.parent > reader->paths.count || reader->paths.count > MAX_CALL_PATHS)
+        damage("a stored call path has no caller");
+    *APPEND(reader->paths) = path;
+}
+
+static void take_call(ScriptReader *reader, Cursor *cursor, Event *row)
+{
+    uint32_t number = 0;
+    if (row->kind == EVENT_ENTER)
+        number = (uint32_t)take_packed(cursor, 4);
+    else if (reader->open_calls.count)
+        number = reader->open_calls.items[--reader->open_calls.count];
+    if (!number || number > reader->paths.count || reader->open_calls.count > MAX_CALL_DEPTH)
+        damage("a stored call has no call path");
+    if (row->kind == EVENT_ENTER)
+        *APPEND(reader->open_calls) = number;
+    row->field[0] = reader->paths.items[number - 1].region;
+    row->field[1] = reader->paths.items[number - 1].context;
+    row->path = number;
+}
+
+static void take_record(ScriptReader *reader, Cursor *cursor, Event *row)
+{
+    const char *layout = event_layout(row->kind);
+    if (!layout || row->kind == EVENT_METRIC || row->kind == EVENT_PROGRAM_BEGIN)
+        damage("a stored record has the impossible type %u", row->kind);
+    for (int i = 0; layout[i]; i++) {
+        uint64_t value = take_packed(cursor, 8), difference = value >> 1 ^ -(value & 1);
+        if (layout[i] == 'p')
+            value = reader->rank + difference;
+        else if (layout[i] == 'r')
+            value = reader->request += difference;
+        row->field[i] = value;
+    }
+    row->path = reader->open_calls.count ? reader->open_calls.items[reader->open_calls.count - 1] : 0;
+}
+
+void outline_script(ScriptOutline *outline, FileSpan span)
+{
+    Cursor *cursor = &outline->source.cursor;
+    Hash shape = {0, 0};
+    outline->items = 0;
+    for (span_open(&outline->source, span); span_has_more(&outline->source, SCRIPT_LONGEST_ITEM);) {
+        unsigned kind = take_byte(cursor);
+        const char *layout = kind == SCRIPT_PATH ? "iii" : kind == EVENT_LEAVE ? "" : event_layout(kind);
+        if (!layout)
+            damage("a stored record has the impossible type %u", kind);
+        shape = hash_absorb(shape, kind);
+        for (int i = 0; layout[i]; i++) {
+            if (kind == EVENT_ENTER || (kind == SCRIPT_PATH && i < 2)) { /* not the calling context */
+                shape = hash_absorb(shape, take_packed(cursor, 4));
+            } else {
+                unsigned count = take_byte(cursor);
+                take_bytes(cursor, count == PACKED_UNDEFINED ? 0 : count);
+            }
+        }
+        outline->items += kind != SCRIPT_PATH;
+    }
+    outline->shape = shape;
+}
+
+bool script_next(ScriptReader *reader, Cursor *cursor, bool whole, Event *row)
+{
+    while (cursor->end - cursor->at >= (whole ? 1 : SCRIPT_LONGEST_ITEM)) {
+        memset(row->field, 0, sizeof row->field);
+        row->time = row->path = 0;
+        row->kind = take_byte(cursor);
+        row->partner = -1;
+        if (row->kind == SCRIPT_PATH) {
+            take_path(reader, cursor);
+            continue;
+        }
+        if (row->kind == EVENT_ENTER || row->kind == EVENT_LEAVE)
+            take_call(reader, cursor, row);
+        else
+            take_record(reader, cursor, row);
+        return true;
+    }
+    return false;
+}

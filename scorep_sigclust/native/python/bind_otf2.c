@@ -1,0 +1,228 @@
+/* Offers the reading and writing of OTF2 files to Python. */
+#include "python/binding.h"
+
+#include "otf2/definitions.h"
+#include "otf2/rewrite.h"
+
+OBJECT(Renumbering, Renumbering)
+OBJECT(Writer, Writer)
+
+/* Tables */
+
+static void fill_tables(Tables *tables, const char *const rows[7], const Py_ssize_t sizes[7])
+{
+    COPY_ROWS(tables->regions, rows[0], sizes[0]);
+    COPY_ROWS(tables->comms, rows[1], sizes[1]);
+    COPY_ROWS(tables->members, rows[2], sizes[2]);
+    COPY_ROWS(tables->contexts, rows[3], sizes[3]);
+    COPY_ROWS(tables->metrics, rows[4], sizes[4]);
+    COPY_ROWS(tables->slots, rows[5], sizes[5]);
+    for (Py_ssize_t at = 0; at + 12 <= sizes[6]; at += 12) {
+        uint32_t entry[3]; /* kind, id, value */
+        memcpy(entry, rows[6] + at, sizeof entry);
+        id_table_set(&tables->ids[entry[0] % IDS_COUNT], entry[1], entry[2]);
+    }
+    tables_check(tables);
+}
+
+static PyObject *Tables_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    const char *rows[7];
+    Py_ssize_t sizes[7];
+    unsigned ranks, columns;
+    int strict;
+    if (!PyArg_ParseTuple(arguments, "y#y#y#y#y#y#y#IIp", rows, sizes, rows + 1, sizes + 1, rows + 2, sizes + 2,
+                          rows + 3, sizes + 3, rows + 4, sizes + 4, rows + 5, sizes + 5, rows + 6, sizes + 6,
+                          &ranks, &columns, &strict))
+        return NULL;
+    TablesObject *self = (TablesObject *)type->tp_alloc(type, 0);
+    if (self) {
+        self->core = (Tables){.rank_count = ranks, .column_count = columns, .strict_peers = strict};
+        GUARDED(fill_tables(&self->core, rows, sizes), Py_DECREF(self));
+    }
+    return (PyObject *)self;
+}
+
+TYPE(Tables, tables_free, )
+
+/* Reader */
+
+static PyObject *Reader_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    ReaderObject *self = (ReaderObject *)type->tp_alloc(type, 0);
+    if (self)
+        local_reset(&self->core.local);
+    return (PyObject *)self;
+}
+
+static PyObject *Reader_load_definitions(ReaderObject *self, PyObject *arguments)
+{
+    const char *path;
+    unsigned long long chunk_size;
+    if (!PyArg_ParseTuple(arguments, "yK", &path, &chunk_size))
+        return NULL;
+    GUARDED(reader_load_definitions(&self->core, *path ? path : NULL, chunk_size), local_reset(&self->core.local));
+    Py_RETURN_NONE;
+}
+
+static PyObject *Reader_open(ReaderObject *self, PyObject *arguments)
+{
+    const char *path;
+    unsigned long long chunk_size, limit = UINT64_MAX;
+    if (!PyArg_ParseTuple(arguments, "yK|K", &path, &chunk_size, &limit))
+        return NULL;
+    Py_CLEAR(self->owner);
+    GUARDED(reader_open(&self->core, path, chunk_size, limit), );
+    Py_RETURN_NONE;
+}
+
+/* Rows that came before a failure are delivered. The failure waits in `owner` for the next call. */
+static PyObject *Reader_read(ReaderObject *self, PyObject *arguments)
+{
+    Py_buffer rows;
+    static size_t count;
+    if (self->owner) {
+        PyErr_SetObject((PyObject *)Py_TYPE(self->owner), self->owner);
+        Py_CLEAR(self->owner);
+        return NULL;
+    }
+    if (!PyArg_ParseTuple(arguments, "w*", &rows))
+        return NULL;
+    count = 0;
+    if (FAILED(&guard)) {
+        PyBuffer_Release(&rows);
+        if (!count || guard.kind != FAILURE_DAMAGE)
+            return raise_failure();
+        self->owner = PyObject_CallFunction(DamageError, "s", guard.message);
+        return self->owner ? PyLong_FromSize_t(count) : NULL;
+    }
+    while (count < (size_t)rows.len / sizeof(Event) && reader_next(&self->core, (Event *)rows.buf + count))
+        count++;
+    PyBuffer_Release(&rows);
+    return PyLong_FromSize_t(count);
+}
+
+static PyObject *Reader_position(ReaderObject *self, PyObject *unused)
+{
+    return PyLong_FromUnsignedLongLong(self->core.file.offset);
+}
+
+static PyObject *Reader_duration(ReaderObject *self, PyObject *unused)
+{
+    GUARDED(return PyLong_FromUnsignedLongLong(reader_duration(&self->core)), );
+}
+
+TYPE(Reader, reader_free,
+     METHOD(Reader, load_definitions), METHOD(Reader, open), METHOD(Reader, read), METHOD(Reader, position),
+     METHOD(Reader, duration), )
+
+/* Renumbering and Writer */
+
+static PyObject *Renumbering_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    TablesObject *tables;
+    const char *kept;
+    Py_ssize_t size;
+    if (!PyArg_ParseTuple(arguments, "O!y#", &TablesType, &tables, &kept, &size))
+        return NULL;
+    if (size != tables->core.rank_count)
+        return PyErr_Format(PyExc_ValueError, "one byte per rank is needed");
+    RenumberingObject *self = (RenumberingObject *)type->tp_alloc(type, 0);
+    if (self) {
+        self->owner = Py_NewRef(tables);
+        self->core.tables = &tables->core;
+        GUARDED(self->core.kept = memcpy(allocate_zeroed((size_t)size, 1), kept, (size_t)size), Py_DECREF(self));
+    }
+    return (PyObject *)self;
+}
+
+TYPE(Renumbering, renumbering_free, )
+
+static PyObject *Writer_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    unsigned long long chunk_size;
+    int big_endian = false;
+    if (!PyArg_ParseTuple(arguments, "K|p", &chunk_size, &big_endian))
+        return NULL;
+    WriterObject *self = (WriterObject *)type->tp_alloc(type, 0);
+    if (self) {
+        self->core.big_endian = big_endian;
+        GUARDED(writer_init(&self->core, chunk_size), Py_DECREF(self));
+    }
+    return (PyObject *)self;
+}
+
+static PyObject *Writer_add_rows(WriterObject *self, PyObject *arguments)
+{
+    Py_buffer rows;
+    if (!PyArg_ParseTuple(arguments, "y*", &rows))
+        return NULL;
+    GUARDED(for (size_t i = 0; i < (size_t)rows.len / sizeof(Event); i++) writer_put_row(&self->core, (Event *)rows.buf + i),
+            PyBuffer_Release(&rows));
+    PyBuffer_Release(&rows);
+    Py_RETURN_NONE;
+}
+
+static PyObject *Writer_copy_chunk(WriterObject *self, PyObject *arguments)
+{
+    ReaderObject *reader;
+    RenumberingObject *renumbering = NULL;
+    unsigned rank = 0;
+    if (!PyArg_ParseTuple(arguments, "O!|O!I", &ReaderType, &reader, &RenumberingType, &renumbering, &rank))
+        return NULL;
+    if (renumbering)
+        renumbering_set_rank(&renumbering->core, rank);
+    GUARDED(return PyBool_FromLong(rewrite_chunk(&reader->core, &self->core, renumbering ? &renumbering->core : NULL)), );
+}
+
+static PyObject *Writer_finish(WriterObject *self, PyObject *unused)
+{
+    GUARDED(writer_finish(&self->core), );
+    return PyLong_FromUnsignedLongLong(self->core.events);
+}
+
+static PyObject *Writer_take(WriterObject *self, PyObject *unused)
+{
+    return take_all(&self->core.finished);
+}
+
+TYPE(Writer, writer_free,
+     METHOD(Writer, add_rows), METHOD(Writer, copy_chunk), METHOD(Writer, finish), METHOD(Writer, take), )
+
+static PyObject *core_read_definitions(PyObject *module, PyObject *arguments)
+{
+    const char *path, *layouts[RECORD_TYPES];
+    unsigned long long chunk_size;
+    PyObject *table;
+    if (!PyArg_ParseTuple(arguments, "yKO!", &path, &chunk_size, &PyTuple_Type, &table))
+        return NULL;
+    for (Py_ssize_t type = 0; type < RECORD_TYPES; type++)
+        if (!(layouts[type] = type < PyTuple_GET_SIZE(table) ? PyUnicode_AsUTF8(PyTuple_GET_ITEM(table, type)) : ""))
+            return NULL;
+    static Definitions read;
+    read = (Definitions){0};
+    GUARDED(definitions_read(&read, path, chunk_size, layouts), definitions_free(&read));
+    PyObject *result = Py_BuildValue("NNNN", BYTES_OF(read.types), BYTES_OF(read.ends), BYTES_OF(read.values),
+                                     BYTES_OF(read.strings));
+    definitions_free(&read);
+    return result;
+}
+
+static PyObject *core_event_layout(PyObject *module, PyObject *arguments)
+{
+    unsigned kind;
+    return PyArg_ParseTuple(arguments, "I", &kind) ? Py_BuildValue("z", event_layout(kind)) : NULL;
+}
+
+static PyTypeObject *types[] = {&TablesType, &ReaderType, &RenumberingType, &WriterType, NULL};
+static PyMethodDef functions[] = {METHOD(core, read_definitions), METHOD(core, event_layout), {0}};
+static const SharedMember members[] = {
+    MEMBER(Event, time), MEMBER(Event, field), MEMBER(Event, kind), MEMBER(Event, path), MEMBER(Event, partner),
+    MEMBER(RegionRow, hash), MEMBER(RegionRow, id), MEMBER(RegionRow, flags),
+    MEMBER(CommRow, kind), MEMBER(CommRow, first), MEMBER(CommRow, size),
+    MEMBER(SlotRow, column), MEMBER(SlotRow, rule), MEMBER(SlotRow, type), MEMBER(SlotRow, occupancy_weight),
+    MEMBER(SlotRow, request_weight),
+    {0},
+};
+
+const Binding OTF2_BINDING = {types, functions, members};
