@@ -30,7 +30,8 @@ class Budget:
 
 
 def mpi_paths(run: Run) -> Mask:
-    paths: Mask = run.tree.below(run.tree.mpi) & ~run.tree.useful & ~run.tree.task_stubs
+    tree = run.tree
+    paths: Mask = tree.below(tree.mpi) & ~tree.useful & ~tree.task_stubs & ~tree.flushes
     return paths
 
 

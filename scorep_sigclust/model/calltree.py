@@ -130,6 +130,10 @@ class CallTree:
         return self.where(lambda region: region.is_mpi)
 
     @cached_property
+    def flushes(self) -> Mask:
+        return self.where(lambda region: region.is_flush)
+
+    @cached_property
     def task_root(self) -> Mask:
         """The TASKS node. Its time is also in the task stubs, so it does not add to the root."""
         root: Mask = self.where(lambda r: r.name == "TASKS" and r.role == "artificial") & (self.parents == 0)

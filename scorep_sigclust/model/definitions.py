@@ -77,7 +77,14 @@ class Region:
 
     @property
     def is_thread_barrier(self) -> bool:
-        return self.paradigm == "openmp" and self.role in ("barrier", "implicit barrier")
+        """All threads of a team meet in it. OMPT gives that role to a taskgroup too, which one enters."""
+        is_barrier = self.paradigm == "openmp" and self.role in ("barrier", "implicit barrier")
+        return is_barrier and not self.name.startswith("!$omp taskgroup")
+
+    @property
+    def is_flush(self) -> bool:
+        """Score-P writes out its trace buffer."""
+        return self.name == "TRACE BUFFER FLUSH"
 
     @property
     def is_device_runtime(self) -> bool:

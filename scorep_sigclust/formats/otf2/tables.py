@@ -47,6 +47,7 @@ RANK_ROW = shared_row(
         *(("levels", "V16", (6,)), ("exchanges", "V16"), ("varies", "u8", (5,))),
         *(("first_time", "u8"), ("last_time", "u8")),
         *(("window_start", "u8"), ("window_end", "u8")),
+        *(("init_leave", "u8"), ("finalize_enter", "u8"), ("last_mpi_leave", "u8")),
         *(("calls", "u8"), ("odd", "u8", (len(ODDITIES),)), ("program", "u8")),
     ],
 )

@@ -24,7 +24,7 @@ void fold_init(Fold *fold, const Tables *tables, uint64_t time_step)
 void fold_begin_rank(Fold *fold, uint32_t rank, bool trusts_nesting)
 {
     fold->rank = (RankRow){.first_time = UINT64_MAX, .window_start = fold->window.focus_start,
-                           .window_end = fold->window.focus_end, .program = NONE};
+                           .window_end = fold->window.focus_end, .finalize_enter = UINT64_MAX, .program = NONE};
     fold->trusts_nesting = trusts_nesting;
     fold->rank_number = rank;
     fold->root = OUTSIDE;
@@ -38,7 +38,9 @@ void fold_begin_location(Fold *fold, LocationKind kind)
 {
     fold->kind = kind;
     fold->tap.keeps_outside = kind == LOCATION_MASTER;
-    fold->events = fold->now = fold->charged = fold->charged_early = fold->flush_ticks = fold->owed_leaves = 0;
+    fold->events = fold->now = fold->owed_leaves = fold->last_mpi_leave = 0;
+    fold->charged = fold->charged_early = fold->flushed_early = 0;
+    fold->flush = (Flush){0};
     fold->stack.count = fold->local_regions.count = fold->mpi_depth = fold->attribute.column = 0;
     map_clear(&fold->io_modes);
     window_begin_location(fold);
@@ -54,6 +56,15 @@ static void begin_events(Fold *fold, uint64_t time)
         stamp_item(&fold->script.stamps, time);
     if (time < fold->rank.first_time)
         fold->rank.first_time = time;
+    if (__builtin_add_overflow(fold->rank.first_time, (uint64_t)INT64_MAX, &fold->time_limit))
+        fold->time_limit = UINT64_MAX;
+}
+
+void check_time(const Fold *fold, uint64_t time)
+{
+    if (time > fold->time_limit)
+        damage("the time stamp %llu after event %llu is impossibly far from the rank's first, %llu",
+               (unsigned long long)time, (unsigned long long)fold->events, (unsigned long long)fold->rank.first_time);
 }
 
 static void fold_program(Fold *fold, const Event *row)
@@ -119,6 +130,7 @@ void fold_event(Fold *fold, Event *row)
         begin_events(fold, row->time);
     if (row->time < fold->now)
         damage("time runs backwards after event %llu", (unsigned long long)fold->events);
+    check_time(fold, row->time);
     window_pass_edges(fold, row->time);
     fold->now = row->time;
     row->path = top_frame(fold)->node;
@@ -135,15 +147,12 @@ void fold_event(Fold *fold, Event *row)
         fold_metric(fold, row);
         stamps->attributes.count = 0;
     } else if (row->kind != EVENT_ARGUMENT) {
-        uint64_t flush_ticks = fold->flush_ticks, items = stamps->items;
-        fold->flush_ticks = 0;
+        uint64_t items = stamps->items;
         dispatch(fold, row);
         if (stamps->attributes.count && stamps->items > items
             && (is_scripted(fold, row) || names_mpi_call(fold->tables, row)))
             stamp_attributes(stamps);
         stamps->attributes.count = 0;
-        if (flush_ticks)
-            *column_cell(fold, COLUMN_FLUSH_CORRECTION, top_frame(fold)->sink) -= flush_ticks;
         if (fold->attribute.column)
             *column_cell(fold, fold->attribute.column, row->path) += fold->attribute.value;
         fold->attribute.column = 0;
@@ -191,6 +200,12 @@ static bool has_gaps(const Fold *fold)
     return visits > 1;
 }
 
+/* Such a column only tells more about a node's time, so it goes where that time goes. */
+static bool divides_time(uint32_t column)
+{
+    return column == COLUMN_FLUSH_CORRECTION || column == COLUMN_FORK_JOIN;
+}
+
 /* Bytes that moved outside every region go to the root. So do the time and the counters of gaps. */
 static void keep_outside_values(Fold *fold, bool gaps)
 {
@@ -199,7 +214,7 @@ static void keep_outside_values(Fold *fold, bool gaps)
     bool any = gaps || outside.bytes[0] || outside.bytes[1];
     uint32_t end = gaps || !tables->slots.count ? tables->column_count : tables->slots.items[0].column;
     for (uint32_t column = COLUMN_PUT; column < end; column++)
-        any |= column != COLUMN_FLUSH_CORRECTION && fold->columns[column].count && fold->columns[column].items[OUTSIDE];
+        any |= !divides_time(column) && fold->columns[column].count && fold->columns[column].items[OUTSIDE];
     if (!any)
         return;
     uint32_t root = fold->root != OUTSIDE ? fold->root
@@ -211,7 +226,7 @@ static void keep_outside_values(Fold *fold, bool gaps)
     node->bytes[1] += outside.bytes[1];
     for (uint32_t column = COLUMN_PUT; column < end; column++) {
         uint64_t value = fold->columns[column].count ? fold->columns[column].items[OUTSIDE] : 0;
-        if (value && column != COLUMN_FLUSH_CORRECTION)
+        if (value && (gaps || !divides_time(column)))
             *column_cell(fold, column, root) += value;
     }
 }
@@ -275,6 +290,8 @@ void fold_end_location(Fold *fold)
     tap_list_spent(&fold->tap, &fold->tree);
     if (fold->events && fold->now > fold->rank.last_time)
         fold->rank.last_time = fold->now;
+    if (fold->last_mpi_leave > fold->rank.last_mpi_leave)
+        fold->rank.last_mpi_leave = fold->last_mpi_leave;
     bool gaps = has_gaps(fold);
     window_end_location(fold, gaps ? child_node(fold, OUTSIDE, LABEL_PROGRAM, OWN_ROOT) : OUTSIDE);
     keep_outside_values(fold, gaps);

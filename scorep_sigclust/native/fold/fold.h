@@ -2,7 +2,7 @@
  *
  * fold.c has the course of a rank and its locations, stack.c the call stack, threads.c threads and
  * tasks, counters.c metrics, transfers.c messages, RMA and I/O, window.c what lies outside the
- * window, tapping.c what collectors get, and fused.c the fast loop. */
+ * window, flush.c buffer flushes, tapping.c what collectors get, and fused.c the fast loop. */
 #ifndef SIGCLUST_FOLD_H
 #define SIGCLUST_FOLD_H
 
@@ -65,10 +65,15 @@ typedef struct {
 } Task;
 
 typedef struct {
+    uint32_t node;  /* the path that forks */
+    uint64_t ticks; /* its own time up to the fork */
+} OpenFork;
+
+typedef struct {
     Map team_index;
     ARRAY(Team) teams;
     bool forked;        /* the next team is this location's own */
-    ARRAY(struct { uint32_t node; uint64_t ticks; }) open_forks; /* where each began, and that node's ticks then */
+    ARRAY(OpenFork) open_forks;
     Map task_index;
     ARRAY(Task) tasks;  /* suspended ones, and free places */
     Indices free_tasks;
@@ -84,6 +89,8 @@ typedef struct {
     uint64_t varies[VARY_COUNT];
     uint64_t first_time, last_time;
     uint64_t window_start, window_end; /* without MPI_Init or MPI_Finalize, those of the focus */
+    uint64_t init_leave, finalize_enter; /* on whichever thread; 0 and UINT64_MAX without such a call */
+    uint64_t last_mpi_leave;
     uint64_t calls;
     uint64_t odd[ODD_COUNT];
     uint64_t program; /* the string with its name, or NONE */
@@ -108,6 +115,12 @@ typedef struct {
     size_t first_row;   /* the location's first in Output.outside */
     Words *snapshots;   /* per column: its values at the end of the window */
 } Window;
+
+/* The location's latest buffer flush. */
+typedef struct {
+    uint64_t start, end;
+    uint32_t node; /* OUTSIDE until it has one */
+} Flush;
 
 /* One row per location and call path that has values. A column that is short ends in zeros. */
 typedef struct {
@@ -162,7 +175,10 @@ typedef struct {
     uint64_t events;
     uint64_t now;     /* of the last event */
     uint64_t charged; /* time up to here has gone to a node */
-    uint64_t charged_early; /* the ticks before `charged` that only the tap has asked for */
+    uint64_t charged_early; /* the ticks before `charged` that a parameter may still move to a sibling */
+    uint64_t flushed_early; /* the part of those that was a flush's */
+    uint64_t time_limit;    /* a later time stamp is damage */
+    uint64_t last_mpi_leave;
     Frames stack;
     uint32_t mpi_depth;
     uint64_t owed_leaves; /* of regions that ended with their caller */
@@ -172,7 +188,7 @@ typedef struct {
     Tap tap;
     Threads threads;
     Map io_modes;
-    uint64_t flush_ticks; /* of a flush that passes after the next event */
+    Flush flush;
     struct { uint32_t column; uint64_t value; } attribute; /* for the next event, unless the column is 0 */
 
     Counter *counters;      /* per slot */
@@ -244,6 +260,7 @@ ALWAYS_INLINE void end_call(Fold *fold, uint32_t flags, uint64_t now)
 {
     if (flags & REGION_MPI) {
         fold->mpi_depth--;
+        fold->last_mpi_leave = now;
         script_leave(&fold->script, now);
     }
     if (flags & (REGION_MPI | REGION_THREAD_BARRIER) && !fold->mpi_depth)
@@ -314,7 +331,12 @@ ALWAYS_INLINE void tap_record(Tap *tap, const Frame *frame, RecordRow record)
 }
 
 void tap_event(Fold *fold, const Event *row);
-void charge_time(Fold *fold);
+/* Fails if a time lies further from the rank's first event than a signed number of ticks can say. */
+void check_time(const Fold *fold, uint64_t time);
+/* Gives the time since the last charge to the top frame. Returns how much of it was a flush's. */
+uint64_t charge_time(Fold *fold);
+/* The same at an event that is no Enter or Leave, so that a parameter may still follow. */
+void charge_time_early(Fold *fold);
 void push_frame(Fold *fold, Frame frame);
 /* Pushes a frame for a node that gets a visit. */
 void visit_node(Fold *fold, uint32_t node, uint32_t region, uint32_t flags);
@@ -329,6 +351,17 @@ void fold_leave(Fold *fold, uint32_t region, Event *row);
 void fold_context(Fold *fold, Event *row);
 void fold_parameter(Fold *fold, uint32_t event, uint32_t key, uint64_t value);
 void fold_measurement(Fold *fold, const Event *row);
+
+/* Part of the latest flush has not been charged yet. */
+ALWAYS_INLINE bool is_flushing(const Fold *fold)
+{
+    return fold->charged < fold->flush.end;
+}
+
+void fold_flush(Fold *fold, uint64_t end);
+/* Moves the flush's part of the uncharged time from `sink` to the flush's node, and returns its ticks. */
+uint64_t charge_flush(Fold *fold, uint32_t sink);
+uint64_t ticks_without_flushes(const Fold *fold, uint32_t node);
 
 void fold_thread_event(Fold *fold, const Event *row);
 /* The running task has entered its outermost region. */

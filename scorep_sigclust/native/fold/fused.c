@@ -383,6 +383,11 @@ ALWAYS_INLINE bool fused_record(Fold *fold, const Reader *reader, Position *posi
     }
 }
 
+ALWAYS_INLINE uint64_t last_fused_time(const Fold *fold)
+{
+    return fold->window.next_edge < fold->time_limit ? fold->window.next_edge : fold->time_limit;
+}
+
 ALWAYS_INLINE void fused_run(Fold *fold, Reader *reader, bool drifting, Tapping tapping)
 {
     const uint8_t *safe_end = reader->file.cursor.end - SAFE_MARGIN;
@@ -392,7 +397,7 @@ ALWAYS_INLINE void fused_run(Fold *fold, Reader *reader, bool drifting, Tapping 
     size_t frames = fold->stack.capacity < MAX_CALL_DEPTH ? fold->stack.capacity : MAX_CALL_DEPTH;
     const Frame *last_frame = fold->stack.items + frames - 1;
     Position position = {reader->file.cursor.at, top_frame(fold), top_frame(fold)->node, reader->time, fold->charged};
-    const uint64_t edge = fold->window.next_edge;
+    const uint64_t edge = last_fused_time(fold);
     uint64_t events = 0, last_event_time = fold->now;
 
     while (position.at < safe_end) {
@@ -436,15 +441,15 @@ static void run_loop(Fold *fold, Reader *reader)
         (drifting ? drifting_loop : steady_loop)(fold, reader);
 }
 
-/* The fast loop knows nothing of tasks, devices, or events that wait for the next one. */
+/* The fast loop knows nothing of tasks, devices, flushes, or events that wait for the next one. */
 static bool can_fuse(const Fold *fold, const Reader *reader)
 {
     const Cursor *cursor = &reader->file.cursor;
     return cursor->end - cursor->at > SAFE_MARGIN && !cursor->big_endian && reader->timed && !reader->list_left
            && reader->limit == UINT64_MAX && fold->events && fold->kind <= LOCATION_THREAD
-           && fold->stack.count < MAX_CALL_DEPTH && !fold->threads.task_floor && !fold->flush_ticks && !fold->charged_early
-           && !fold->attribute.column && !fold->script.stamps.attributes.count
-           && reader->time <= fold->window.next_edge;
+           && fold->stack.count < MAX_CALL_DEPTH && !fold->threads.task_floor && !is_flushing(fold)
+           && !fold->charged_early && !fold->attribute.column && !fold->script.stamps.attributes.count
+           && reader->time <= last_fused_time(fold);
 }
 
 bool fold_chunk(Fold *fold, Reader *reader)

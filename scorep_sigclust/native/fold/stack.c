@@ -3,13 +3,28 @@
 
 enum { RECORDING_OFF = 2 };
 
-void charge_time(Fold *fold)
+uint64_t charge_time(Fold *fold)
 {
-    fold->tree.nodes.items[top_frame(fold)->sink].ticks += fold->now - fold->charged;
-    if (fold->tap.with_calls)
-        note_gain(&fold->tree, top_frame(fold)->sink, fold->now - fold->charged);
+    uint32_t sink = top_frame(fold)->sink;
+    uint64_t ticks = fold->now - fold->charged;
+    uint64_t flushed = is_flushing(fold) ? charge_flush(fold, sink) : 0;
+    fold->tree.nodes.items[sink].ticks += ticks;
+    if (fold->tap.with_calls) {
+        note_gain(&fold->tree, sink, ticks - flushed);
+        note_gain(&fold->tree, fold->flush.node, flushed);
+    }
     fold->charged = fold->now;
-    fold->charged_early = 0;
+    fold->charged_early = fold->flushed_early = 0;
+    return flushed;
+}
+
+void charge_time_early(Fold *fold)
+{
+    uint64_t ticks = fold->charged_early + fold->now - fold->charged;
+    uint64_t flushed = fold->flushed_early;
+    flushed += charge_time(fold);
+    fold->charged_early = ticks;
+    fold->flushed_early = flushed;
 }
 
 uint32_t child_node(Fold *fold, uint32_t parent, LabelKind kind, uint64_t value)
@@ -176,24 +191,11 @@ void fold_parameter(Fold *fold, uint32_t event, uint32_t key, uint64_t value)
     nodes[sibling].visits++;
     nodes[frame->sink].ticks -= fold->charged_early; /* a collector must not change the profile */
     nodes[sibling].ticks += fold->charged_early;
+    if (fold->flushed_early) {
+        *column_cell(fold, COLUMN_FLUSH_CORRECTION, frame->sink) += fold->flushed_early;
+        *column_cell(fold, COLUMN_FLUSH_CORRECTION, sibling) -= fold->flushed_early;
+    }
     frame->node = frame->sink = sibling;
-}
-
-static void fold_flush(Fold *fold, uint64_t end)
-{
-    uint64_t ticks = end > fold->now ? end - fold->now : 0;
-    uint32_t sink = top_frame(fold)->sink;
-    fold->rank.odd[ODD_FLUSH]++;
-    if (sink == OUTSIDE)
-        return;
-    uint32_t flush = child_node(fold, sink, LABEL_FLUSH, 0);
-    Node *nodes = fold->tree.nodes.items;
-    nodes[flush].visits++;
-    nodes[flush].ticks += ticks;
-    note_duration(&nodes[flush], ticks);
-    nodes[sink].ticks -= ticks;
-    *column_cell(fold, COLUMN_FLUSH_CORRECTION, sink) += ticks;
-    fold->flush_ticks = ticks;
 }
 
 void fold_measurement(Fold *fold, const Event *row)

@@ -73,9 +73,7 @@ void tap_event(Fold *fold, const Event *row)
         tap_record(tap, top_frame(fold), record);
         return;
     }
-    uint64_t early = fold->charged_early + fold->now - fold->charged;
-    charge_time(fold);
-    fold->charged_early = early;
+    charge_time_early(fold);
     tap_begin_call(tap, &fold->tree, top_frame(fold)->node, NONE, row->time);
     *APPEND(tap->records) = record;
     tap_end_call(tap, row->time);

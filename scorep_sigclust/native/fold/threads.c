@@ -129,8 +129,8 @@ static void begin_fork(Fold *fold)
     if (threads->open_forks.count == MAX_CALL_DEPTH)
         threads->open_forks.count = 0; /* their joins were never recorded */
     charge_time(fold);
-    APPEND(threads->open_forks)->node = top_frame(fold)->sink;
-    threads->open_forks.items[threads->open_forks.count - 1].ticks = fold->tree.nodes.items[top_frame(fold)->sink].ticks;
+    uint32_t node = top_frame(fold)->sink;
+    *APPEND(threads->open_forks) = (OpenFork){node, ticks_without_flushes(fold, node)};
 }
 
 /* The forking path's own time since the fork is the runtime's, around the parallel region. */
@@ -141,10 +141,9 @@ static void end_fork(Fold *fold)
     if (!threads->open_forks.count)
         return;
     charge_time(fold);
-    uint32_t node = threads->open_forks.items[--threads->open_forks.count].node;
-    uint64_t before = threads->open_forks.items[threads->open_forks.count].ticks;
-    if (node != OUTSIDE)
-        *column_cell(fold, COLUMN_FORK_JOIN, node) += fold->tree.nodes.items[node].ticks - before;
+    OpenFork fork = threads->open_forks.items[--threads->open_forks.count];
+    uint64_t ticks = ticks_without_flushes(fold, fork.node) - fork.ticks;
+    *column_cell(fold, COLUMN_FORK_JOIN, fork.node) += ticks;
 }
 
 void fold_thread_event(Fold *fold, const Event *row)

@@ -1,5 +1,8 @@
 /* The window: a rank's time from leaving MPI_Init to entering MPI_Finalize, within the span of the focus.
  *
+ * The master is read first, and only its calls can set the edges in passing. Where another thread makes those
+ * calls, or none does, readers/otf2/windows.py has the rank read again with the window as its focus.
+ *
  * Nodes keep the values of the whole run. This file notes the few that were counted outside the window. */
 #include <stdlib.h>
 
@@ -80,6 +83,8 @@ static void empty_window(Fold *fold, uint64_t time)
 
 void window_leave_init(Fold *fold)
 {
+    if (fold->now > fold->rank.init_leave)
+        fold->rank.init_leave = fold->now;
     if (fold->kind != LOCATION_MASTER)
         return;
     if (fold->window.phase == INSIDE_WINDOW) {
@@ -92,6 +97,8 @@ void window_leave_init(Fold *fold)
 
 void window_enter_finalize(Fold *fold)
 {
+    if (fold->now < fold->rank.finalize_enter)
+        fold->rank.finalize_enter = fold->now;
     if (fold->kind != LOCATION_MASTER)
         return;
     if (fold->window.phase == INSIDE_WINDOW) {
@@ -112,7 +119,7 @@ void window_pass_edges(Fold *fold, uint64_t time)
             fold->now = window->next_edge;
             charge_time(fold);
         }
-        fold->charged_early = 0;
+        fold->charged_early = fold->flushed_early = 0;
         bool opens = window->phase == BEFORE_WINDOW;
         (opens ? open_window : close_window)(fold);
         window->next_edge = opens ? fold->rank.window_end : UINT64_MAX;

@@ -175,6 +175,7 @@ static const SharedMember members[] = {
     MEMBER(OutsideRow, before), MEMBER(OutsideRow, after),
     MEMBER(RankRow, levels), MEMBER(RankRow, exchanges), MEMBER(RankRow, varies), MEMBER(RankRow, first_time),
     MEMBER(RankRow, last_time), MEMBER(RankRow, window_start), MEMBER(RankRow, window_end), MEMBER(RankRow, calls),
+    MEMBER(RankRow, init_leave), MEMBER(RankRow, finalize_enter), MEMBER(RankRow, last_mpi_leave),
     MEMBER(RankRow, odd), MEMBER(RankRow, program),
     MEMBER(PartnerRow, rank), MEMBER(PartnerRow, partner), MEMBER(PartnerRow, messages_sent),
     MEMBER(PartnerRow, bytes_sent), MEMBER(PartnerRow, messages_received), MEMBER(PartnerRow, bytes_received),
