@@ -216,7 +216,8 @@ static int ipc_receive(void *bytes, size_t count, uint32_t from)
  * has the definitions of all. */
 static void pre_unify(void)
 {
-    roll = sign_roll(scorep->SCOREP_GetExperimentDirName(), (uint32_t)scorep->SCOREP_Ipc_GetRank());
+    roll = sign_roll(scorep->SCOREP_GetExperimentDirName(), (uint32_t)scorep->SCOREP_Ipc_GetRank(),
+                     (uint32_t)scorep->SCOREP_Ipc_GetSize());
 }
 
 static void write_data(void)

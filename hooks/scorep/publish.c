@@ -92,7 +92,7 @@ static void conclude(const ClassTable *table, Merge merge, const char *directory
 
 void publish_classes(const Process *process, const Transport *transport, const Roll *roll, const char *directory)
 {
-    if (is_on_roll(roll, transport->rank)) {
+    if (roll->is_signed) {
         ClassTable table = {0};
         Merge merge = merge_classes(&table, process_verdict(process), transport, roll);
         /* A rank whose parent is missing speaks too, as it cannot tell whether rank 0 will. */
@@ -100,7 +100,7 @@ void publish_classes(const Process *process, const Transport *transport, const R
             conclude(&table, merge, directory);
         class_table_free(&table);
     } else if (transport->rank == 0) {
-        warn_unwritten(directory, strerror(roll->is_signed ? ENOENT : roll->error));
+        warn_unwritten(directory, strerror(roll->error));
     }
-    leave_roll(roll, transport->rank);
+    leave_roll(roll);
 }

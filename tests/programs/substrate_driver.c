@@ -2,9 +2,10 @@
  *
  * usage: driver DIRECTORY < script. Each rank merges in a thread of its own. A send blocks until it is
  * received, which is the strictest that MPI may be. So a message to or from an absent rank ends in the alarm.
- * Link with --wrap=calloc,--wrap=realloc,--wrap=faccessat. */
+ * Link with --wrap=calloc,--wrap=realloc,--wrap=pread. */
 #include <assert.h>
 #include <errno.h>
+#include <glob.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +22,7 @@ typedef struct {
     bool absent;           /* Score-P has not loaded the plugin */
     bool slow;             /* before each of its callbacks */
     bool blind;            /* its looks at the roll fail */
+    unsigned sweeps;       /* it deletes the roll's files: 1 before it signs, 2 before it looks */
     const char *directory; /* if it sees another one than the rest */
     pthread_t merger;
     pthread_cond_t changed;
@@ -39,7 +41,7 @@ static uint32_t context_regions[MAX_HANDLES], context_parents[MAX_HANDLES];
 
 void *__real_calloc(size_t count, size_t size);
 void *__real_realloc(void *memory, size_t size);
-int __real_faccessat(int at, const char *name, int mode, int flags);
+ssize_t __real_pread(int file, void *bytes, size_t count, off_t offset);
 
 static bool refused(size_t size)
 {
@@ -59,10 +61,10 @@ void *__wrap_realloc(void *memory, size_t size)
     return refused(size) ? NULL : __real_realloc(memory, size);
 }
 
-int __wrap_faccessat(int at, const char *name, int mode, int flags)
+ssize_t __wrap_pread(int file, void *bytes, size_t count, off_t offset)
 {
     if (!self->blind)
-        return __real_faccessat(at, name, mode, flags);
+        return __real_pread(file, bytes, count, offset);
     errno = EIO;
     return -1;
 }
@@ -101,15 +103,31 @@ static int mock_receive(void *bytes, size_t count, uint32_t from)
     return 0;
 }
 
+static void sweep(void)
+{
+    char pattern[4096];
+    glob_t found;
+    snprintf(pattern, sizeof pattern, "%s/.sigclust-*", directory);
+    if (glob(pattern, 0, NULL, &found))
+        return;
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        unlink(found.gl_pathv[i]);
+    globfree(&found);
+}
+
 static void *finish(void *rank)
 {
     self = rank;
     Transport transport = {(uint32_t)(self - ranks), rank_count, mock_send, mock_receive};
     const char *seen = self->directory ? self->directory : directory;
     usleep(self->slow * DELAY_MICROSECONDS);
-    Roll roll = self->absent ? (Roll){0} : sign_roll(seen, transport.rank);
+    if (self->sweeps == 1)
+        sweep();
+    Roll roll = self->absent ? (Roll){0} : sign_roll(seen, transport.rank, rank_count);
     pthread_barrier_wait(&unification);
     usleep(self->slow * DELAY_MICROSECONDS);
+    if (self->sweeps == 2)
+        sweep();
     if (!self->absent)
         publish_classes(&self->process, &transport, &roll, seen);
     return NULL;
@@ -139,6 +157,7 @@ static void play(const char *line)
     else if (IS("fail", 2)) ranks[a].failing = b;
     else if (IS("absent", 1)) ranks[a].absent = true;
     else if (IS("slow", 1)) ranks[a].slow = true;
+    else if (IS("sweep", 2)) ranks[a].sweeps = b;
     else if (IS("blind", 1)) ranks[a].blind = true;
     else if (IS("directory", 0)) self->directory = strtok(strdup(line + sizeof "directory"), "\n");
     else if (IS("thread", 2)) {

@@ -42,7 +42,7 @@ def driver(tmp_path_factory):
             *(
                 "-fsanitize=address,undefined",
                 "-fno-sanitize-recover=all",
-                "-Wl,--wrap=calloc,--wrap=realloc,--wrap=faccessat",
+                "-Wl,--wrap=calloc,--wrap=realloc,--wrap=pread",
             ),
             *(f"-I{build.CORE}", f"-I{build.source_directory()}", *sources),
             *(REPOSITORY / "tests/programs/substrate_driver.c", "-o", program),
@@ -371,6 +371,19 @@ def test_a_rank_may_not_share_the_directory(play, tmp_path, victim, exists):
     played = play([BARRIER + [f"directory {tmp_path}/local"] * (rank == victim) for rank in range(5)])
     assert not list(tmp_path.rglob(CLASSES_FILE))
     assert f"rank {victim} has not loaded the substrate, or cannot write there" in played.stderr
+
+
+@pytest.mark.parametrize("victim", [0, 2, 3])
+def test_files_that_vanish_after_the_signing_lose_nothing(play, victim):
+    """The others have looked by the time that the slow rank deletes the files."""
+    played = play([BARRIER] * 5, [*REGIONS, f"slow {victim}", f"sweep {victim} 2"])
+    assert (played.sequence, played.stderr) == ([0] * 5, "")
+
+
+@pytest.mark.parametrize("victim", [0, 2, 3])
+def test_files_that_vanish_between_two_signings_cost_only_the_classes(play, victim):
+    played = play([BARRIER] * 5, [*REGIONS, f"slow {victim}", f"sweep {victim} 1"])
+    assert played.found is None and victim in blamed(played)
 
 
 def test_a_failed_allocation_beside_an_absent_rank_never_hangs(play):
