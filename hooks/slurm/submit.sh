@@ -6,6 +6,7 @@
 # JOB is a job script, which gets EXPERIMENT as SCOREP_EXPERIMENT_DIRECTORY, or the id of a submitted job.
 #
 #     SIGCLUST_SBATCH   sbatch options of the analysis, such as "--partition=short --ntasks=16"
+#                       With a number of tasks, each gets one CPU.
 set -eu
 
 fail() {
@@ -34,9 +35,13 @@ case $job in
     ;;
 esac
 
+# A task reads on one CPU, so it would leave idle the others that analyze.sh asks for.
+options=${SIGCLUST_SBATCH-}
+case " $options" in *" --ntasks"* | *" -n"*) options="--cpus-per-task=1 $options" ;; esac
+
 set -f
 # shellcheck disable=SC2086 # a list of options
-dependent=$(sbatch --parsable --dependency="afterok:$job" --kill-on-invalid-dep=yes ${SIGCLUST_SBATCH-} \
+dependent=$(sbatch --parsable --dependency="afterok:$job" --kill-on-invalid-dep=yes $options \
     "$analysis" "$experiment" "$@") ||
     fail 1 "the analysis was not submitted; job $job stays, so try again with its id as JOB"
 echo "analysis: job ${dependent%%;*}, after job $job"

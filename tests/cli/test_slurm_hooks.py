@@ -105,6 +105,21 @@ def test_the_analysis_waits_for_the_measurement(slurm, tmp_path):
     assert 2 in kept(tmp_path / "my run-sigclust")
 
 
+@pytest.mark.parametrize(
+    ("options", "cpus"),
+    [
+        ("--qos=low --ntasks=16", ["1"]),
+        ("-n 16", ["1"]),
+        ("-n16 --cpus-per-task=2", ["1", "2"]),
+        ("--nodes=2", []),
+    ],
+)
+def test_tasks_ask_for_the_one_cpu_that_they_use(slurm, options, cpus):
+    """Of repeated options, sbatch takes the last."""
+    _, calls = slurm("submit.sh", "4711", "run", SIGCLUST_SBATCH=options)
+    assert re.findall(r"--cpus-per-task=(\d+)", " ".join(calls[0])) == cpus
+
+
 def test_the_script_leaves_the_numbers_of_nodes_and_tasks_to_the_user():
     """sbatch would cut --nodes=4 down to the one node that a directive of --ntasks=1 can use."""
     directives = re.findall(r"^#SBATCH --([\w-]+)", (HOOKS / "analyze.sh").read_text(), re.M)
