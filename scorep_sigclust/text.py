@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 MAX_RANK = 1 << 24
 LONGEST_ROW, FOLDED_WIDTH = 200, 100
+_UNWRITABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _ITEM = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
 
 
@@ -97,6 +98,20 @@ def shorten(text: str, width: int) -> str:
 def printable(text: str) -> str:
     """A name from a trace must not move the cursor or break a line."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def readable(text: str) -> str:
+    """Spell out what XML cannot hold, or holds only as a numeric reference, which CubeLib leaves as it is."""
+    return text if text.isprintable() else _UNWRITABLE.sub(_spell, text)
+
+
+def _spell(match: re.Match[str]) -> str:
+    if match[0] in "\t\n\r":
+        return " "
+    code = ord(match[0])
+    if 0xDC80 <= code <= 0xDCFF:  # a byte that was not UTF-8, kept by surrogateescape
+        code -= 0xDC00
+    return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
 
 
 def warn(warnings: Iterable[str]) -> None:

@@ -7,7 +7,7 @@ import shlex
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from scorep_sigclust.errors import UsageError
 from scorep_sigclust.paths import typed_path
@@ -57,27 +57,34 @@ def main(arguments: list[str], registry: Registry) -> int:
     except ValueError as error:
         raise UsageError(f"--fail-above: {error}") from None
     from scorep_sigclust.comparison.job import run_comparison
+    from scorep_sigclust.comparison.result import check_gate
     from scorep_sigclust.model.focus import Focus
 
     focus = Focus.of(resolve_settings(registry.options, {"focus": given.focus})["focus"])
-    if limit is not None and focus and focus.end is not None:
-        raise UsageError(
-            f"--fail-above: the span from {focus} is equally long in every run; "
-            "leave out its end, or name a region"
-        )
+    if limit is not None:
+        check_gate(focus)  # before any work is done
     paths, options = [given.base, *given.others], {"focus": given.focus, "jobs": given.jobs}
     comparison = run_comparison(
         paths, given.output, registry, options, given.scaling, given.force, progress=True
     )
     warn(comparison.warnings)
     print("\n".join(_screen(comparison, given.output)), flush=True)
-    slower = [] if limit is None else comparison.slower_than(limit)
+    if limit is None:
+        return 0
+    slower = comparison.slower_than(limit)
     for run in slower:
-        verdict = f"{run['name']} takes {run['change']:.2%} longer than {comparison.runs[0]['name']}"
-        print(
-            printable(f"scorep-sigclust: {verdict}, which is above --fail-above {limit:g}%"), file=sys.stderr
-        )
+        print(printable(f"scorep-sigclust: {_verdict(run, comparison.runs[0], limit)}"), file=sys.stderr)
     return SLOWER if slower else 0
+
+
+def _verdict(run: dict[str, Any], base: dict[str, Any], limit: float) -> str:
+    if run["change"] is None:
+        cut_off = run if run["cut_off"] else base
+        return f"{run['name']} cannot pass --fail-above {limit:g}%, since {cut_off['name']} was cut off"
+    return (
+        f"{run['name']} takes {run['change']:.2%} longer than {base['name']}, "
+        f"which is above --fail-above {limit:g}%"
+    )
 
 
 def _screen(comparison: Comparison, output: Path) -> Iterator[str]:
@@ -88,7 +95,7 @@ def _screen(comparison: Comparison, output: Path) -> Iterator[str]:
     yield ""
     findings = comparison.findings
     rows = [*comparison.headlines.items(), *(("Finding", one["text"]) for one in findings[:MOST_FINDINGS])]
-    if not findings:
+    if not findings and any(run["change"] is not None for run in comparison.runs[1:]):
         rows.append(
             (
                 "Findings",

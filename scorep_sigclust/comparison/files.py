@@ -41,7 +41,7 @@ def run_rows(comparison: Comparison) -> list[list[str]]:
 
 
 def _change(run: dict[str, Any]) -> str:
-    return f"{round(run['change'], 3) + 0:+.1%}"
+    return "not known" if run["change"] is None else f"{round(run['change'], 3) + 0:+.1%}"
 
 
 def render(comparison: Comparison, lineup: Lineup, scaling: Scaling | None) -> str:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from scorep_sigclust.comparison.changes import Changes
+from scorep_sigclust.comparison.endings import cut_off_ranks
 from scorep_sigclust.comparison.files import render, write_differences
 from scorep_sigclust.comparison.inputs import Input, check_inputs, read_inputs
 from scorep_sigclust.comparison.kinship import refuse_strangers, unshared
@@ -20,11 +21,12 @@ from scorep_sigclust.comparison.result import CUBE_NAME, REPORT_NAME, SUMMARY_NA
 from scorep_sigclust.comparison.scaling import Mode, Scaling
 from scorep_sigclust.comparison.sides import Lineup, Side, line_up
 from scorep_sigclust.comparison.tables import EFFICIENCIES, make_tables
-from scorep_sigclust.errors import UsageError
+from scorep_sigclust.errors import InputError, UsageError
 from scorep_sigclust.formats.summary import write_summary
 from scorep_sigclust.paths import typed_path
 from scorep_sigclust.plugin import Registry
 from scorep_sigclust.staging import staged
+from scorep_sigclust.text import name_ranks
 
 _MODES = {"strong": "the problem has one size", "weak": "the problem grows with the ranks"}
 
@@ -79,6 +81,19 @@ def _compared(inputs: list[Input], mode: Mode | None) -> tuple[Comparison, Lineu
     warnings = [f"{one.name}: {text}" for one in inputs for text in one.result.warnings]
     warnings += [f"{one.name}: {one.run.estimate.text}" for one in inputs if one.run.estimate]
     scaling = Scaling(lineup, mode) if len({side.ranks for side in lineup.sides}) > 1 else None
+    cut_off = cut_off_ranks([one.run for one in inputs])
+    endings = [
+        f"{one.name} was cut off: {name_ranks(ranks)} did not reach MPI_Finalize"
+        for one, ranks in zip(inputs, cut_off, strict=True)
+        if ranks
+    ]
+    if endings and scaling:
+        raise InputError(f"{endings[0]}, so its time says nothing about scaling; leave it out")
+    if endings:
+        headlines["Cut off"] = f"{'; '.join(endings)}; a part of a run cannot be held against another run"
+    comparable = [
+        side for side, ranks in zip(lineup.sides[1:], cut_off[1:], strict=True) if not (ranks or cut_off[0])
+    ]
     if scaling:
         findings, threads = list(scaling.findings()), [_threads_per_rank(one) for one in inputs]
         if min(threads) < max(threads):
@@ -89,7 +104,7 @@ def _compared(inputs: list[Input], mode: Mode | None) -> tuple[Comparison, Lineu
         source = "as given" if scaling.stated else "judging by the times; --scaling overrides that"
         headlines["Scaling"] = f"{scaling.mode} ({_MODES[scaling.mode]}), {source}"
     else:
-        findings = [one for side in lineup.sides[1:] for one in Changes(lineup, side).findings()]
+        findings = [one for side in comparable for one in Changes(lineup, side).findings()]
         for one in findings if len(inputs) > 2 else ():
             one["text"] = f"{one['run']}: {one['text']}"
         warnings += ["--scaling has no effect, since the runs have equally many ranks"] * bool(mode)
@@ -101,9 +116,15 @@ def _compared(inputs: list[Input], mode: Mode | None) -> tuple[Comparison, Lineu
         )
     findings.sort(key=lambda finding: -finding["seconds"])
     runs = [_describe(side, share, lineup, scaling) for side, share in zip(lineup.sides, shares, strict=True)]
+    for run, side, ranks in zip(runs, lineup.sides, cut_off, strict=True):
+        run["cut_off"] = ranks
+        if side is not lineup.sides[0] and side not in comparable:
+            run["change"] = None
     tables = make_tables(lineup, scaling, runs, findings)
     return (
-        Comparison(runs, scaling.mode if scaling else None, findings, headlines, tables, warnings),
+        Comparison(
+            runs, scaling.mode if scaling else None, findings, headlines, tables, warnings, focus=focus
+        ),
         lineup,
         scaling,
     )

@@ -16,6 +16,7 @@ import numpy as np
 from scorep_sigclust.comparison.names import plain_name, source_line
 from scorep_sigclust.model.arrays import Array, Ints, Mask
 from scorep_sigclust.model.calltree import VALUE_ROLE, CallTree
+from scorep_sigclust.text import readable
 
 Nodes = list[list[int]]  # per run
 
@@ -106,7 +107,9 @@ def _namesakes(runs: list[_Tree], nodes: Nodes) -> list[Nodes]:
     spellings: list[dict[tuple[int, str], list[int]]] = [defaultdict(list) for _ in runs]
     for run, own, found in zip(runs, nodes, spellings, strict=True):
         for node in own:
-            found[source_line(run.tree.regions[node]) or 0, run.tree.regions[node].name].append(node)
+            found[source_line(run.tree.regions[node]) or 0, readable(run.tree.regions[node].name)].append(
+                node
+            )
     keys = [sorted(found) for found in spellings]
     moved = len(set(map(len, keys))) == 1 and all(line for own in keys for line, _ in own)
     if not moved and any(own != keys[0] for own in keys):

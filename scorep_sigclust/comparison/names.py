@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from scorep_sigclust.model.definitions import Region, mpi_call_name
+from scorep_sigclust.text import readable
 
 ENTRY = "main"
 _SOURCE_LINE = re.compile(r"@(?:\S*/)?(\S+?):([0-9]+)")
@@ -20,7 +21,7 @@ def plain_name(region: Region) -> str:
     """Without source lines, arguments, types, compiler suffixes or case."""
     if region.is_mpi:
         return mpi_call_name(region.name)
-    name = _DECORATION.sub("", _SOURCE_LINE.sub(r"@\1", region.name))
+    name = _DECORATION.sub("", _SOURCE_LINE.sub(r"@\1", readable(region.name)))
     if "::" in name or "(" in name:
         name = name if name.startswith("!$") else _function(name)
     name = _CLONE.sub("", name)

@@ -11,7 +11,7 @@ import numpy as np
 from scorep_sigclust.errors import UsageError
 from scorep_sigclust.model.arrays import Mask
 from scorep_sigclust.model.calltree import CallTree
-from scorep_sigclust.text import printable, shorten
+from scorep_sigclust.text import printable, readable, shorten
 
 _MOST_SUGGESTIONS = 4
 
@@ -89,7 +89,8 @@ def _short_place(name: str) -> str:
 
 def matching(typed: str, names: Collection[str]) -> set[str]:
     """The names that it stands for, by the strictest spelling that finds any."""
-    spellings: list[tuple[Callable[[str], str], str]] = [(str, typed), (_short_place, _short_place(typed))]
+    spellings: list[tuple[Callable[[str], str], str]] = [(str, typed), (readable, readable(typed))]
+    spellings.append((_short_place, _short_place(typed)))
     if " @" not in typed:
         spellings += [(_bare, _bare(typed)), (lambda name: _bare(name).rpartition("::")[2], _bare(typed))]
     for spell, wanted in spellings:

@@ -3,10 +3,11 @@
 lxml serialises one small element at a time, so neither the depth nor the size of a tree is held in memory.
 """
 
-import re
 from collections.abc import Iterable, Iterator, Mapping
 
 from lxml import etree
+
+from scorep_sigclust.text import readable
 
 from .document import NO_PARENT, CallNode, Document, Metric, Region, SystemNode, Topology, walk_metrics
 from .trees import preorder
@@ -21,21 +22,6 @@ GROUP_TYPES = {"process": "process", "metrics": "metrics", "accelerator": "proce
 LOCATION_TYPES = {"thread": "thread", "gpu": "gpu", "metric": "metric", "accelerator stream": "gpu"}
 
 _CALL_NODE_END, _PARTS_PER_CHUNK = b"</cnode>\n", 4096
-_UNWRITABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
-
-
-def readable(text: str) -> str:
-    """Spell out what XML cannot hold, or holds only as a numeric reference, which CubeLib leaves as it is."""
-    return text if text.isprintable() else _UNWRITABLE.sub(_spell, text)
-
-
-def _spell(match: re.Match[str]) -> str:
-    if match[0] in "\t\n\r":
-        return " "
-    code = ord(match[0])
-    if 0xDC80 <= code <= 0xDCFF:  # a byte that was not UTF-8, kept by surrogateescape
-        code -= 0xDC00
-    return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
 
 
 def anchor_chunks(document: Document, location_order: list[int]) -> Iterator[bytes]:
