@@ -21,6 +21,7 @@ from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.table import NameTree, Table
 
 TABLES_NAME, _INDEX = "tables.npz", "index.json"
+_LARGEST_HEADER = 1 << 22  # it names the columns; numpy's own limit is passed by some hundred
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +86,7 @@ def read_tables(path: Path) -> Stored:
 
         def array(name: str) -> Array:
             with archive.open(f"{name}.npy") as member:
-                return np.lib.format.read_array(member)
+                return np.lib.format.read_array(member, max_header_size=_LARGEST_HEADER)
 
         def columns(name: str) -> dict[str, Array]:
             rows = array(name)

@@ -40,6 +40,9 @@ class Table:
     """
 
     def __init__(self, columns: Mapping[str, ArrayLike], tree: CallTree | NameTree | None = None) -> None:
+        for name in columns:
+            if not (isinstance(name, str) and name and name.isprintable()):
+                raise ValueError(f"the name of a column must be printable text, not {name!r}")
         self.given = {name: _column(values) for name, values in columns.items()}
         if len({len(values) for values in self.given.values()}) > 1:
             raise ValueError("the columns of a table must be of equal length")

@@ -75,8 +75,20 @@ def _read_or_give_way(source: Source, given: Path, found: Path, context: Context
             run = source.read(found, context)
             if not isinstance(run, Run):
                 raise TypeError(f"it gave a {type(run).__name__}, not a Run")
+            run.warnings += _unfed_collectors(source, run, context)
             return run
     except PluginFailure as failure:
         registry.failed_sources[source.name] = str(failure)
     following, found = find_input(given, registry, context.settings)
     return following.read(found, context)
+
+
+def _unfed_collectors(source: Source, run: Run, context: Context) -> list[str]:
+    """A warning, since the steps that need them are skipped without one, as they are for a profile."""
+    unfed = [f"{one.name} ({one.summary})" for one in context.collectors if one.name not in run.collected]
+    if run.kind != "trace" or not unfed:
+        return []
+    return [
+        f"the source {source.name} gives a trace but does not feed `context.collectors`, "
+        f"so the result lacks all that comes from these: {', '.join(unfed)}"
+    ]

@@ -207,3 +207,31 @@ def test_a_slab_of_the_window_is_not_narrowed_twice(tmp_path):
     assert sum(run.useful_time(slab).sum() for slab in run.window.slabs()) == pytest.approx(expected)
     with pytest.raises(KeyError, match="mpi_latesender was not measured"):
         load(result.output).run.profile.by_rank("mpi_latesender")
+
+
+@pytest.mark.parametrize("name", [0, None, "", ("a", "b"), "\udcff"])
+def test_a_column_without_a_proper_name_costs_only_its_table(small, tmp_path, name):
+    offer = Offer("mine", "", lambda result, context: Table({name: [1.0]}))
+    result = analyze(small, tmp_path / "out", plugins=[plugin(tables=[offer])])
+    (warning,) = result.warnings
+    assert "name of a column" in warning and "mine" not in load(result.output).tables
+
+
+def test_a_table_with_many_columns_can_be_loaded(small, tmp_path):
+    columns = {f"cluster {number}": [number] for number in range(1000)}
+    offer = Offer("mine", "", lambda result, context: Table(columns))
+    result = analyze(small, tmp_path / "out", plugins=[plugin(tables=[offer])])
+    assert load(result.output).tables["mine"].columns.keys() == columns.keys()
+
+
+@pytest.mark.parametrize("feeds", [False, True])
+def test_a_trace_source_that_feeds_no_collectors_is_told_what_it_misses(small, feeds):
+    def read(path, context):
+        return context.registry.sources["otf2"].read(
+            path, context if feeds else replace(context, collectors=())
+        )
+
+    result = analyze(small, plugins=[plugin(Source("theirs", "", lambda path, _: path, read, order=1))])
+    told = [text for text in result.warnings if "context.collectors" in text]
+    assert ["waits" in text for text in told] == ([] if feeds else [True])
+    assert (result.annotations["waits"] is not None) == feeds

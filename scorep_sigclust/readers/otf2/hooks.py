@@ -45,6 +45,8 @@ def _read(path: Path, context: Context) -> Run:
             f"{path}: is the reduced trace of a scorep-sigclust result, not a run; "
             f"give the original run of {properties[ORIGINAL_RANKS]} ranks, or the result's profile.cubex"
         )
+    if run := _profile_instead(path, context):
+        return run
     run = read_trace(path, context)
     if EXPANDED in properties:
         run.warnings.insert(
@@ -52,4 +54,24 @@ def _read(path: Path, context: Context) -> Run:
             f"{path} is an expansion of a scorep-sigclust result, not a measurement: "
             "outside their MPI calls, ranks that were not kept have borrowed regions and counters",
         )
+    return run
+
+
+def _profile_instead(anchor: Path, context: Context) -> Run | None:
+    """Experiments are often passed on without their large event files."""
+    from scorep_sigclust.formats.otf2.anchor import ArchiveFiles
+
+    folder = Path(ArchiveFiles.beside(anchor).folder)
+    if any(folder.glob("*.evt")) or "cube" not in context.registry.sources:
+        return None
+    source = context.registry.sources["cube"]
+    profile = source.find(anchor.parent, context.settings)
+    if profile is None:
+        return None
+    run = source.read(profile, context)
+    run.warnings.insert(
+        0,
+        f"the event files of {anchor} are missing from {folder}, so {profile.name} was read instead; "
+        "waits, iterations and the reduced trace need them",
+    )
     return run
