@@ -73,6 +73,10 @@ class Focus(TypedDict, total=False):
     end: Annotated[float, Meta(ge=0)] | None
 
 
+class Waits(TypedDict, total=False):
+    mean_seconds: Annotated[float, Meta(ge=0)] | None
+
+
 class _Annotations(TypedDict, total=False):
     """From options, and from plugins that may have been disabled."""
 
@@ -80,6 +84,7 @@ class _Annotations(TypedDict, total=False):
     classes: Classes
     focus: Focus
     time_error: Annotated[float, Meta(ge=0)]
+    waits: Waits | None
 
 
 class _Counts(Versioned, _Annotations):

@@ -19,6 +19,7 @@ from scorep_sigclust.model.focus import Focus
 from scorep_sigclust.model.held import HeldTimeline, held_profile
 from scorep_sigclust.model.products import Products
 from scorep_sigclust.model.profile import Profile, Slab
+from scorep_sigclust.model.time_error import supports_waits
 from scorep_sigclust.model.window import Window
 from scorep_sigclust.native.rows import shared_row
 from scorep_sigclust.text import count, shorten
@@ -114,6 +115,8 @@ class Run:
     products: Products = field(default_factory=Products)  # what else the source offers to later steps
     estimate: Estimate | None = None
     focus: Focus | None = None
+    time_error: float = 0.0
+    """The seconds by which an MPI event of an expanded trace may be off; infinite if that is not known."""
     _derived: dict[object, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __repr__(self) -> str:
@@ -144,6 +147,10 @@ class Run:
         estimated = self.estimate.ranks if self.estimate else []
         states = {"damaged": sorted(self.damaged), "muted": self.muted, "estimated": estimated}
         return {state: ranks for state, ranks in states.items() if ranks}
+
+    def supports_waits(self, typical_seconds: float) -> bool:
+        """Whether the times are true enough for waits of this length. Those of a measurement always are."""
+        return supports_waits(self.time_error, typical_seconds)
 
     @cached_property
     def window(self) -> Window:

@@ -43,8 +43,8 @@ class Reader:
         """Fill the rows and count them; 0 at the end."""
     def position(self) -> int:
         """The bytes that have been loaded."""
-    def duration(self) -> int:
-        """Instead of reading: the ticks from the first event to the last."""
+    def skip_to_last(self, chunks: int, /) -> None:
+        """Before reading: leave out all but so many of the file's last chunks."""
 
 @final
 class Fold:

@@ -5,11 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from scorep_sigclust.analyses.efficiency.devices import device_lines
 from scorep_sigclust.analyses.efficiency.losses import Losses, costliest_paths
 from scorep_sigclust.analyses.efficiency.pop import Efficiency, headline, pop_efficiency, startup_line
 from scorep_sigclust.analyses.efficiency.section import efficiency_section
 from scorep_sigclust.model.result import Result, Summary
+from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.waiting import Waiting
 from scorep_sigclust.plugin import Analysis, Context, Offer, hookimpl
 
@@ -57,7 +60,18 @@ def _findings(result: Result, context: Context) -> list[dict[str, Any]]:
     efficiency = result.products[Efficiency]
     explained = [(finding["ranks"], finding.get("path")) for finding in result.findings]
     found = Losses(result.run, efficiency.block).findings() if efficiency.known else []
+    if result.run.time_error and not result.run.supports_waits(_typical_mpi_call(result.run)):
+        found = [finding for finding in found if finding["kind"] not in ("imbalance", "communication")]
     return [finding for finding in found if (finding["ranks"], finding.get("path")) not in explained]
+
+
+def _typical_mpi_call(run: Run) -> float:
+    """The mean length of a call, with each call path weighted by its time."""
+    times, visits = np.zeros((2, int(run.tree.mpi.sum())))
+    for slab in run.window.slabs():
+        times += slab.values("time")[:, run.tree.mpi].sum(axis=0)
+        visits += slab.values("visits")[:, run.tree.mpi].sum(axis=0)
+    return float(np.average(times / visits.clip(1), weights=times)) if times.any() else 0.0
 
 
 def _summary(result: Result, context: Context) -> Summary:

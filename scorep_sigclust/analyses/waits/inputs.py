@@ -14,6 +14,7 @@ from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.model.profile import Profile, Slab
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.model.time_error import why_no_waits
 from scorep_sigclust.model.waiting import CRITICAL_PATH, DELAY, StoredWaits, Waiting, WaitKind
 from scorep_sigclust.plugin import Context
 
@@ -26,6 +27,10 @@ def find_waits(result: Result, context: Context) -> Waits | None:
     waits: Waits | None = run.collected.get(COLLECTOR)
     if stored := result.products.find(StoredWaits):
         waits = _stored_waits(stored.profile, recorded or run)
+    if waits and not run.supports_waits(waits.mean_seconds):
+        result.warnings.append(why_no_waits(run.time_error, waits.mean_seconds))
+        del run.collected[COLLECTOR]
+        return None
     return _of_second_run(waits, recorded.tree, run.tree) if waits and recorded else waits
 
 

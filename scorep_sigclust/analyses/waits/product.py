@@ -38,6 +38,12 @@ class Waits:
         return float(self.cells["inside"].sum())
 
     @property
+    def mean_seconds(self) -> float:
+        """Of a single wait. It is 0 if there is none, or only their sums are known."""
+        count = int(self.file.counts.sum()) if self.file else 0
+        return self.seconds / count if count else 0.0
+
+    @property
     def kinds(self) -> dict[WaitKind, float]:
         """Those that occur in the window, largest first."""
         sums = np.bincount(self.cells["kind"], self.cells["inside"])

@@ -75,6 +75,7 @@ def _block(waits: Waits, blame: Blame, run: Run) -> dict[str, Any]:
     coverage = waits.coverage
     return {
         "seconds": waits.seconds,
+        "mean_seconds": waits.mean_seconds or None,
         "kinds": {kind.metric: own for kind, own in waits.kinds.items()},
         "clock_violations": coverage and coverage.violations,
         "unmatched": coverage and coverage.unmatched,

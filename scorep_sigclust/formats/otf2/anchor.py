@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,7 @@ MAX_DEFINITIONS = 10_000_000
 MAX_ANCHOR_BYTES = 1 << 24
 # The properties that mark a reduced trace and an expansion.
 ORIGINAL_RANKS, EXPANDED = "SIGCLUST::ORIGINAL_RANKS", "SIGCLUST::EXPANDED"
+TIME_ERROR = "SIGCLUST::TIME_ERROR"  # of an expansion, in seconds
 _FIXED_PART = "BB3BQQBBQQ"
 _END = b"\x02\x01\x00"
 _POSIX, _SION, _UNCOMPRESSED = 1, 2, 1
@@ -33,6 +35,17 @@ class Anchor:
     description: str = ""
     properties: dict[str, str] = field(default_factory=dict)
     trace_id: int = 0
+
+    @property
+    def time_error(self) -> float:
+        """How far an MPI event may lie from its true time. An expansion that does not say has no bound."""
+        if EXPANDED not in self.properties:
+            return 0.0
+        try:
+            seconds = float(self.properties[TIME_ERROR])
+        except (KeyError, ValueError):
+            return math.inf
+        return seconds if seconds >= 0 else math.inf
 
 
 @dataclass(frozen=True)

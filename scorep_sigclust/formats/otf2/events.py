@@ -52,19 +52,15 @@ class EventFiles:
                         finally:
                             os.close(descriptor)
 
-    def duration(self, location: LocationFiles) -> int:
-        """The ticks from its first event to its last, without reading those between."""
-        reader = _core.Reader()
-        if not self.open(reader, location):
-            return 0
-        with reading(self.files.events(location.id), self.advice):
-            return reader.duration()
-
-    def batches(self, location: LocationFiles, limit: int = ALL_EVENTS) -> Iterator[Rows]:
+    def batches(
+        self, location: LocationFiles, limit: int = ALL_EVENTS, last_chunks: int | None = None
+    ) -> Iterator[Rows]:
         """Rows with global ids and corrected times. Each batch overwrites the one before."""
         reader, rows = _core.Reader(), np.empty(BATCH_ROWS, EVENT_ROW)
         if self.open(reader, location, limit):
             with reading(self.files.events(location.id), self.advice):
+                if last_chunks:
+                    reader.skip_to_last(last_chunks)
                 while count := reader.read(rows):
                     yield rows[:count]
 

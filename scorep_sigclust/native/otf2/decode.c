@@ -186,23 +186,18 @@ bool reader_next(Reader *reader, Event *row)
     }
 }
 
-uint64_t reader_duration(Reader *reader)
+void reader_skip_to_last(Reader *reader, uint64_t chunks)
 {
     enum { EMPTY_CHUNK_SIZE = CHUNK_HEADER_SIZE + 2 };
     ChunkFile *file = &reader->file;
-    Event first, row;
-    if (!reader_next(reader, &first))
-        return 0;
-    uint64_t last_chunk = (file->file_size - EMPTY_CHUNK_SIZE - 1) / file->chunk_size * file->chunk_size;
-    if (last_chunk >= file->offset) {
-        file->offset = last_chunk;
-        chunks_load_next(file);
-        reader->events = file->first_event - 1;
-        reader->list_left = 0;
-    }
-    while (reader_next(reader, &row))
-        continue;
-    return reader->time - first.time;
+    if (file->file_size <= EMPTY_CHUNK_SIZE)
+        return;
+    uint64_t count = (file->file_size - EMPTY_CHUNK_SIZE - 1) / file->chunk_size + 1;
+    if (chunks >= count)
+        return;
+    file->offset = (count - chunks) * file->chunk_size;
+    chunks_load_next(file);
+    reader->events = file->first_event - 1;
 }
 
 void reader_free(Reader *reader)

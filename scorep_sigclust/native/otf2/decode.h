@@ -25,8 +25,8 @@ bool reader_next_chunk(Reader *reader);
 bool reader_step(Reader *reader, Event *row);
 /* The next row, across chunks. False at the end. */
 bool reader_next(Reader *reader, Event *row);
-/* Of a file that was just opened: the ticks from its first event to its last. Reads at most three chunks. */
-uint64_t reader_duration(Reader *reader);
+/* Of a file that was just opened: leaves out all but so many of its last chunks. */
+void reader_skip_to_last(Reader *reader, uint64_t chunks);
 void reader_free(Reader *reader);
 
 static inline bool reader_chunk_done(const Reader *reader)

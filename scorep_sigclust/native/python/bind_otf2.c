@@ -107,14 +107,18 @@ static PyObject *Reader_position(ReaderObject *self, PyObject *unused)
     return PyLong_FromUnsignedLongLong(self->core.file.offset);
 }
 
-static PyObject *Reader_duration(ReaderObject *self, PyObject *unused)
+static PyObject *Reader_skip_to_last(ReaderObject *self, PyObject *arguments)
 {
-    GUARDED(return PyLong_FromUnsignedLongLong(reader_duration(&self->core)), );
+    unsigned long long chunks;
+    if (!PyArg_ParseTuple(arguments, "K", &chunks))
+        return NULL;
+    GUARDED(reader_skip_to_last(&self->core, chunks), );
+    Py_RETURN_NONE;
 }
 
 TYPE(Reader, reader_free,
      METHOD(Reader, load_definitions), METHOD(Reader, open), METHOD(Reader, read), METHOD(Reader, position),
-     METHOD(Reader, duration), )
+     METHOD(Reader, skip_to_last), )
 
 /* Renumbering and Writer */
 

@@ -26,6 +26,8 @@ def main(arguments: list[str], registry: Registry) -> int:
     from scorep_sigclust.outputs.messages.expansion import expand
 
     done = expand(given.result, given.output, given.force, given.jobs, progress=True)
+    if done.doubt:
+        warn([done.doubt])
     if done.unknown:
         warn([f"left out {done.unknown:,} records of types that this version does not know"])
     print(printable(f"{given.output / ANCHOR_NAME}: {done.ranks:,} ranks, {done.events:,} events"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 import operator
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ import numpy as np
 
 from scorep_sigclust.engine import Engine, choose_engine
 from scorep_sigclust.errors import InputError, SigclustError
-from scorep_sigclust.formats.otf2.anchor import EXPANDED, Anchor, read_anchor
+from scorep_sigclust.formats.otf2.anchor import EXPANDED, TIME_ERROR, Anchor, read_anchor
 from scorep_sigclust.formats.otf2.editing import Draft
 from scorep_sigclust.formats.otf2.markers import read_markers
 from scorep_sigclust.formats.otf2.output import ANCHOR_NAME, archive_manifest, new_archive, write_definitions
@@ -22,11 +23,13 @@ from scorep_sigclust.formats.otf2.records import EMPTY_FILE
 from scorep_sigclust.formats.otf2.tables import POINT_ROW
 from scorep_sigclust.formats.stored import load_summary
 from scorep_sigclust.model.arrays import Ints
+from scorep_sigclust.model.time_error import shortest_wait, supports_waits, why_no_waits
 from scorep_sigclust.outputs.messages.merging import NOTHING, Location, Merger
 from scorep_sigclust.outputs.messages.scripts import Span
 from scorep_sigclust.outputs.messages.settling import PointFile, settle_points
 from scorep_sigclust.outputs.messages.store import Store, open_store
 from scorep_sigclust.staging import Stage, staged
+from scorep_sigclust.text import seconds
 
 
 @dataclass
@@ -38,6 +41,7 @@ class Expansion:
     inserted: int = 0  # MPI calls that the representative lacks
     skipped: int = 0  # the representative's MPI calls that a rank lacks
     unknown: int = 0  # records of a newer OTF2, which cannot be written
+    doubt: str = ""  # why the times cannot support the waits of the run, if they cannot
 
 
 def expand(
@@ -101,7 +105,27 @@ class _Expanding:
         ids = [location.id for own in self.archive.ranks.locations for location in own]
         self._write_definitions(dict(zip(ids, counts[:, 0].tolist(), strict=True)))
         ranks = len(self.archive.ranks), len(store.kept)
-        return Expansion(*ranks, store.time_error, *counts.sum(axis=0).tolist())
+        done = Expansion(*ranks, store.time_error, *counts.sum(axis=0).tolist())
+        return replace(done, doubt=self._doubt())
+
+    @property
+    def _time_error(self) -> float:
+        """Kept ranks have the times of the input, which may itself be an expansion."""
+        inherited, own = self.archive.anchor.time_error, self.store.time_error
+        if len(self.store.kept) == len(self.archive.ranks):
+            return inherited
+        return math.inf if own is None else inherited + own
+
+    def _doubt(self) -> str:
+        typical = (self.summary.get("waits") or {}).get("mean_seconds") or 0.0
+        if supports_waits(self._time_error, typical):
+            return ""
+        if typical or math.isinf(self._time_error):
+            return why_no_waits(self._time_error, typical)
+        return (
+            f"the expansion cannot show waits of less than {seconds(shortest_wait(self._time_error))}; "
+            "for those, expand a result that was written with --time-error 0"
+        )
 
     def _scratch(self, ranks: range) -> tuple[Path, Path]:
         return self.scratch / f"{ranks.start}.borrowed", self.scratch / f"{ranks.start}.points"
@@ -194,7 +218,7 @@ class _Expanding:
     def _anchor(self) -> Anchor:
         original = self.archive.anchor
         identity = hashlib.blake2b(repr((original.trace_id, self.store.kept)).encode(), digest_size=8)
-        properties = {**original.properties, EXPANDED: "true"}
+        properties = {**original.properties, EXPANDED: "true", TIME_ERROR: repr(self._time_error)}
         if self.summary["damaged"]:
             properties["OTF2::MPI_COMMUNICATION_COMPLETE"] = "false"
         return replace(original, properties=properties, trace_id=int.from_bytes(identity.digest(), "little"))

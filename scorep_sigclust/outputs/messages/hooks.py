@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 def sigclust_options() -> Iterator[Option]:
     yield Option(
         "time_error",
-        "how far expand may place an MPI call from its true time; 0 is exact (0.1% of the run)",
+        "how far expand may place an MPI call from its true time; 0 is exact (0.1% of the window)",
         None,
         duration,
         metavar="SECONDS",

@@ -28,11 +28,11 @@ from scorep_sigclust.readers.otf2.feeding import describe_reading
 from scorep_sigclust.readers.otf2.focusing import check_span, focus_ticks
 from scorep_sigclust.readers.otf2.oddities import event_warnings, partner_warnings, settle_counters
 from scorep_sigclust.readers.otf2.origin import OwnEvents, TraceOrigin
-from scorep_sigclust.readers.otf2.packing import time_step
 from scorep_sigclust.readers.otf2.partial import Partial, merge_partials
 from scorep_sigclust.readers.otf2.paths import PathNames, TreeJoiner, program_region
 from scorep_sigclust.readers.otf2.pruning import without_empty_paths, without_private_parameters
 from scorep_sigclust.readers.otf2.tasks import divide, rank_bytes
+from scorep_sigclust.readers.otf2.time_step import time_step
 from scorep_sigclust.readers.otf2.values import BlockValues, column_types, namesakes
 from scorep_sigclust.readers.otf2.worker import Worker
 
@@ -151,6 +151,7 @@ def assemble(
         rank_sizes=np.array([rank_bytes(own) for own in archive.location_files]),
         device_times=np.concatenate([block.spill["devices"] for block in partial.blocks]),
         duration=(partial.last_time - partial.first_time) / resolution,
+        time_error=archive.anchor.time_error,
         damaged=partial.damaged,
         muted=partial.muted,
         warnings=[
