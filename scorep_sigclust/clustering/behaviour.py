@@ -12,11 +12,10 @@ from scorep_sigclust.clustering.health import rank_states, soundest
 from scorep_sigclust.clustering.levels import renumbered
 from scorep_sigclust.clustering.limits import divided, is_one_class, merged
 from scorep_sigclust.clustering.medoid import medoid
-from scorep_sigclust.clustering.quantities import Quantity, time_quantities
+from scorep_sigclust.clustering.quantities import WORTH_A_LINE, Quantity, time_quantities
 from scorep_sigclust.clustering.reasons import give_reasons
 from scorep_sigclust.clustering.split import split_clear_groups
 from scorep_sigclust.clustering.structure import Structure
-from scorep_sigclust.clustering.table import useful_times
 from scorep_sigclust.model.arrays import Ints
 from scorep_sigclust.model.classes import members
 from scorep_sigclust.model.result import Cluster
@@ -53,7 +52,7 @@ class Behaviour:
 
     def draft(self, classes: Ints) -> Draft:
         if self.tolerance is None:
-            return self.divided(classes, self.max_clusters)
+            return self._split(classes, self._dividing, self.max_clusters)
         start = self.undivided(classes)
         clusters = divided(self.run, start.clusters, self.tolerance, self.max_clusters)
         return replace(start, clusters=clusters)
@@ -63,8 +62,12 @@ class Behaviour:
         return self._split(classes, [q for q in self._dividing if q.named], self.max_clusters)
 
     def divided(self, classes: Ints, limit: int) -> Draft:
-        """Where ranks clearly differ, while there are fewer clusters than `limit`."""
-        return self._split(classes, self._dividing, limit)
+        """Divide loose classes where ranks clearly differ, while there are fewer clusters than `limit`.
+
+        Their ranks all do somewhat different work, so only differences that a reason would give count.
+        """
+        quantities = [one if one.named else replace(one, margin=WORTH_A_LINE) for one in self._dividing]
+        return self._split(classes, quantities, limit)
 
     def finish(self, draft: Draft) -> list[Cluster]:
         """A bound that got in the way adds to `run.warnings`."""
@@ -97,7 +100,7 @@ class Behaviour:
         comparable, cut_short = split_clear_groups(
             comparable, quantities, max(limit - len(others), len(comparable))
         )
-        times = useful_times(self.run)
+        times = self.quantities[0].table
         clusters = [Cluster(ranks, medoid(times, soundest(self.run, ranks))) for ranks in comparable + others]
         return Draft(classes, clusters, warnings, cut_short)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +10,11 @@ import numpy as np
 from scorep_sigclust.clustering.behaviour import Behaviour, Draft
 from scorep_sigclust.clustering.fewest import Search
 from scorep_sigclust.clustering.health import HEALTHY
-from scorep_sigclust.clustering.levels import classes_at, exact_level, has_level
+from scorep_sigclust.clustering.levels import classes_at, crossed, exact_level, has_level, places
 from scorep_sigclust.clustering.limits import is_one_class
+from scorep_sigclust.clustering.roles import broad_roles
 from scorep_sigclust.clustering.signatures import SUMMARIES
-from scorep_sigclust.clustering.table import useful_times
-from scorep_sigclust.clustering.tolerance import divide_to_tolerance, table_error
+from scorep_sigclust.clustering.tolerance import divide_spreads, table_error
 from scorep_sigclust.model.arrays import Ints
 from scorep_sigclust.model.result import Cluster, Result, Summary
 from scorep_sigclust.model.run import Run
@@ -23,6 +24,7 @@ ALWAYS_FEW = 9  # the classes of a two-dimensional stencil
 DOZEN, HANDFUL = 12, 8
 GOOD_ERROR, FAIR_ERROR = 0.03, 0.04
 _LEAST_GAIN = 0.001  # of the useful time, for another cluster in a smooth spread
+_WORTHWHILE = 0.75  # of the error: what a division that misses FAIR_ERROR may leave
 _MOST_PLACES = 4  # corner, edge, face and interior; more partner counts come from a mesh, and mean little
 _POINTS = 768
 
@@ -67,7 +69,8 @@ def _choose(behaviour: Behaviour) -> Draft:
     count = _class_count(behaviour, exact)
     if count == _class_count(behaviour, classes_at(run, "program")):
         return behaviour.draft(exact)
-    if count > min(max(ALWAYS_FEW, min(DOZEN, run.rank_count // 2)), behaviour.max_clusters):
+    few = min(max(ALWAYS_FEW, min(DOZEN, run.rank_count // 2)), behaviour.max_clusters)
+    if count > few or _singles_out(behaviour, exact):
         return _Loose(behaviour).best()
     draft = behaviour.draft(exact)
     if _size(behaviour, draft) <= max(DOZEN, 2 * count):
@@ -91,21 +94,19 @@ class _Loose:
     def __init__(self, behaviour: Behaviour) -> None:
         self._behaviour, self._run = behaviour, behaviour.run
         self._programs = classes_at(self._run, "program")
+        self._times = behaviour.quantities[0].table
 
     def best(self) -> Draft:
-        behaviour, run = self._behaviour, self._run
+        behaviour = self._behaviour
         by_behaviour = self._refined(self._divided(self._programs))
         bearable = max(GOOD_ERROR, 1.2 * self._error(by_behaviour))
         if self._error(by_behaviour) < FAIR_ERROR:
             bearable = min(bearable, FAIR_ERROR)
-        for level, most in (("calls", HANDFUL), ("partners", HANDFUL), ("roles", DOZEN)):
-            if not has_level(run, level) or (level == "partners" and not self._has_places()):
-                continue
-            classes = classes_at(run, level)
+        for classes, most in self._candidates():
             count = _class_count(behaviour, classes)
             if count == _class_count(behaviour, self._programs):
                 break
-            if count > min(most, behaviour.max_clusters):
+            if count > min(most, behaviour.max_clusters) or _singles_out(behaviour, classes):
                 continue
             draft = self._divided(classes)
             if _size(behaviour, draft) <= most and (by_behaviour.cut_short or not draft.cut_short):
@@ -114,9 +115,18 @@ class _Loose:
                     return draft
         return by_behaviour
 
-    def _has_places(self) -> bool:
-        roles, partners = classes_at(self._run, "roles"), classes_at(self._run, "partners")
-        return bool(np.bincount(roles[np.unique(partners, return_index=True)[1]]).max() <= _MOST_PLACES)
+    def _candidates(self) -> Iterator[tuple[Ints, int]]:
+        """Yield classes, finest first, and the most clusters that each may give."""
+        run = self._run
+        if not has_level(run, "roles"):
+            return
+        yield classes_at(run, "calls"), HANDFUL
+        roles = broad_roles(self._behaviour.structure)
+        by_place = crossed(roles, places(run))
+        places_per_role = np.bincount(roles[np.unique(by_place, return_index=True)[1]])
+        if places_per_role.max() <= _MOST_PLACES:
+            yield by_place, HANDFUL
+        yield roles, DOZEN
 
     def _divided(self, classes: Ints) -> Draft:
         return self._behaviour.divided(classes, self._limit(classes, DOZEN))
@@ -132,11 +142,11 @@ class _Loose:
         if not behaviour.by_time or mostly_noise or self._error(draft) < GOOD_ERROR:
             return draft
         limit = self._limit(draft.classes, max(min(DOZEN, run.rank_count // 4), _size(behaviour, draft)))
-        clusters, error = divide_to_tolerance(run, draft.clusters, GOOD_ERROR, limit, _LEAST_GAIN)
+        clusters, error = divide_spreads(self._times, draft.clusters, GOOD_ERROR, limit, _LEAST_GAIN)
         if error < FAIR_ERROR:
             return replace(draft, clusters=clusters)
         # The clear divisions may have used up clusters that the spread needs more.
-        search = Search(useful_times(run), behaviour.undivided(draft.classes).clusters, _POINTS)
+        search = Search(self._times, behaviour.undivided(draft.classes).clusters, _POINTS)
         anew = replace(draft, clusters=search.clusters(search.until(GOOD_ERROR, limit)))
         if self._error(anew) < FAIR_ERROR:
             return anew
@@ -144,14 +154,22 @@ class _Loose:
             whole = behaviour.divided(draft.classes, behaviour.max_clusters)
             if self._error(whole) < min(FAIR_ERROR, error / 2):
                 return whole
-        return replace(draft, clusters=clusters)
+        # Where ranks scatter in every direction, more clusters only set single ranks apart.
+        return replace(draft, clusters=clusters) if error <= _WORTHWHILE * self._error(draft) else draft
 
     def _error(self, draft: Draft) -> float:
-        return table_error(useful_times(self._run), draft.clusters)
+        return table_error(self._times, draft.clusters)
 
 
 def _class_count(behaviour: Behaviour, classes: Ints) -> int:
     return int(np.count_nonzero(np.bincount(classes[behaviour.states == HEALTHY])))
+
+
+def _singles_out(behaviour: Behaviour, classes: Ints) -> bool:
+    """Whether most ranks are alone in their class. Such classes list the ranks, and show no kinds."""
+    sizes = np.bincount(classes[behaviour.states == HEALTHY])
+    alone = np.count_nonzero(sizes == 1)
+    return bool(alone > _MOST_PLACES and 2 * alone > sizes.sum())
 
 
 def _size(behaviour: Behaviour, draft: Draft) -> int:

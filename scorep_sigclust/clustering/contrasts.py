@@ -8,21 +8,27 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from scorep_sigclust.clustering.codes import is_idle
 from scorep_sigclust.clustering.gaps import LEAST_STEP
-from scorep_sigclust.clustering.quantities import SLOWEST_THREAD, Quantity, RateQuantity, mean
+from scorep_sigclust.clustering.quantities import SLOWEST_THREAD, WORTH_A_LINE, Quantity, RateQuantity, mean
 from scorep_sigclust.clustering.table import LUMPED, evenly
 from scorep_sigclust.model.arrays import Floats, Ints
 from scorep_sigclust.model.definitions import Region
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.text import figure, seconds
 
+WRITES = "writes the output"
 _CANDIDATES = 8  # the largest clusters, one of which has the commonest behaviour
 _FASTER = 1.1  # of two behaviours that are about as common, the faster is the usual one
+_LARGEST_USUAL = 1.25  # a total that is further from the usual one is not called usual
 _LARGEST_FACTOR = 30  # beyond it, the factor says only how small the other figure is
 
 
 class Contrasts:
-    """Of `groups` of ranks, which the methods take by index. `quantities[0]` is time."""
+    """Compares `groups` of ranks that run the same code. Methods take a group by its index.
+
+    `quantities[0]` is time.
+    """
 
     def __init__(self, run: Run, groups: Sequence[Ints], quantities: Sequence[Quantity]) -> None:
         means = [
@@ -36,9 +42,10 @@ class Contrasts:
                 for pair in zip(quantities, means, strict=True)
             ]
 
-        candidates = [
-            against(usual) for usual in np.lexsort((means[0][:, -1], -sizes))[:_CANDIDATES].tolist()
-        ]
+        totals = means[0][:, -1]
+        largest = np.lexsort((totals, -sizes))
+        busy = largest[~is_idle(totals, sizes)[largest]]
+        candidates = [against(usual) for usual in busy[:_CANDIDATES].tolist()]
         stakes = [np.ptp(contrast.signed_weights, axis=0) for contrast in candidates[0]]
 
         def dissent(contrasts: list[_Contrast]) -> float:
@@ -57,6 +64,12 @@ class Contrasts:
             if not (facts and contrast.quantity.name == SLOWEST_THREAD):
                 facts += [contrast.describe(group, row) for row in contrast.leading_rows(group)]
         return facts
+
+    def likeness(self, group: int) -> str:
+        """What to say of a group without a clear difference."""
+        time = self._contrasts[0]
+        is_near = time.step(group, time.quantity.table.total_row) <= math.log(_LARGEST_USUAL)
+        return "usual times" if is_near else "times within the noise"
 
     def telling_apart(self, groups: list[int]) -> list[str]:
         """For each, the figure in which these groups differ most, however little."""
@@ -80,7 +93,6 @@ class _Contrast:
         self, run: Run, quantity: Quantity, means: Floats, sizes: Ints, usual: int, ranks: Ints
     ) -> None:
         self.quantity, self._run, self._means, self._usual = quantity, run, means, means[usual]
-        self._sizes = sizes
         table, sample = quantity.table, evenly(ranks, 1024)
         least = quantity.least_differences(sample)
         differences = means - self._usual
@@ -95,6 +107,7 @@ class _Contrast:
         self.is_large = (np.abs(differences) >= large) & (differences != 0)
         scatter = table.per_row(sample, lambda block: np.sqrt(mean((block - mean(block)[:, None]) ** 2)))
         self._is_clear = self.is_large & (np.abs(differences) >= 3 * scatter / np.sqrt(sizes)[:, None])
+        self._is_clear &= np.abs(self.signed_weights) >= WORTH_A_LINE
 
     def leading_rows(self, group: int) -> list[int]:
         """The one or two call paths that hold most of the difference, or else the total."""
@@ -104,12 +117,15 @@ class _Contrast:
             total = len(weights) - 1
             return [
                 total,
-                *(row for row in rows[:1] if self._step(group, row) > 2 * self._step(group, total)),
+                *(row for row in rows[:1] if self.step(group, row) > 2 * self.step(group, total)),
             ]
         return [row for row in rows if weights[row] >= weights[rows[0]] / 3]
 
-    def _step(self, group: int, row: int) -> float:
+    def step(self, group: int, row: int) -> float:
+        """How far the group is from the usual value, as the logarithm of the factor."""
         own, usual = self._means[group, row], self._usual[row]
+        if own == usual:
+            return 0.0
         return abs(math.log(own / usual)) if own > 0 and usual > 0 else math.inf
 
     def describe(self, group: int, row: int) -> str:
@@ -126,8 +142,9 @@ class _Contrast:
             f"{seconds(own)}{place}" if quantity.name in ("time", SLOWEST_THREAD) else f"{figure(own)} {what}"
         )
         if not is_total and self._writes(path):
-            return f"writes the output: {amount}"
-        is_rare = 2 * self._sizes[self._means[:, row] * _LARGEST_FACTOR > own].sum() < self._sizes.sum()
+            return f"{WRITES}: {amount}"
+        everyone = quantity.table.row(row)
+        is_rare = 2 * np.count_nonzero(everyone * _LARGEST_FACTOR > own) < len(everyone)
         return f"{amount}, unlike most ranks" if is_rare else amount
 
     def _writes(self, path: int) -> bool:

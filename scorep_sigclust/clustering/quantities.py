@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from scorep_sigclust.clustering.interruptions import without_interruptions
 from scorep_sigclust.clustering.table import Table, read_table, side_table, useful_times
 from scorep_sigclust.clustering.visits import Visits
 from scorep_sigclust.errors import UsageError
@@ -19,6 +20,7 @@ from scorep_sigclust.model.run import Run, once_per_run
 
 SLOWEST_THREAD = "time of the slowest thread"
 LEAST_SHARE = 0.01  # of a rank's total; a smaller difference is not worth a cluster
+WORTH_A_LINE = 3  # times the least difference: a smaller one is not worth a place in a reason
 # Seconds that the operating system may hold a rank: on cores of its own, and on shared ones.
 _SHORT_INTERRUPTION, _LONG_INTERRUPTION = 0.25, 2.0
 _LONG_WORK = 0.5  # seconds; interruptions then hit every rank, and show in the scatter
@@ -35,6 +37,7 @@ class Quantity:
     blip: float = 0.0  # the same, in a path that other ranks hardly run
     named: bool = False  # the user asked for it, so it divides even under a tolerance
     visits: Visits | None = None
+    margin: float = 1.0  # a class is divided by this many times the least difference
 
     @property
     def total_name(self) -> str:
@@ -82,7 +85,8 @@ def time_quantity(run: Run) -> Quantity:
     mostly_waits = times.totals.mean() < window / 4 and times.totals.max() < duration / 4
     is_brief = 2 * np.count_nonzero(times.totals < _LONG_WORK) > len(times.totals)
     floor = min(0.05 * duration, _LONG_INTERRUPTION, 0.15 * window) if mostly_waits and is_brief else 0.0
-    return Quantity("time", times, floor, _SHORT_INTERRUPTION, visits=Visits(run))
+    steady = without_interruptions(run, times, np.add)
+    return Quantity("time", steady, floor, _SHORT_INTERRUPTION, visits=Visits(run, steady))
 
 
 @once_per_run
@@ -103,9 +107,10 @@ def slowest_threads(run: Run) -> Table:
 
 def time_quantities(run: Run) -> list[Quantity]:
     time, slowest = time_quantity(run), slowest_threads(run)
-    if slowest is time.table:
+    if slowest is useful_times(run):
         return [time]
-    return [time, Quantity(SLOWEST_THREAD, slowest, time.floor, time.blip)]
+    steady = without_interruptions(run, slowest, np.maximum)
+    return [time, Quantity(SLOWEST_THREAD, steady, time.floor, time.blip)]
 
 
 def counter_quantities(run: Run, names: Sequence[str]) -> list[Quantity]:

@@ -1,16 +1,16 @@
-"""One line per cluster: what it does differently in time, then its place among the ranks."""
+"""One line per cluster: its role, what it does differently in time, and what else sets it apart."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-import numpy as np
-
-from scorep_sigclust.clustering.contrasts import Contrasts
+from scorep_sigclust.clustering.codes import sort_by_code
+from scorep_sigclust.clustering.contrasts import WRITES, Contrasts
 from scorep_sigclust.clustering.health import DAMAGED, HEALTHY, rank_states
 from scorep_sigclust.clustering.quantities import Quantity
 from scorep_sigclust.clustering.signature_reasons import alike, describe_places
 from scorep_sigclust.clustering.structure import Structure
+from scorep_sigclust.clustering.table import useful_times
 from scorep_sigclust.model.arrays import Ints
 from scorep_sigclust.model.result import Cluster
 from scorep_sigclust.model.run import Run
@@ -32,34 +32,61 @@ def give_reasons(
             healthy.append(cluster)
         else:
             cluster.reason = _problem(run, cluster.ranks, states[cluster.ranks])
-    if healthy:
-        groups = [cluster.ranks for cluster in healthy]
-        families = [int(classes[ranks[0]]) for ranks in groups]
-        places = describe_places(structure, groups, classes)
-        for cluster, times, place in zip(
-            healthy, _times(run, groups, families, quantities), places, strict=True
+    groups = [cluster.ranks for cluster in healthy]
+    for code in sort_by_code(run.tree, quantities[0].table, groups) if healthy else ():
+        own = [groups[index] for index in code.groups]
+        families = [int(classes[ranks[0]]) for ranks in own]
+        times = _times(run, own, families, quantities) if len(groups) > 1 else [_sole_times(run, groups[0])]
+        for index, facts, place in zip(
+            code.groups, times, describe_places(structure, own, classes), strict=True
         ):
-            cluster.reason = "; ".join([times, *place])
+            is_on_grid = bool(structure.grid_place(groups[index]))
+            healthy[index].reason = _reason(code.role, facts, place, is_on_grid)
     for same in alike([cluster.reason for cluster in clusters]):
         for number, index in enumerate(same, 1):
             clusters[index].reason += f" (variant {number} of {len(same)})"
 
 
-def _times(run: Run, groups: list[Ints], families: list[int], quantities: Sequence[Quantity]) -> list[str]:
+def _reason(role: str, times: list[str], place: list[str], is_on_grid: bool) -> str:
+    """Join the parts, roles first. A place in a grid is a role, and a mere number of partners is not."""
+    partners, *details = place
+    writing = [fact for fact in times if fact.startswith(WRITES)]
+    differences = ", ".join(fact for fact in times if fact not in writing)
+    if is_on_grid:
+        parts = [role, *writing, partners, differences, *details]
+    else:
+        parts = [role, *writing, differences, partners, *details]
+    return "; ".join(filter(None, parts))
+
+
+def _sole_times(run: Run, ranks: Ints) -> list[str]:
+    """For the only healthy cluster."""
+    if len(ranks) < run.rank_count:
+        return ["recorded in full"]
+    return [f"{'the only rank' if run.rank_count == 1 else 'all ranks'}: {_useful_span(run, ranks)}"]
+
+
+def _useful_span(run: Run, ranks: Ints) -> str:
+    totals = useful_times(run).totals[ranks]
+    least, most = seconds(float(totals.min())), seconds(float(totals.max()))
+    span = least if least == most else f"{least} to {most}"
+    what = "work, that of GPUs included" if "gpu" in run.system.location_kinds else "useful time"
+    return f"{span} of {what}"
+
+
+def _times(
+    run: Run, groups: list[Ints], families: list[int], quantities: Sequence[Quantity]
+) -> list[list[str]]:
+    """Per group of one code, how it differs from the others. One that is alone has nothing to differ from."""
     if len(groups) == 1:
-        if len(groups[0]) < run.rank_count:
-            return ["recorded in full"]
-        least, most = (seconds(float(end(quantities[0].table.totals))) for end in (np.min, np.max))
-        span = least if least == most else f"{least} to {most}"
-        what = "work, that of GPUs included" if "gpu" in run.system.location_kinds else "useful time"
-        return [f"{'the only rank' if run.rank_count == 1 else 'all ranks'}: {span} of {what}"]
+        return [[_useful_span(run, groups[0])]]
     contrasts = Contrasts(run, groups, quantities)
     facts = [contrasts.clear(index) for index in range(len(groups))]
     for _ in range(_MOST_SLIGHT_FACTS):
         for same in alike([(family, *own) for own, family in zip(facts, families, strict=True)]):
             for index, fact in zip(same, contrasts.telling_apart(same), strict=True):
                 facts[index] += [fact] if fact and fact not in facts[index] else []
-    return [", ".join(own) or "usual times" for own in facts]
+    return [own or [contrasts.likeness(index)] for index, own in enumerate(facts)]
 
 
 def _problem(run: Run, ranks: Ints, states: Ints) -> str:

@@ -26,7 +26,10 @@ _LEVEL_DIFFERENCES = {
 
 
 def describe_places(structure: Structure, groups: list[Ints], classes: Ints) -> list[list[str]]:
-    """Per group: its partners, and then facts about its family while they tell families apart."""
+    """Per group: its partners, and then facts about its family while they tell families apart.
+
+    The groups run the same code. The first fact may be empty.
+    """
     members: dict[int, list[int]] = {}
     for index, ranks in enumerate(groups):
         members.setdefault(int(classes[ranks[0]]), []).append(index)
@@ -35,7 +38,7 @@ def describe_places(structure: Structure, groups: list[Ints], classes: Ints) -> 
     for own, facts in zip(members.values(), _family_facts(structure, families), strict=True):
         for index in own:
             places[index] += facts
-    return [[fact for fact in facts if fact] for facts in places]
+    return places
 
 
 def alike(texts: Sequence[Hashable]) -> list[list[int]]:

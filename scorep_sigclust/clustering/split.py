@@ -59,7 +59,8 @@ class _Row:
     def matters(self, low: float, high: float, agreed: bool) -> bool:
         """Of two levels. One interruption is enough to multiply a path that takes next to no time."""
         blip = min(5 * self.least, self.quantity.blip) if low < self.least else 0.0
-        return high - low >= max(self.least, self.quantity.floor * (_AGREED_SHARE if agreed else 1), blip)
+        floor = self.quantity.floor * (_AGREED_SHARE if agreed else 1)
+        return high - low >= max(self.least * self.quantity.margin, floor, blip)
 
 
 @dataclass(eq=False)
@@ -150,7 +151,7 @@ def _judged_by_visits(group: _Group, row: _Row, cuts: list[_Cut]) -> list[_Cut]:
     found = [
         _Cut(group, leaving, len(leaving) * step / row.least, 0.0)
         for leaving, step in visits.levels(row.number, group.ranks)
-        if step >= max(row.least, row.quantity.floor)
+        if step >= max(row.least * row.quantity.margin, row.quantity.floor)
         and not visits.is_jitter(row.number, group.ranks, leaving)
     ]
     return found or cuts

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from scorep_sigclust.clustering.levels import partner_counts, places, talking_paths
-from scorep_sigclust.clustering.table import Table, side_table
+from scorep_sigclust.clustering.levels import message_paths, partner_counts, places, talking_paths
+from scorep_sigclust.clustering.table import LUMPED, Table, side_table
 from scorep_sigclust.model.arrays import Ints, Mask
 from scorep_sigclust.model.run import Run
 
@@ -31,6 +31,12 @@ def grid_names(counts: Ints) -> dict[int, str]:
         if fits and sizes[0] == 2**dimensions:
             return dict(zip(stencil, _PLACES[dimensions], strict=True))
     return {}
+
+
+def _in_units(calls: Ints) -> Ints:
+    """Divide numbers of calls by their common factor, which leaves the numbers of partners."""
+    units: Ints = calls // max(np.gcd.reduce(calls), 1)
+    return units
 
 
 @dataclass(eq=False)
@@ -61,8 +67,13 @@ class Structure:
     @cached_property
     def _grid(self) -> tuple[Ints, dict[int, str]]:
         counts = places(self.run)
-        if self.run.kind != "trace":
-            counts = counts // max(np.gcd.reduce(counts), 1)
+        if self.run.kind == "trace":
+            return counts, grid_names(counts)
+        if not grid_names(_in_units(counts)):
+            # The code may have a call path for each direction.
+            rows = message_paths(self.run.tree)[self.calls.paths] & (self.calls.paths != LUMPED)
+            counts = self.calls.values.sum(axis=0, dtype=np.int64, where=rows[:, None])
+        counts = _in_units(counts)
         return counts, grid_names(counts)
 
     def grid_place(self, ranks: Ints) -> str:

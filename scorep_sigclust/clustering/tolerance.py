@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -76,7 +76,19 @@ def fewest_within(
     if len(clusters) < min(limit, _MOST_SEARCHED) and table_error(useful_times(run), clusters) > tolerance:
         search = Search(useful_times(run), clusters, _POINTS)
         clusters = search.clusters(search.until(tolerance, min(limit, _MOST_SEARCHED)))
-    return divide_to_tolerance(run, clusters, tolerance, limit)
+    return _divide_to_tolerance(
+        useful_times(run), partial(_measure, run), clusters, tolerance, limit, -np.inf
+    )
+
+
+def divide_spreads(
+    times: Table, clusters: Sequence[Cluster], tolerance: float, limit: int, least_gain: float
+) -> tuple[list[Cluster], float]:
+    """Halves clusters until the error in this table is within `tolerance`. Also gives that error."""
+    total = float(times.totals.sum()) or 1.0
+    return _divide_to_tolerance(
+        times, lambda parts: _error(parts) / total, clusters, tolerance, limit, least_gain
+    )
 
 
 def table_error(times: Table, clusters: Sequence[Cluster]) -> float:
@@ -85,15 +97,19 @@ def table_error(times: Table, clusters: Sequence[Cluster]) -> float:
     return lost / (float(times.totals.sum()) or 1.0)
 
 
-def divide_to_tolerance(
-    run: Run, clusters: Sequence[Cluster], tolerance: float, limit: int, least_gain: float = -np.inf
+def _divide_to_tolerance(
+    times: Table,
+    measure: Callable[[Sequence[_Part]], float],
+    clusters: Sequence[Cluster],
+    tolerance: float,
+    limit: int,
+    least_gain: float,
 ) -> tuple[list[Cluster], float]:
     """The clusters and their measured error; that is above `tolerance` if nothing more can be divided."""
-    times = useful_times(run)
     parts = [_Part(times, cluster.ranks, cluster.representative, True) for cluster in clusters]
     # The table only guides the search: it is rounded, and may have lumped paths.
     margin = 1.0
-    while (measured := _measure(run, parts)) > tolerance:
+    while (measured := measure(parts)) > tolerance:
         saving = _error(parts) * (1 - margin * tolerance / measured)
         divided = _divide(parts, saving, limit, least_gain * (float(times.totals.sum()) or 1.0))
         if len(divided) == len(parts):

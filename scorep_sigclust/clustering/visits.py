@@ -13,13 +13,13 @@ from statistics import NormalDist
 import numpy as np
 
 from scorep_sigclust.clustering.gaps import LEAST_STEP, levels_under
-from scorep_sigclust.clustering.table import CROWD, SIDE_CELLS, evenly, useful_times
+from scorep_sigclust.clustering.table import CROWD, SIDE_CELLS, Table, evenly, useful_times
 from scorep_sigclust.model.arrays import Floats, Ints
 from scorep_sigclust.model.run import Run
 
 _FEWEST_VISITS = 5
 _LEAST_NOISE = 0.003  # no two cores are more alike
-_LARGEST_JITTER = 1.2  # a longer stall is worth a cluster, even if it comes once
+_LARGEST_JITTER = 1.2  # among few visits, a longer stall is worth a cluster
 
 
 @dataclass(eq=False)
@@ -27,6 +27,7 @@ class Visits:
     """Rows are those of the useful times. They are read when first needed, and only the heaviest."""
 
     run: Run
+    steady: Table  # the useful times without interruptions
 
     @cached_property
     def _rows(self) -> dict[int, Floats]:
@@ -62,7 +63,7 @@ class Visits:
         count, shortest, longest = self._rows[row][:, ranks].astype(np.float64)
         if not count.all():
             return
-        totals = useful_times(self.run).values[row, ranks].astype(np.float64)
+        totals = self.steady.values[row, ranks].astype(np.float64)
         mean = totals / count
         below, above = np.median(1 - shortest / mean), np.median(longest / mean - 1)
         if 2 * below < above and below < 0.25 and shortest.all():
@@ -82,7 +83,7 @@ class Visits:
 
     def is_jitter(self, row: int, ranks: Ints, leaving: Ints) -> bool:
         """Whether a few ranks are a little slower only because a few of their visits were held up."""
-        times = useful_times(self.run)
+        times = self.steady
         totals = times.row(row)[ranks]
         own, usual = float(np.median(totals[leaving])), float(np.median(totals))
         if len(leaving) > max(2, len(ranks) // 10) or not usual < own < _LARGEST_JITTER * usual:

@@ -41,10 +41,35 @@ def test_a_production_code_gives_a_few_accurate_clusters(ranks):
 def test_the_places_in_a_cube_are_never_mixed(source, trace):
     result = analyze(trace("lulesh-27") / source, jobs=1, split="none")
     inner_axes = (np.array(np.unravel_index(np.arange(27), (3, 3, 3))) == 1).sum(axis=0)
-    assert len(result.clusters) <= 10
+    assert len(result.clusters) == 4
     for cluster in result.clusters:
         (axes,) = set(inner_axes[cluster.ranks])
-        assert ("corner", "edge", "face", "interior")[axes] in cluster.reason
+        assert cluster.reason.startswith(("corner", "edge", "face", "interior")[axes])
+
+
+def sweep(tmp_path, calls):
+    """Analyse ranks that do equal work. `calls` has the MPI calls of each."""
+    archive = Trace(len(calls))
+    for master, own in zip(archive.masters, calls, strict=True):
+        archive.call(master, "solve", lasts=1000)
+        for name in own:
+            archive.call(master, name)
+    return analyze(archive.write(tmp_path), jobs=1)
+
+
+def test_ranks_that_send_upwards_and_receive_from_below_are_one_kind(tmp_path):
+    result = sweep(tmp_path, [["MPI_Recv"] * rank + ["MPI_Send"] * (7 - rank) for rank in range(8)])
+    assert partition(result.clusters) == [list(range(8))]
+
+
+def test_a_master_stays_apart_from_workers_that_all_differ(tmp_path):
+    result = sweep(tmp_path, [["MPI_Recv"] * 28] + [["MPI_Send"] * rank for rank in range(1, 8)])
+    assert partition(result.clusters) == [[0], list(range(1, 8))]
+
+
+@pytest.mark.parametrize(("name", "most"), [("lulesh-8x2", 2), ("miniamr-8", 3)])
+def test_a_small_run_gets_no_cluster_per_rank(name, most, trace):
+    assert len(analyze(trace(name), jobs=1).clusters) <= most
 
 
 def test_a_named_signature_keeps_every_class_apart(trace):
@@ -69,7 +94,7 @@ def test_a_wide_run_with_a_spread_of_work_gets_a_dozen_clusters_at_most():
 
 
 @pytest.mark.parametrize(
-    ("call", "clusters"), [("MPI_Comm_rank", 1), ("MPI_Wtime", 1), ("MPI_Type_size", 1), ("MPI_Bcast", 8)]
+    ("call", "clusters"), [("MPI_Comm_rank", 1), ("MPI_Wtime", 1), ("MPI_Type_size", 1), ("MPI_Bcast", 2)]
 )
 def test_calls_that_talk_to_nobody_decide_nothing(call, clusters, tmp_path):
     archive = Trace(8)

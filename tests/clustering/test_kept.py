@@ -7,6 +7,7 @@ import otf2
 import pytest
 from support import EXAMPLE
 from support.archives import Trace
+from support.waits import Program
 
 from scorep_sigclust import analyze
 from scorep_sigclust.errors import InputError
@@ -34,6 +35,21 @@ def test_a_blamed_rank_is_in_the_reduced_trace(name, trace, tmp_path):
             if any(one.number_of_events for one in reduced.definitions.locations if one.group is process)
         }
     assert blamed and all(recorded.intersection(ranks) for ranks in blamed)
+
+
+@pytest.mark.parametrize("root", [0, 5, 11])
+def test_the_main_cause_of_waiting_is_kept_without_a_finding(root, tmp_path):
+    """The root does the same work and calls as all others, but leaves one of these calls late."""
+    program = Program(tmp_path, 16)
+    for _ in range(10):
+        for rank in program.ranks:
+            program.call(rank, "MPI_Pack", program.now[rank] + (900 if rank == root else 100))
+            program.work(rank, 1000 + rank)
+        program.collective("MPI_Allreduce")
+    result = program.analyse()
+    assert result.annotations["waits"]["causes"][0]["ranks"] == [root]
+    assert root not in result.representatives and not any(one["ranks"] == [root] for one in result.findings)
+    assert root in result.kept
 
 
 def findings():

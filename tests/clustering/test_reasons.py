@@ -20,12 +20,12 @@ def reasons(run, **options):
 def test_heat_noisy_names_its_planted_causes():
     found = {int(cluster.ranks[0]): cluster.reason for cluster in analyze(EXAMPLE, jobs=1).clusters}
     assert found == {
-        0: "usual times; corner: 2 partners",
-        1: "usual times; edge: 3 partners",
-        7: "usual times; interior: 4 partners",
-        14: "3.0x the time in gather; interior: 4 partners",
-        18: "1.22x the useful time, 1.40x the latency; edge: 3 partners",
-        19: "1.22x the useful time, 1.40x the latency; interior: 4 partners",
+        0: "corner: 2 partners; usual times",
+        1: "edge: 3 partners; usual times",
+        7: "interior: 4 partners; usual times",
+        14: "interior: 4 partners; 3.0x the time in gather",
+        18: "edge: 3 partners; 1.22x the useful time, 1.40x the latency",
+        19: "interior: 4 partners; 1.22x the useful time, 1.40x the latency",
     }
 
 
@@ -56,10 +56,10 @@ def test_the_sides_of_a_grid_are_told_apart_by_their_offsets():
     sides = 3 * np.digitize(rows, [1, 4]) + np.digitize(columns, [1, 4])
     found = reasons(make_run(np.ones(25), sides, partners=grid_partners(5)))
     assert found[:2] == [
-        "usual times; corner: 2 partners; offsets +1 +5",
-        "usual times; edge: 3 partners; offsets -1 +1 +5",
+        "corner: 2 partners; usual times; offsets +1 +5",
+        "edge: 3 partners; usual times; offsets -1 +1 +5",
     ]
-    assert found[4] == "usual times; interior: 4 partners"
+    assert found[4] == "interior: 4 partners; usual times"
 
 
 def test_a_figure_on_which_ranks_disagree_is_a_range():
@@ -117,3 +117,79 @@ def test_an_idle_master_is_told_from_its_workers_however_long_the_start_up(tmp_p
         program.call(rank, "MPI_Finalize", start_up + 2001)
     reasons = [cluster.reason for cluster in program.analyse().clusters]
     assert reasons == ["next to no time in work", "usual times"]
+
+
+def by_first_rank(clusters):
+    return {int(cluster.ranks[0]): cluster.reason for cluster in clusters}
+
+
+@pytest.mark.parametrize("models", [(4, 4), (3, 9), (9, 3)])
+def test_a_cluster_is_held_against_the_ranks_that_run_its_code(models):
+    """Two models, of which the first has a slow rank, and an idle server."""
+    codes = np.repeat([0, 1, 2], [*models, 1])
+    work = np.diag([2.0, 3.0, 0.1])[codes]
+    work[1] *= 1.5
+    assert by_first_rank(find_clusters(make_run(work), codes)) == {
+        0: "runs work0; usual times",
+        1: "runs work0; 1.5x the time in work0",
+        models[0]: "runs work1; 3.00 s of useful time",
+        sum(models): "runs work2; 100 ms of useful time",
+    }
+
+
+def test_an_idle_rank_is_not_the_yardstick_even_if_it_enters_the_same_functions():
+    work = np.array([[2, 1e-4]] * 4 + [[1e-4, 2]] * 4 + [[1e-4, 1e-4]])
+    found = by_first_rank(find_clusters(make_run(work), np.repeat([0, 1, 2], [4, 4, 1])))
+    assert "usual" not in found[8] and "usual times" in (found[0], found[4])
+
+
+def test_a_rank_without_work_of_its_own_is_named_by_what_it_lacks():
+    work = np.array([[0.01, 0]] + [[0.01, 1]] * 3)
+    assert reasons(make_run(work)) == [
+        "does not run work1; 10.0 ms of useful time",
+        "runs work1; 1.01 s of useful time",
+    ]
+
+
+def test_the_models_of_a_coupled_run_are_named(trace):
+    assert by_first_rank(analyze(trace("coupled-9"), jobs=1).clusters) == {
+        0: "runs atmosphere; usual times; 2 partners",
+        1: "runs atmosphere; 2.9x the time in radiation; 2 partners",
+        4: "runs ocean; 3.08 s of useful time; 2 partners",
+        8: "runs serve; 123 ms of useful time; 8 partners",
+    }
+
+
+def test_filtered_ranks_are_not_said_to_run_other_code(trace):
+    for cluster in analyze(trace("heat-filtered-16"), jobs=1).clusters:
+        is_filtered = cluster.representative not in (0, 1, 5)
+        assert cluster.reason.startswith("no functions recorded") == is_filtered
+        assert cluster.reason.endswith("usual times") and "run" not in cluster.reason
+
+
+def test_differences_come_by_their_seconds_and_slight_ones_are_left_out():
+    work = np.ones((3, 3)) * [8, 0.25, 1.75]
+    work[1] *= [1.15, 3, 1]
+    work[2] *= [1, 1, 0.87]
+    assert reasons(make_run(work, [0, 1, 2], barriers=[1, 2, 3]))[1:] == [
+        "1.15x the time in work0, 3.0x the time in work1; 2 calls of MPI_Barrier",
+        "usual times; 3 calls of MPI_Barrier",
+    ]
+
+
+def test_a_slight_difference_is_given_where_it_is_all_that_parts_two_clusters():
+    work = np.ones((12, 2)) * [9, 1]
+    work[:3, 1] = 1.2
+    assert reasons(make_run(work)) == ["1.20x the time in work1", "usual times"]
+
+
+def test_a_time_that_is_far_off_but_may_be_noise_is_not_called_usual(trace):
+    found = by_first_rank(analyze(trace("tiny-master-worker-6"), jobs=1).clusters)
+    assert found[0].startswith("runs master") and found[3].startswith("runs worker; times within the noise")
+
+
+def test_a_profile_with_a_call_path_per_direction_has_places(trace):
+    inner_axes = np.isin(np.divmod(np.arange(25), 5), [1, 2, 3]).sum(axis=0)
+    for cluster in analyze(trace("cloverleaf-25")).clusters:
+        (axes,) = set(inner_axes[cluster.ranks])
+        assert cluster.reason.startswith(("corner", "edge", "interior")[axes])
