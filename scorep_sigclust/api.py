@@ -5,16 +5,19 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
 from scorep_sigclust.engine import Engine, choose_engine
-from scorep_sigclust.errors import UsageError
+from scorep_sigclust.errors import SigclustError, UsageError
 from scorep_sigclust.formats.summary import result_manifest
 from scorep_sigclust.model.result import Result
-from scorep_sigclust.paths import result_directory, scratch_directory, typed_path
+from scorep_sigclust.model.run import Run
+from scorep_sigclust.paths import NO_ROOM, result_directory, scratch_directory, typed_path
 from scorep_sigclust.pipeline import Pipeline
-from scorep_sigclust.plugin import Registry, Settings, find_input
+from scorep_sigclust.plugin import Context, Registry, Settings, Source, find_input
 from scorep_sigclust.plugin.settings import resolve_settings
 from scorep_sigclust.staging import Stage, staged
 
@@ -76,6 +79,7 @@ def run_job(
 ) -> Result:
     """`detach` loads the run's values into memory; without it they go away with the scratch files."""
     settings = registry.respelled(resolve_settings(registry.options, given))
+    spans_hosts = engine is not None  # those that are chosen by name stay on this machine
     if engine is None:
         if settings["engine"] == "mpi":
             raise UsageError(
@@ -84,8 +88,12 @@ def run_job(
         engine = choose_engine(settings["engine"], settings["jobs"], progress)
     pipeline = Pipeline(registry, settings, writing=output is not None)
     source, found = find_input(path, registry, settings)
-    inputs = [found, *(value for value in settings.values() if isinstance(value, Path))]
-    with _stage(output, inputs, settings) as stage:
+    inputs = [
+        found,
+        *(value for name, value in settings.items() if isinstance(value, Path) and name != "scratch"),
+    ]
+    source = replace(source, read=partial(_read_with_room, source, output))
+    with _stage(output, inputs, settings, spans_hosts) as stage:
         result = pipeline.run(source, found, engine, stage, progress)
         if detach:
             result.run.detach()
@@ -93,11 +101,34 @@ def run_job(
     return result
 
 
+def _read_with_room(source: Source, output: Path | None, path: Path, context: Context) -> Run:
+    """All that reading writes is scratch files, so there are more remedies than for the result."""
+    try:
+        return source.read(path, context)
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        place = context.settings["scratch"] or output or context.scratch.parent
+        if context.per_host:
+            place = f"{place} or {output or context.scratch.parent}"
+        remedies = [NO_ROOM[error.errno], "move them to another disk with --scratch DIR"]
+        if any(collector.name == "waits" for collector in context.collectors):
+            remedies.append("need fewer with --disable waits")
+        raise SigclustError(
+            f"{place}: cannot write: {error.strerror}; for the scratch files, {', or '.join(remedies)}"
+        ) from None
+
+
 @contextmanager
-def _stage(output: Path | None, inputs: list[Path], settings: Settings) -> Iterator[Stage]:
-    if output is None:
-        with scratch_directory() as directory:
-            yield Stage(directory, directory)
-    else:
-        with staged(output, inputs, settings["force"], settings["resume"], result_manifest) as stage:
+def _stage(output: Path | None, inputs: list[Path], settings: Settings, spans_hosts: bool) -> Iterator[Stage]:
+    parent = settings["scratch"]
+    if output:
+        force, resume = settings["force"], settings["resume"]
+        with staged(output, inputs, force, resume, result_manifest, parent, spans_hosts) as stage:
             yield stage
+    elif parent and spans_hosts:
+        with scratch_directory() as shared, scratch_directory(parent.absolute()) as per_host:
+            yield Stage(shared, shared, per_host)
+    else:
+        with scratch_directory(parent) as directory:
+            yield Stage(directory, directory)

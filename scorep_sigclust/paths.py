@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import errno
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from scorep_sigclust.errors import SigclustError
 
@@ -50,10 +52,32 @@ def writing(shown: str | Path, within: Path | None = None, choice: str = "-o") -
 
 
 @contextmanager
-def scratch_directory() -> Iterator[Path]:
+def scratch_directory(parent: Path | None = None) -> Iterator[Path]:
     """For a command that has no output directory to work beside."""
-    parent = Path(tempfile.gettempdir())
-    with writing(parent, parent, "TMPDIR"):
-        directory = tempfile.TemporaryDirectory(prefix="scorep-sigclust-")
-    with writing(parent, Path(directory.name), "TMPDIR"), directory:
+    choice = "--scratch" if parent else "TMPDIR"
+    parent = parent or Path(tempfile.gettempdir())
+    with writing(parent, choice=choice):
+        parent.mkdir(parents=True, exist_ok=True)
+        directory = tempfile.TemporaryDirectory(prefix="scorep-sigclust-", dir=parent)
+    with writing(parent, Path(directory.name), choice), directory:
         yield Path(directory.name)
+
+
+class LocalScratch(NamedTuple):
+    """A job's directory that each host may have on a disk of its own.
+
+    Only what no other process reads may go there.
+    """
+
+    path: Path
+
+    def create(self) -> Path:
+        """Any process may call this, any number of times. Others may write beside it, as in /tmp."""
+        with writing(self.path.parent, choice="--scratch"):
+            self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.path.is_symlink() or self.path.stat().st_uid != os.getuid():
+            raise SigclustError(f"{self.path}: is not this user's own directory; choose another --scratch")
+        return self.path
+
+    def remove(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)

@@ -35,7 +35,14 @@ class Pipeline:
     def run(self, source: Source, path: Path, engine: Engine, stage: Stage, progress: bool = False) -> Result:
         names = tuple(writer.name for writer in self.writers)
         context = Context(
-            self.settings, self.registry, engine, stage.scratch, self.collectors, names, progress
+            self.settings,
+            self.registry,
+            engine,
+            stage.scratch,
+            self.collectors,
+            names,
+            progress,
+            stage.per_host,
         )
         run = source.read(path, context).focused(Focus.of(self.settings["focus"]))
         settle_states(run)

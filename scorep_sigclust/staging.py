@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from scorep_sigclust.errors import Interrupted, SigclustError
-from scorep_sigclust.paths import writing
+from scorep_sigclust.paths import LocalScratch, writing
 
 Manifest = Callable[[Path], Collection[str] | None]
 """The relative paths that an earlier job wrote in a directory, or None if the directory is something else.
@@ -24,7 +24,8 @@ Manifest = Callable[[Path], Collection[str] | None]
 @dataclass(frozen=True)
 class Stage:
     output: Path  # becomes the target
-    scratch: Path
+    scratch: Path  # seen by all processes
+    per_host: Path | None = None  # the job's directory under --scratch, if the job spans hosts
 
 
 @contextmanager
@@ -34,24 +35,29 @@ def staged(
     force: bool = False,
     resume: bool = False,
     manifest: Manifest = lambda directory: None,
+    scratch_parent: Path | None = None,
+    spans_hosts: bool = False,
 ) -> Iterator[Stage]:
     """Work beside the target, and rename on success.
 
     `force` replaces a directory that `manifest` recognises; what the user added moves to the new one.
-    Scratch files survive an interruption, and `resume` keeps them.
+    Scratch files survive an interruption, and `resume` keeps them. They lie in `scratch_parent`, if that is
+    given; but for a job that `spans_hosts`, only those that a single process uses.
     """
     place = Path(os.path.realpath(target))
     _check_target(target, inputs, force, manifest)
     home = place.with_name(f".{place.name[:200]}.partial")
-    stage = Stage(home / "output", home / "scratch")
-    with writing(target, home), _locked(home, target):
+    if scratch_parent and (scratch_parent := Path(os.path.realpath(scratch_parent))).is_relative_to(place):
+        raise SigclustError(f"{scratch_parent}: lies in the result {target}; choose another --scratch")
+    with writing(target, home, "-o or --scratch" if scratch_parent else "-o"), _locked(home, target):
         shutil.rmtree(home / "replaced", ignore_errors=True)
         _rescue(home / "earlier", place, manifest)  # an earlier job may have been killed between its renames
         _check_target(target, inputs, force, manifest)
-        for stale in (stage.output, *([] if resume else [stage.scratch])):
-            shutil.rmtree(stale, ignore_errors=True)
+        stage, moved = _prepare(home, resume, scratch_parent, spans_hosts)
         resumable = resume
         try:
+            if moved:
+                moved.create()
             stage.output.mkdir()
             stage.scratch.mkdir(exist_ok=True)
             yield stage
@@ -66,7 +72,35 @@ def staged(
         finally:
             _rescue(home / "earlier", place, manifest)
             resumable = resumable and any(stage.scratch.glob("*"))
+            if moved and not resumable:
+                moved.remove()
             shutil.rmtree(stage.output if resumable else home, ignore_errors=True)
+
+
+def _prepare(
+    home: Path, resume: bool, scratch_parent: Path | None, spans_hosts: bool
+) -> tuple[Stage, LocalScratch | None]:
+    """Clears what an earlier job left, unless this one resumes it with the same `scratch_parent`.
+
+    A link in `home` leads to the job's directory under `scratch_parent`, whose name nobody can guess.
+    """
+    link, name = home / "moved", f"scorep-sigclust-{'host' if spans_hosts else 'job'}-"
+    moved = link.readlink() if link.is_symlink() else None
+    same_place = (
+        moved.parent == scratch_parent and moved.name.startswith(name) if moved else not scratch_parent
+    )
+    shutil.rmtree(home / "output", ignore_errors=True)
+    if not (resume and same_place):
+        shutil.rmtree(home / "scratch", ignore_errors=True)
+        if moved:
+            LocalScratch(moved).remove()
+            link.unlink()
+        moved = scratch_parent and scratch_parent / f"{name}{os.urandom(8).hex()}"
+        if moved:
+            link.symlink_to(moved)
+    if moved and not spans_hosts:
+        return Stage(home / "output", moved), LocalScratch(moved)
+    return Stage(home / "output", home / "scratch", moved), LocalScratch(moved) if moved else None
 
 
 def _rescue(earlier: Path, place: Path, manifest: Manifest) -> None:

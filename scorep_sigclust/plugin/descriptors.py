@@ -8,6 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from scorep_sigclust.paths import LocalScratch
+
 if TYPE_CHECKING:
     from scorep_sigclust.engine import Engine
     from scorep_sigclust.model.arrays import Ints
@@ -31,6 +33,12 @@ class Context:
     collectors: tuple[Collector, ...] = ()
     writers: tuple[str, ...] = ()  # the outputs that will be written
     progress: bool = False  # whether long work may show a bar
+    per_host: Path | None = None  # the job's directory under --scratch, if the job spans hosts
+
+    @property
+    def local_scratch(self) -> LocalScratch:
+        """For files that only the process that writes them reads. The job removes it on its own host."""
+        return LocalScratch(self.per_host or self.scratch / "local")
 
 
 @dataclass(frozen=True)

@@ -127,10 +127,11 @@ CORE_OPTIONS = (
     Option("engine", "where the work runs (chosen by itself)", choices=("serial", "processes", "mpi")),
     Option("force", "replace an earlier result", False),
     Option("resume", "go on from the ranks that an interrupted job finished", False),
+    Option("scratch", "where scratch files go (beside the result)", None, Path, metavar="DIR"),
 )
 
 # These say how a job runs, not what comes of it.
-EXECUTION_OPTIONS = frozenset({"jobs", "engine", "force", "resume"})
+EXECUTION_OPTIONS = frozenset({"jobs", "engine", "force", "resume", "scratch"})
 RESERVED_NAMES = frozenset({"path", "input", "output", "disable", "plugins", "progress", "help", "version"})
 
 

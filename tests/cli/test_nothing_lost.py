@@ -198,7 +198,7 @@ def test_a_worker_without_room_names_the_temporary_directory(tmp_path, monkeypat
     anchor = ring(tmp_path / "run", 300, steps=1).anchor
     monkeypatch.setattr("scorep_sigclust.readers.otf2.spill.Spill.write", write)
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    with pytest.raises(SigclustError, match=f"^{tmp_path}: cannot write: No space.*TMPDIR") as caught:
+    with pytest.raises(SigclustError, match=f"^{tmp_path}: cannot write: No space.*--scratch DIR") as caught:
         analyze(anchor, jobs=2)
     assert not isinstance(caught.value, InputError)
 
