@@ -45,7 +45,7 @@ def test_the_main_cause_of_waiting_is_kept_without_a_finding(root, tmp_path):
         for rank in program.ranks:
             program.call(rank, "MPI_Pack", program.now[rank] + (900 if rank == root else 100))
             program.work(rank, 1000 + rank)
-        program.collective("MPI_Allreduce")
+        program.collective("Barrier")
     result = program.analyse()
     assert result.annotations["waits"]["causes"][0]["ranks"] == [root]
     assert root not in result.representatives and not any(one["ranks"] == [root] for one in result.findings)
