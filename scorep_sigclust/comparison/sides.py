@@ -12,6 +12,7 @@ from scorep_sigclust.comparison.matching import Match
 from scorep_sigclust.comparison.roles import cluster_roles, counterparts, role_groups
 from scorep_sigclust.errors import InputError
 from scorep_sigclust.model.arrays import Floats, Ints, Numbers
+from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.model.calltree import CallTree
 
 _HELD_CELLS, _FEWEST_HELD = 1 << 22, 16
@@ -57,7 +58,8 @@ class Side:
         self.most, self.least = np.zeros(len(useful)), np.full(len(useful), np.inf)  # of any rank
         self.busiest_without = np.zeros(len(useful))  # the most work that a thread has outside each path
         self.rank_seconds, self.rank_visits = np.zeros((2, self.ranks, len(held)), np.float32)
-        self.busy, self.work, longest = np.zeros(self.ranks), 0.0, 0.0
+        self.busy, longest = np.zeros(self.ranks), 0.0
+        self.work = -float(time_budget(run).fork_join.sum())  # that lies in the own time of useful paths
         for slab in run.window.slabs():
             here, time = slice(slab.ranks.start, slab.ranks.stop), self._folded(slab.values("time"))
             work = time.sum(axis=1, where=useful)

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from scorep_sigclust.model.arrays import Floats, Ints, Mask
+from scorep_sigclust.model.calltree import CallTree
+from scorep_sigclust.model.profile import FORK_JOIN, Slab
 from scorep_sigclust.model.run import Run, once_per_run
 from scorep_sigclust.text import seconds
 
@@ -15,17 +17,23 @@ HELPER_SHARE = 0.05  # of the work of its rank's busiest thread
 
 @dataclass(frozen=True, eq=False)
 class Budget:
-    """Seconds per location, inside the window."""
+    """Seconds per location, inside the window. The parts from `useful` to `unrecorded` do not overlap."""
 
     total: Floats
     useful: Floats
     mpi: Floats
     offload: Floats  # driving a GPU or waiting for it
+    openmp_runtime: Floats  # forking, joining, locks and the runtime's other calls, but not barriers
+    thread_barriers: Floats
+    measurement: Floats  # buffer flushes
     unrecorded: Floats  # with recording switched off
+    fork_join: Floats  # the part of `openmp_runtime` that lies in the own time of the functions that fork
     openmp: Floats  # in or below OpenMP constructs
     created: Floats  # between the begin and the end of a POSIX thread
     whole_run: Floats  # all recorded time, also outside the window
-    master_paths: Floats  # per call path instead: the mean over the master threads
+    main_threads: Ints  # per rank instead: the location that calls MPI_Init, or else the master
+    master_paths: Floats  # per call path instead: the mean over those threads
+    fork_paths: Floats  # the part of `master_paths` that is forking and joining
     all_paths: Floats  # likewise, the sum over all threads and streams
 
 
@@ -35,30 +43,69 @@ def mpi_paths(run: Run) -> Mask:
     return paths
 
 
+def _paths_of_parts(run: Run) -> dict[str, Mask]:
+    """Return the call paths whose time goes into each field of the budget."""
+    tree = run.tree
+    counted, mpi = ~tree.task_stubs, mpi_paths(run)
+    # The GPU adapters have buffers of their own.
+    flushes = tree.flushes | tree.where(lambda r: (r.name, r.role) == ("BUFFER FLUSH", "artificial"))
+    runtimes = counted & ~tree.useful & ~mpi & ~flushes
+    openmp = tree.where(lambda region: region.paradigm.partition(":")[0] == "openmp")
+    barriers = tree.where(lambda region: region.is_thread_barrier)
+    created = tree.where(lambda region: (region.name, region.role) == ("THREADS", "artificial"))
+    return {
+        "total": counted,
+        "useful": tree.useful,
+        "mpi": mpi,
+        "offload": runtimes & tree.where(lambda region: region.is_device_runtime),
+        "openmp_runtime": runtimes & openmp & ~barriers,
+        "thread_barriers": runtimes & barriers,
+        "measurement": flushes & ~mpi,
+        "unrecorded": tree.where(lambda region: region.name == "MEASUREMENT OFF"),
+        "openmp": counted & tree.below(openmp | tree.task_root),
+        "created": counted & tree.below(created),
+    }
+
+
 @once_per_run
 def time_budget(run: Run) -> Budget:
-    tree = run.tree
-    counted, off = ~tree.task_stubs, tree.where(lambda region: region.name == "MEASUREMENT OFF")
-    threaded = tree.below(tree.where(lambda region: region.paradigm.partition(":")[0] == "openmp"))
-    masks = [
-        counted,
-        tree.useful,
-        mpi_paths(run),
-        tree.where(lambda region: region.is_device_runtime) & ~tree.useful & ~mpi_paths(run),
-        off,
-        counted & (threaded | tree.below(tree.task_root)),
-        counted
-        & tree.below(tree.where(lambda region: (region.name, region.role) == ("THREADS", "artificial"))),
-    ]
-    sums, master_paths = np.zeros((len(masks) + 1, run.system.location_count)), np.zeros(len(tree))
-    all_paths = np.zeros(len(tree))
+    tree, masks = run.tree, _paths_of_parts(run)
+    sums = {name: np.zeros(run.system.location_count) for name in (*masks, "fork_join", "whole_run")}
+    main_threads = np.zeros(run.rank_count, np.int64)
+    master_paths, fork_paths, all_paths = np.zeros((3, len(tree)))
     for slab in run.profile.slabs():
-        time, here = run.window.of(slab).values("time"), slice(slab.locations.start, slab.locations.stop)
-        sums[:-1, here] = [_sum_of(time, mask) for mask in masks]
-        sums[-1, here] = _sum_of(slab.values("time"), counted & ~off)
+        inside = run.window.of(slab)
+        time, whole_time = inside.values("time"), slab.values("time")
+        here = slice(slab.locations.start, slab.locations.stop)
+        for name, mask in masks.items():
+            sums[name][here] = _sum_of(time, mask)
+        sums["whole_run"][here] = _sum_of(whole_time, masks["total"] & ~masks["unrecorded"])
+        rows = _main_rows(slab, whole_time, tree)
+        if FORK_JOIN in run.profile.used_paths:
+            forks = np.minimum(inside.values(FORK_JOIN), time) * tree.useful
+            sums["fork_join"][here] = forks.sum(axis=1)
+            fork_paths += forks[rows].sum(axis=0)
+        main_threads[slab.ranks.start : slab.ranks.stop] = slab.locations.start + rows
         all_paths += time.sum(axis=0)
-        master_paths += time[slab.first_rows].sum(axis=0)
-    return Budget(*sums, master_paths * counted / run.rank_count, all_paths * counted)  # type: ignore[call-arg]
+        master_paths += time[rows].sum(axis=0)
+    sums["useful"] -= np.minimum(sums["fork_join"], sums["useful"])
+    sums["openmp_runtime"] += sums["fork_join"]
+    return Budget(
+        **sums,
+        main_threads=main_threads,
+        master_paths=master_paths * masks["total"] / run.rank_count,
+        fork_paths=fork_paths / run.rank_count,
+        all_paths=all_paths * masks["total"],
+    )
+
+
+def _main_rows(slab: Slab, time: Floats, tree: CallTree) -> Ints:
+    """Return, per rank, the row of the thread that calls MPI_Init, or else that of the master."""
+    rows = slab.first_rows.copy()
+    if len(slab.locations) > len(slab.ranks):
+        callers = np.flatnonzero(time[:, tree.where(lambda region: region.is_init)].any(axis=1))
+        rows[slab.first_rows.searchsorted(callers, "right") - 1] = callers
+    return rows
 
 
 def describe_focus(run: Run) -> str:
@@ -76,7 +123,7 @@ def _sum_of(time: Floats, mask: Mask) -> Floats:
 def worker_weights(run: Run, budget: Budget, window: float) -> Floats:
     """Per location, the share of the window for which it holds a core.
 
-    A master or an OpenMP thread does so throughout, idle or not, and a POSIX thread while it lives.
+    A main thread or an OpenMP thread does so throughout, idle or not, and a POSIX thread while it lives.
     A thread that hardly works meanwhile, such as a logger, holds none.
     """
     system = run.system
@@ -87,17 +134,18 @@ def worker_weights(run: Run, budget: Budget, window: float) -> Floats:
     weights[work <= HELPER_SHARE * busiest * weights] = 0
     weights[is_thread & (budget.openmp > 0)] = 1
     # APEX records only the threads that run tasks. A rank that never enters the focus is idle.
-    weights[masters] = budget.whole_run[masters] > 0 if run.focus else budget.total[masters] > 0
+    mains = budget.main_threads
+    weights[mains] = budget.whole_run[mains] > 0 if run.focus else budget.total[mains] > 0
     return weights
 
 
-def mean_paths(run: Run, ranks: Ints, metric: str = "time", masters: bool = True) -> Floats:
-    """Seconds per call path, as the mean over some ascending ranks: of their masters, or of all they have."""
+def mean_paths(run: Run, ranks: Ints, masters: bool = True) -> Floats:
+    """Seconds per call path, as the mean over some ascending ranks: of their main threads, or of all."""
     total = np.zeros(len(run.tree))
-    for slab in run.window.slabs() if metric in run.profile.used_paths else ():
+    for slab in run.window.slabs():
         here = ranks[slice(*ranks.searchsorted([slab.ranks.start, slab.ranks.stop]))] - slab.ranks.start
         if len(here):
-            total += (slab.values(metric)[slab.first_rows] if masters else slab.by_rank(metric))[here].sum(
-                axis=0
-            )
+            rows = time_budget(run).main_threads[slab.ranks.start : slab.ranks.stop] - slab.locations.start
+            values = slab.values("time")[rows] if masters else slab.by_rank("time")
+            total += values[here].sum(axis=0)
     return total / len(ranks)

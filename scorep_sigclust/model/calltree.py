@@ -29,6 +29,8 @@ _MEASUREMENT_NAMES = frozenset({"TRACE BUFFER FLUSH", "MEASUREMENT OFF"})
 
 def is_overhead(region: Region) -> bool:
     """Its own time is that of MPI, a thread or device runtime, or the measurement."""
+    if region.is_communication_kernel:
+        return True
     paradigm = region.paradigm.partition(":")[0]
     if paradigm in ("mpi", "shmem") and region.role == "artificial":
         return False  # old Score-P's PARALLEL: the program's own time between its calls
@@ -159,16 +161,24 @@ class CallTree:
         return useful
 
     @cached_property
+    def _portable_regions(self) -> list[Region]:
+        """Per path, its region without a load address. It is `regions` itself if none has one."""
+        distinct, numbers = self.region_table
+        portable = [region.without_load_address() for region in distinct]
+        return self.regions if portable == distinct else [portable[number] for number in numbers.tolist()]
+
+    @cached_property
     def first_variants(self) -> Ints:
-        """Per path, the first one that differs from it only in the values of parameters."""
+        """Per path, the first one that differs from it only in parameter values or load addresses."""
         is_value = self.where(lambda region: region.role == VALUE_ROLE)
-        if not any(self.parameters) and not is_value.any():
+        regions = self._portable_regions
+        if not any(self.parameters) and not is_value.any() and regions is self.regions:
             return np.arange(len(self))
         seen: dict[tuple[int, Region], int] = {}
         firsts = [0]
         for node, parent in enumerate(self.parents.tolist()[1:], 1):
             above = firsts[parent]
-            firsts.append(above if is_value[node] else seen.setdefault((above, self.regions[node]), node))
+            firsts.append(above if is_value[node] else seen.setdefault((above, regions[node]), node))
         return np.array(firsts)
 
     @cached_property
@@ -176,7 +186,7 @@ class CallTree:
         """As in signatures, paths that differ only in parameters or artificial nodes share a number."""
         numbers: dict[tuple[int, Region], int] = {}
         identities: list[int] = []
-        for parent, region in zip(self.parents.tolist(), self.regions, strict=True):
+        for parent, region in zip(self.parents.tolist(), self._portable_regions, strict=True):
             above = identities[parent] if parent >= 0 else -1
             passed_over = region.role in ("artificial", VALUE_ROLE)
             identities.append(above if passed_over else numbers.setdefault((above, region), len(numbers)))

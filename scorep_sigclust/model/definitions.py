@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
 
@@ -43,6 +43,10 @@ _LOCAL_CALLS = re.compile(
     r"|(comm|win|file)_\w+_(attr|keyval|name|errhandler)"
     r"|cart_(coords|rank|shift|get|map)|(dist_)?graph_(neighbors\w*|get|map))"
 )
+
+# A program that is loaded at a fixed place lies below 4 GiB. Anything higher was moved there by whole pages.
+_MOVED_ADDRESS = re.compile(r"@0x0*[1-9a-f][0-9a-f]{5,}([0-9a-f]{3})$")
+_COMMUNICATION_KERNEL = re.compile(r"(void )?(nccl|rccl|msccl)\w*Kernel")
 
 
 def mpi_call_name(name: str) -> str:
@@ -92,6 +96,11 @@ class Region:
         return self.paradigm.partition(":")[0] in DEVICE_PARADIGMS
 
     @property
+    def is_communication_kernel(self) -> bool:
+        """In a kernel of NCCL or its ports, a GPU exchanges data with others, or waits for them."""
+        return self.is_device_runtime and bool(_COMMUNICATION_KERNEL.match(self.name))
+
+    @property
     def is_polling(self) -> bool:
         """How often it is called, or what each call completes, depends on timing."""
         return self.is_mpi and mpi_call_name(self.name) in POLLING_CALLS
@@ -100,6 +109,17 @@ class Region:
     def is_local(self) -> bool:
         """An MPI call that talks to nobody, such as MPI_Comm_rank."""
         return self.is_mpi and bool(_LOCAL_CALLS.fullmatch(mpi_call_name(self.name)))
+
+    def without_load_address(self) -> Region:
+        """Return the region under a name that it has in every process.
+
+        Without debug information, OMPT names a construct by its address. Of an address in a library or a
+        position-independent program, only the offset in its page is the same from process to process.
+        """
+        if not (self.name.startswith("!$omp") and _MOVED_ADDRESS.search(self.name)):
+            return self
+        name = _MOVED_ADDRESS.sub(r"@0x...\1", self.name)
+        return replace(self, name=name, mangled_name=name)
 
 
 @dataclass(frozen=True)
@@ -152,6 +172,8 @@ class System:
     location_names: list[str]
     location_kinds: list[LocationKind]
     topologies: list[Topology] = field(default_factory=list)
+    stream_devices: dict[int, str] = field(default_factory=dict)
+    """Per stream that the system tree puts on a device: a text that tells this device from all others."""
 
     @property
     def rank_count(self) -> int:
@@ -167,16 +189,6 @@ class System:
 
     def locations_of(self, rank: int) -> range:
         return range(int(self.first_location[rank]), int(self.first_location[rank + 1]))
-
-    def devices_of(self, rank: int) -> dict[str, list[int]]:
-        """The streams of each of a rank's GPUs."""
-        devices: dict[str, list[int]] = {}
-        for location in self.locations_of(rank):
-            if self.location_kinds[location] == "gpu":
-                # Score-P names a stream CUDA[device:stream].
-                name = re.sub(r"(\[[0-9]+):[0-9]+\].*", r"\1]", self.location_names[location])
-                devices.setdefault(name, []).append(location)
-        return devices
 
     def host_of(self, rank: int) -> str:
         return self.nodes[int(self.rank_nodes[rank])].name

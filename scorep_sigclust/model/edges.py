@@ -16,9 +16,9 @@ _MOST_SUSPECTS = 32
 class Edges:
     def __init__(self, tree: CallTree) -> None:
         self._tree = tree
-        self._inits = tree.below(tree.where(lambda region: region.is_init))
-        self._finalizes = tree.below(tree.where(lambda region: region.is_finalize))
-        self.calls = self._inits | self._finalizes
+        self.inits = tree.below(tree.where(lambda region: region.is_init))
+        self.finalizes = tree.below(tree.where(lambda region: region.is_finalize))
+        self.calls = self.inits | self.finalizes
 
     def _callers(self, paths: Mask) -> Mask:
         callers: Mask = (self._tree.inclusive(paths.astype(np.int64)) > 0) & ~paths
@@ -28,7 +28,7 @@ class Edges:
         """Then an artificial root's own time is the start and the end of the measurement."""
         tree = self._tree
         mains = tree.where(lambda region: region.name in _MAIN_NAMES)
-        mains |= self._callers(self._inits) & self._callers(self._finalizes)
+        mains |= self._callers(self.inits) & self._callers(self.finalizes)
         calls_mpi = (tree.mpi & ~self.calls)[tree.parents == 0].any()
         return tree.regions[0].role == "artificial" and mains[tree.parents == 0].any() and not calls_mpi
 
@@ -61,7 +61,7 @@ class Edges:
 
         # That leaves some noise in set-up functions, and in callers that do next to nothing inside.
         rest = own - outside
-        sets_up = (self._callers(self._inits) ^ self._callers(self._finalizes))[paths]
+        sets_up = (self._callers(self.inits) ^ self._callers(self.finalizes))[paths]
         idles = (outside.sum(axis=0) > rest.sum(axis=0)) & (np.median(rest, axis=0) < _LITTLE * shortest)
         return paths, np.where((sets_up | idles) & (rest < _NOISE * shortest), own, outside)
 
@@ -69,12 +69,12 @@ class Edges:
         """Per rank, its time beside MPI_Init, or NaN without an edge. Per path, the range of its times."""
         lengths, least, most = [], np.full(len(self._tree), np.inf), np.zeros(len(self._tree))
         for slab in profile.slabs():
-            if not (self._inits.any() and self._finalizes.any()):
+            if not (self.inits.any() and self.finalizes.any()):
                 lengths.append(np.full(len(slab.ranks), np.nan))
                 continue
             time = slab.values("time")[slab.first_rows]
-            recorded = time[:, self._inits].any(axis=1) & time[:, self._finalizes].any(axis=1)
-            beside_init = time.sum(axis=1, where=~self._inits & ~self._tree.task_stubs)
+            recorded = time[:, self.inits].any(axis=1) & time[:, self.finalizes].any(axis=1)
+            beside_init = time.sum(axis=1, where=~self.inits & ~self._tree.task_stubs)
             lengths.append(np.where(recorded, beside_init, np.nan))
             least, most = np.minimum(least, time.min(axis=0)), np.maximum(most, time.max(axis=0))
         return np.concatenate(lengths), most - least

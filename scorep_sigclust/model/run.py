@@ -42,10 +42,6 @@ PARTNER_ROW = shared_row(
     ],
 )
 
-# One row per rank and GPU, in the order of System.devices_of: the seconds of the window in which it ran a
-# kernel, and those in which it ran a kernel or a copy.
-DEVICE_ROW = np.dtype([("kernels", "f8"), ("active", "f8")])
-
 # Latency over time. A location's run is cut into at most 256 equal bins, and a row sums the counter intervals
 # of one call path that end in one bin: the first of them begins at `start`, the last ends at `end`, and
 # together they last `busy`, all in seconds. The eight paths with the most occupancy have rows of their own;
@@ -99,7 +95,7 @@ class Run:
     rank_events: Ints | None = None
     rank_sizes: Ints | None = None  # bytes of event files
     device_times: Rows | None = None
-    """DEVICE_ROW. A profile cannot tell when the streams of a device overlap."""
+    """DEVICE_ROW of model/devices.py. A profile cannot tell when the streams of a device overlap."""
     duration: float = 0.0  # seconds from the first event to the last
     damaged: dict[int, str] = field(default_factory=dict)  # salvaged ranks and what is wrong with each
     muted: list[int] = field(default_factory=list)  # ranks that recorded nothing
@@ -178,8 +174,7 @@ class Run:
 
     def useful_time(self, slab: Slab) -> Floats:
         """Useful time in the window as [ranks, paths], the locations of a rank summed."""
-        useful: Floats = self.window.of(slab).by_rank("time") * self.tree.useful
-        return useful
+        return self.window.useful_by_rank(slab)
 
 
 def _rows_inside(timeline: Callable[[Mask], Iterator[Rows]], inside: Mask, wanted: Mask) -> Iterator[Rows]:

@@ -12,7 +12,7 @@ from scorep_sigclust.model.arrays import Floats, Ints, Mask, Numbers
 from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.model.edges import Edges
 from scorep_sigclust.model.focus import Focus
-from scorep_sigclust.model.profile import FLUSH_CORRECTION, Profile, Slab, outside_window
+from scorep_sigclust.model.profile import FLUSH_CORRECTION, FORK_JOIN, Profile, Slab, outside_window
 
 _ROUNDING = 1e-14  # of a location's total
 
@@ -47,6 +47,18 @@ class Window:
     def of(self, slab: Slab) -> Slab:
         """A slab of the whole run, narrowed to the window."""
         return slab if slab.in_window else replace(slab, values=partial(self._values, slab), in_window=True)
+
+    def useful(self, slab: Slab) -> Floats:
+        """Return useful time as [locations, paths]. Forking and joining lie in a function's own time."""
+        inside = self.of(slab)
+        time: Floats = inside.values("time") * self._tree.useful
+        if FORK_JOIN in self._profile.used_paths:
+            time -= np.minimum(inside.values(FORK_JOIN), time)
+        return time
+
+    def useful_by_rank(self, slab: Slab) -> Floats:
+        """Return useful time as [ranks, paths], the locations of a rank summed."""
+        return replace(slab, values=lambda _: self.useful(slab)).by_rank("time")
 
     def used_paths(self, metric: str) -> Mask:
         used = np.zeros(len(self._tree), bool)

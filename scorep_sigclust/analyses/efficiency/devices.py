@@ -7,25 +7,40 @@ from typing import Any
 
 import numpy as np
 
-from scorep_sigclust.model.arrays import Ints
+from scorep_sigclust.model.arrays import Mask, Numbers, Rows
 from scorep_sigclust.model.budget import Budget
-from scorep_sigclust.model.run import Run
-from scorep_sigclust.text import byte_size, count, percent, seconds
+from scorep_sigclust.model.devices import DEVICE_ROW, Device, find_devices
+from scorep_sigclust.model.run import Run, once_per_run
+from scorep_sigclust.text import byte_size, count, name_ranks, percent, seconds
 
 MOST_NAMED = 4
 
 
+@once_per_run
+def used_devices(run: Run) -> dict[int, Device]:
+    """Return the devices that ran or copied anything, by their number among all.
+
+    Kokkos' adapter defines one that is only the peer in the host's records of copies.
+    """
+    if "gpu" not in run.system.location_kinds:
+        return {}
+    metrics = [name for name in ("time", "bytes_get", "bytes_put") if name in run.profile.metrics]
+    slabs = run.profile.slabs()
+    used = np.concatenate([sum(slab.values(name).any(axis=1) for name in metrics) for slab in slabs])
+    devices = enumerate(find_devices(run.system))
+    return {number: device for number, device in devices if used[device.streams].any()}
+
+
 def device_efficiency(run: Run, budget: Budget, window: float) -> dict[str, Any]:
     """The `gpu` block. A profile has no times of copies, so it gives only the product of two factors."""
-    system = run.system
-    found = [(rank, *device) for rank in range(run.rank_count) for device in system.devices_of(rank).items()]
+    devices = list(used_devices(run).values())
+    timed = run.device_times is not None
     if run.device_times is None:
-        busy, active = np.array([min(budget.useful[own].sum(), window) for *_, own in found]), None
+        rows = _from_profile(run, budget, devices, window)
     else:
-        busy, active = run.device_times["kernels"], run.device_times["active"]
-    # Score-P records a copy as one-sided communication of the stream.
-    into, out_of = (_by_location(run, metric) for metric in ("bytes_get", "bytes_put"))
-    streams = np.flatnonzero(np.array(system.location_kinds) == "gpu")
+        rows = run.device_times[list(used_devices(run))]
+    busy, active = rows["kernels"], rows["kernels"] + rows["nccl"] + rows["copies"]
+    streams = [stream for device in devices for stream in device.streams]
     block: dict[str, Any] = {
         "streams": len(streams),
         "busy": float(budget.useful[streams].mean() / window),
@@ -34,31 +49,51 @@ def device_efficiency(run: Run, budget: Budget, window: float) -> dict[str, Any]
     }
     if busy.any():
         block["load_balance"] = float(busy.mean() / busy.max())
-    if busy.any() and active is not None:
+    if busy.any() and timed:
         block["communication"] = float(busy.max() / active.max())
         block["orchestration"] = min(float(active.max()) / window, 1.0)
     block["devices"] = [
         {
-            "rank": rank,
-            "name": name,
-            "seconds": float(busy[place]),
-            "copy_seconds": None if active is None else float(active[place] - busy[place]),
-            "bytes_in": int(into[own].sum()),
-            "bytes_out": int(out_of[own].sum()),
+            "rank": device.ranks[0],
+            "ranks": device.ranks,
+            "name": device.name,
+            "seconds": float(row["kernels"]),
+            "nccl_seconds": float(row["nccl"]),
+            "copy_seconds": float(row["copies"]) if timed else None,
+            "bytes_in": int(row["bytes_in"]),
+            "bytes_out": int(row["bytes_out"]),
         }
-        for place, (rank, name, own) in enumerate(found)
+        for device, row in zip(devices, rows, strict=True)
     ]
     return block
 
 
-def _by_location(run: Run, metric: str) -> Ints:
+def _from_profile(run: Run, budget: Budget, devices: list[Device], window: float) -> Rows:
+    """Return DEVICE_ROW as the sums over each device's streams."""
+    everywhere = np.ones(len(run.tree), bool)
+    by_location = {
+        "kernels": budget.useful,
+        "nccl": _by_location(run, "time", run.tree.where(lambda region: region.is_communication_kernel)),
+        # Score-P records a copy as one-sided communication of the stream.
+        "bytes_in": _by_location(run, "bytes_get", everywhere),
+        "bytes_out": _by_location(run, "bytes_put", everywhere),
+    }
+    rows = np.zeros(len(devices), DEVICE_ROW)
+    for name, values in by_location.items():
+        rows[name] = [values[device.streams].sum() for device in devices]
+    for name in ("kernels", "nccl"):
+        rows[name] = rows[name].clip(max=window)
+    return rows
+
+
+def _by_location(run: Run, metric: str, paths: Mask) -> Numbers:
     if metric not in run.profile.metrics:
         return np.zeros(run.system.location_count, np.uint64)
-    return np.concatenate([slab.values(metric).sum(axis=1) for slab in run.window.slabs()])
+    return np.concatenate([slab.values(metric).sum(axis=1, where=paths) for slab in run.window.slabs()])
 
 
 def device_name(device: Mapping[str, Any], rank_count: int) -> str:
-    return f"{device['name']} of rank {device['rank']}" if rank_count > 1 else str(device["name"])
+    return f"{device['name']} of {name_ranks(device['ranks'])}" if rank_count > 1 else str(device["name"])
 
 
 def device_lines(gpu: Mapping[str, Any], rank_count: int) -> dict[str, str]:
@@ -71,6 +106,8 @@ def device_lines(gpu: Mapping[str, Any], rank_count: int) -> dict[str, str]:
         work = f"{count(len(devices), 'device')} work {seconds(min(times))} to {seconds(max(times))}"
     balance = f", load balance {percent(gpu['load_balance'])}" if gpu["load_balance"] and devices[1:] else ""
     lines = {"GPUs": f"{work}: busy {percent(gpu['parallel'])} of the time{balance}"}
+    if in_nccl := max(device["nccl_seconds"] for device in devices):
+        lines["GPUs"] += f"; a GPU communicates or waits in NCCL for up to {seconds(in_nccl)}"
     into, out_of = (sum(device[key] for device in devices) for key in ("bytes_in", "bytes_out"))
     if into or out_of:
         lines["Transfers"] = f"{byte_size(into)} into the GPUs, {byte_size(out_of)} out of them"

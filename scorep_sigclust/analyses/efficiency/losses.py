@@ -10,7 +10,6 @@ import numpy as np
 from scorep_sigclust.analyses.efficiency.devices import device_name
 from scorep_sigclust.model.arrays import Floats, Ints
 from scorep_sigclust.model.budget import mean_paths, mpi_paths, time_budget
-from scorep_sigclust.model.profile import FORK_JOIN
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.text import name_ranks, percent, seconds
 
@@ -27,10 +26,12 @@ def costliest_paths(run: Run) -> str:
     budget, tree = time_budget(run), run.tree
     recorded = ~tree.where(lambda region: region.name == "MEASUREMENT OFF")
     times = (budget.master_paths if budget.master_paths.any() else budget.all_paths) * recorded
-    shares = times / (times.sum() or 1)
+    # Forking and joining are taken out of the functions that fork, and come after the last path.
+    shares = np.append(times - budget.fork_paths, budget.fork_paths.sum()) / (times.sum() or 1)
     paths = np.argsort(-shares, kind="stable")[:MOST_COSTLY_PATHS].tolist()
     named = [path for path in paths if shares[path] >= LEAST_COST] or paths[: int(shares.any())]
-    text = ", ".join(f"{_name(run, path)} {percent(shares[path])}" for path in named)
+    names = {path: _name(run, path) if path < len(tree) else "OpenMP forks and joins" for path in named}
+    text = ", ".join(f"{name} {percent(shares[path])}" for path, name in names.items())
     work = int((budget.all_paths * tree.useful).argmax())
     if tree.useful[work] and budget.all_paths[work] and not times[work]:  # the masters wait for it
         text += f"; other threads or GPUs work most in {_name(run, work)}"
@@ -45,7 +46,7 @@ class Losses:
     def __init__(self, run: Run, efficiency: Mapping[str, Any]) -> None:
         self._run, self._efficiency, self._budget = run, efficiency, time_budget(run)
         self._window = efficiency["without_startup"]["runtime"]
-        self._masters = run.system.first_location[:-1]
+        self._masters = self._budget.main_threads
         budget, hybrid = self._budget, efficiency["model"] == "multiplicative"
         outside_mpi = budget.total - budget.unrecorded - budget.mpi
         self._loads = (outside_mpi if hybrid else budget.useful + budget.offload)[self._masters]
@@ -111,7 +112,7 @@ class Losses:
         if self._efficiency["without_startup"].get("threads", {}).get("parallel", 1) >= ACCEPTABLE:
             return
         in_team = (budget.openmp > 0) & (np.array(run.system.location_kinds) == "thread")
-        sizes = np.add.reduceat(in_team.astype(np.int64), self._masters)
+        sizes = np.add.reduceat(in_team.astype(np.int64), run.system.first_location[:-1])
         ranks = np.flatnonzero(sizes > 1)
         if not len(ranks):
             return
@@ -119,7 +120,7 @@ class Losses:
         openmp = tree.where(lambda region: region.paradigm.partition(":")[0] == "openmp")
         alone = times * (tree.useful & ~tree.below(openmp | tree.task_root))
         path, where = self._leader(alone)
-        forks = min(mean_paths(run, ranks, FORK_JOIN).sum(), alone.sum())
+        forks = min(budget.fork_join[self._masters[ranks]].mean(), alone.sum())
         lost = (alone.sum() - forks) * (1 - 1 / sizes[ranks]).mean() + forks
         text = (
             f"Idle threads: OpenMP workers wait {self._saving(alone.sum())} for a parallel region, {where}. "
@@ -137,12 +138,12 @@ class Losses:
         yield self._finding("thread-overhead", ranks, path, waiting.sum(), text)
 
     def _flushes(self) -> Iterator[Finding]:
-        flushes = self._run.tree.where(lambda region: region.name == "TRACE BUFFER FLUSH")
+        flushes = self._run.tree.flushes
         if flushes.any():
+            # Whichever thread flushes, the rest of its team waits for it.
             slabs = self._run.window.slabs()
-            times = np.concatenate(
-                [slab.values("time")[slab.first_rows][:, flushes].sum(1) for slab in slabs]
-            )
+            by_location = np.concatenate([slab.values("time")[:, flushes].sum(axis=1) for slab in slabs])
+            times = np.maximum.reduceat(by_location, self._run.system.first_location[:-1])
             ranks = np.flatnonzero(times >= times.max() / 2)
             text = (
                 f"Measurement: writing out the trace buffer holds {name_ranks(ranks.tolist())} for up to "
@@ -162,8 +163,8 @@ class Losses:
                 f"GPU imbalance: {name} works {seconds(most)}, against a mean of {seconds(mean)}. "
                 f"Even work could save {self._saving(most - mean)}."
             )
-            yield self._finding("device-imbalance", np.array([busiest["rank"]]), None, most - mean, text)
+            yield self._finding("device-imbalance", np.array(busiest["ranks"]), None, most - mean, text)
         if most < ACCEPTABLE * self._window:
-            ranks = np.unique([device["rank"] for device in gpu["devices"]])
-            text = f"Idle GPUs: even the busiest runs no kernel for {self._saving(self._window - most)}."
+            ranks = np.unique([rank for device in gpu["devices"] for rank in device["ranks"]])
+            text = f"Idle GPUs: even the busiest computes nothing for {self._saving(self._window - most)}."
             yield self._finding("idle-devices", ranks, None, self._window - most, text)

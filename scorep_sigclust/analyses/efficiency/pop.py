@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from scorep_sigclust.analyses.efficiency.devices import device_efficiency
+from scorep_sigclust.analyses.efficiency.devices import device_efficiency, used_devices
 from scorep_sigclust.model.arrays import Ints
 from scorep_sigclust.model.budget import Budget, time_budget, worker_weights
 from scorep_sigclust.model.run import Run
@@ -40,7 +40,7 @@ def pop_efficiency(run: Run, ideal: float | None = None) -> dict[str, Any]:
     `ideal` is the length of the window on a network that takes no time.
     """
     system, budget = run.system, time_budget(run)
-    masters = system.first_location[:-1]
+    masters = budget.main_threads
     threads = np.flatnonzero(np.array(system.location_kinds) == "thread")
     if reason := _why_unknown(run, budget, threads):
         model = "multiplicative" if len(threads) > run.rank_count else "mpi"
@@ -83,8 +83,10 @@ def pop_efficiency(run: Run, ideal: float | None = None) -> dict[str, Any]:
         block["notes"].append("Recording was off for part of the run. The figures describe the rest.")
     if helpers := len(threads) - len(np.union1d(workers, masters)):
         block["notes"].append(f"Threads that hardly work are no workers: {helpers:,} are left out.")
+    if run.kind == "profile" and budget.openmp.any():
+        block["notes"].append("A profile does not show OpenMP's forks and joins, so they count as useful.")
     # What a region launches lies in no call path of that region.
-    if "gpu" in system.location_kinds and not (run.focus and run.focus.region):
+    if used_devices(run) and not (run.focus and run.focus.region):
         block["gpu"] = device_efficiency(run, budget, window)
     return block
 

@@ -8,10 +8,19 @@ from itertools import islice
 import numpy as np
 
 from scorep_sigclust.analyses.iterations.changes import CHANGE_ROW, find_changes
-from scorep_sigclust.analyses.iterations.log import USE_ROW, WAIT_SPAN_ROW, Log, LogBlock, Logs, stride_of
+from scorep_sigclust.analyses.iterations.log import (
+    MARK,
+    USE_ROW,
+    WAIT_SPAN_ROW,
+    Log,
+    LogBlock,
+    Logs,
+    stride_of,
+)
 from scorep_sigclust.analyses.iterations.loop import Loop, Marker
 from scorep_sigclust.model.arrays import Floats, Ints, Rows
 from scorep_sigclust.model.budget import mpi_paths
+from scorep_sigclust.model.edges import Edges
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.waiting import Waiting, WaitKind
@@ -83,6 +92,14 @@ class Splitter:
         self.uses["around"] = loop.around if loop else False
         self.column_bands = np.concatenate([self.uses["band"][self.paths], [USEFUL, MPI, _NO_BAND]])
 
+        # An artificial root's own time is the program's only inside the window, and only without `main`.
+        edges = Edges(run.tree)
+        self.inits, self.finalizes = edges.inits, edges.finalizes
+        self.bands_outside = self.uses.copy()
+        if run.tree.regions[0].role == "artificial":
+            self.bands_outside["band"][0] = _NO_BAND
+        self.bands_inside = self.bands_outside if edges.has_main() else self.uses
+
     def add_up(self, logs: Logs, context: Context) -> Sums:
         sizes = [block.size for block in logs.blocks]
         return context.engine.reduce(self, logs.blocks, Sums.merged, sizes, "cutting into iterations")
@@ -97,8 +114,8 @@ class Splitter:
             logged, looping = list[int](), list[int]()
             edges, ticks = np.zeros((most, bins + 1), np.int64), np.zeros((most, bins, columns), np.int64)
             for log in islice(logs, most):
-                over_time, place = sums.over_time[self.groups[log.rank]], len(looping)
-                _core.pace_over_time(log.rows, log.origin, uses, self.first_tick, self.width, 3, over_time)
+                place = len(looping)
+                self._add_over_time(log, block.paths, sums.over_time[self.groups[log.rank]])
                 logged.append(log.rank)
                 if self.loop and (key := log.counts.tobytes()) not in markers:
                     markers[key] = _own_marker(log, block.paths, self.loop)
@@ -113,6 +130,20 @@ class Splitter:
             if looping:
                 self._add(sums, np.array(looping), edges, ticks, waits)
         return sums
+
+    def _add_over_time(self, log: Log, paths: Ints, over_time: Ints) -> None:
+        """Add a rank's time before, inside and after the window to the timeline."""
+        parts = [(log.rows, self.bands_inside)]
+        if self.bands_inside is not self.bands_outside:
+            row_paths = paths[log.rows["path"] & (MARK - 1)]
+            start = np.flatnonzero(self.inits[row_paths]).max(initial=0)
+            end = np.flatnonzero(self.finalizes[row_paths]).min(initial=len(row_paths))
+            bands = self.bands_outside, self.bands_inside, self.bands_outside
+            parts = list(zip(np.split(log.rows, [start, max(start, end)]), bands, strict=True))
+        origin = log.origin
+        for rows, uses in parts:
+            _core.pace_over_time(rows, origin, uses[paths], self.first_tick, self.width, 3, over_time)
+            origin += int(rows["ticks"].sum())
 
     def _waited(self, ranks: Ints, looping: Ints, edges: Ints) -> tuple[Ints, Ints]:
         """The waiting for other ranks, as [groups, TIME_BINS], and between the edges of each looping rank."""

@@ -13,6 +13,7 @@ from scorep_sigclust.formats.otf2.definitions import Definitions, is_rank_list
 from scorep_sigclust.formats.otf2.failures import damaged
 from scorep_sigclust.formats.otf2.schema import UNDEFINED
 from scorep_sigclust.model.definitions import Dimension, LocationKind, System, SystemNode, Topology
+from scorep_sigclust.model.devices import device_label
 
 LOCATION_KINDS: dict[int, LocationKind] = {
     schema.LOCATION_ACCELERATOR: "gpu",
@@ -153,7 +154,32 @@ class Ranks:
             [text(location.name) for location in locations],
             [LOCATION_KINDS.get(location.type, "thread") for location in locations],
             self._topologies({location.id: index for index, location in enumerate(locations)}),
+            self._stream_devices(locations, nodes, places, set(rank_nodes.tolist())),
         )
+
+    def _stream_devices(
+        self, locations: list[Any], nodes: list[SystemNode], places: dict[int, int], hosts: set[int]
+    ) -> dict[int, str]:
+        """From OTF2 3.0 on, the context of a stream hangs under a node for its device."""
+        text = self.definitions.text
+        uuids = defaultdict(set)
+        for record in self.definitions.records["NodeProperty"]:
+            if text(record.name) == "UUID":
+                uuids[record.node].add(text(record.text))
+        devices: dict[int, str] = {}
+        labels_by_uuid: dict[str, str] = {}
+        for index, location in enumerate(locations):
+            if location.type != schema.LOCATION_ACCELERATOR:
+                continue
+            node = self.definitions.get("process", location.process).node
+            # A node with several UUIDs stands for several GPUs, which ranks know by the same number.
+            if node not in places or places[node] in hosts or len(uuids[node]) > 1:
+                continue
+            label = device_label(nodes, places[node])
+            for uuid in uuids[node]:  # two adapters may each define the same GPU
+                label = labels_by_uuid.setdefault(uuid, label)
+            devices[index] = label
+        return devices
 
     def _topologies(self, index_of: dict[int, int]) -> list[Topology]:
         get, text = self.definitions.get, self.definitions.text

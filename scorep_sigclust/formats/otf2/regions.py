@@ -82,7 +82,8 @@ def _describe(definitions: Definitions, record: Any) -> Region:
         paradigm = "measurement"
     first, last = (0 if line == schema.UNDEFINED else line for line in (record.first_line, record.last_line))
     mangled = definitions.text(record.canonical_name) or name
-    return Region(name, mangled, definitions.text(record.file), first, last, paradigm, role)
+    region = Region(name, mangled, definitions.text(record.file), first, last, paradigm, role)
+    return region.without_load_address()
 
 
 def _as_function(region: Region, seen: dict[tuple[str, ...], Region]) -> Region:

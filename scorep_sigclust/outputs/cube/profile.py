@@ -12,6 +12,7 @@ from scorep_sigclust.formats.cube.remapping import MEMBER_NAME, remapping_spec
 from scorep_sigclust.formats.cube.writer import CubeWriter
 from scorep_sigclust.model.arrays import Ints
 from scorep_sigclust.model.definitions import Dimension, System, SystemNode, Topology
+from scorep_sigclust.model.devices import DEVICE_ATTRIBUTE
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.outputs.cube import names
 from scorep_sigclust.outputs.cube.columns import Columns
@@ -69,6 +70,8 @@ def _document(result: Result, columns: Columns) -> cube.Document:
     document.locations = list(
         map(cube.Location, system.location_names, threads.tolist(), ranks, system.location_kinds)
     )
+    for stream, device in system.stream_devices.items():
+        document.locations[stream].attributes[DEVICE_ATTRIBUTE] = device
     own = [topology for topology in system.topologies if topology.name != CLUSTER_TOPOLOGY]
     document.topologies = list(map(_topology, [_cluster_topology(result, system, threads), *own]))
     mark_estimate(document)

@@ -82,7 +82,7 @@ class ClusterSums:
     def _add_times(self, slab: Slab, targets: Ints) -> None:
         time = self._run.window.of(slab).values("time")
         _fold(self.values[names.WINDOW_TIME], targets, time, np.add)
-        useful = time * self._run.tree.useful
+        useful = self._run.window.useful(slab)
         _fold(self.values[names.USEFUL_TIME], targets, useful, np.add)
         ranks = slice(slab.ranks.start, slab.ranks.stop)
         useful_by_rank = replace(slab, values=lambda _: useful).by_rank(names.USEFUL_TIME)
@@ -101,7 +101,7 @@ class ClusterSums:
             here = np.flatnonzero((ranks >= slab.ranks.start) & (ranks < slab.ranks.stop))
             if len(here):
                 time[here] = self._run.window.of(slab).by_rank("time")[ranks[here] - slab.ranks.start]
-                useful[here] = time[here] * self._run.tree.useful
+                useful[here] = self._run.useful_time(slab)[ranks[here] - slab.ranks.start]
         return {names.TIME_ERROR: time, names.USEFUL_TIME_ERROR: useful}
 
 

@@ -28,7 +28,7 @@ def rank_table(result: Result) -> Table:
     useful, mpi = [], []
     for slab in run.window.slabs():
         time = slab.by_rank("time")
-        useful.append(time.sum(axis=1, where=run.tree.useful))
+        useful.append(run.useful_time(slab).sum(axis=1))
         mpi.append(time.sum(axis=1, where=run.tree.mpi))
     return Table(
         {

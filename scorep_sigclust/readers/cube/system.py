@@ -11,6 +11,7 @@ from scorep_sigclust.formats.cube import document as cube
 from scorep_sigclust.formats.cube.reader import CubeReader
 from scorep_sigclust.model.arrays import Ints
 from scorep_sigclust.model.definitions import Dimension, LocationKind, System, SystemNode, Topology
+from scorep_sigclust.model.devices import DEVICE_ATTRIBUTE, device_label
 
 _KINDS: dict[str, LocationKind] = {"gpu": "gpu", "accelerator stream": "gpu", "metric": "metric"}
 _KIND_ORDER = {"thread": 0, "gpu": 1, "metric": 2}
@@ -40,7 +41,24 @@ def read_system(reader: CubeReader) -> tuple[System, Ints]:
         [kinds[place] for place in order],
         _topologies(document, {place: number for number, place in enumerate(order)}),
     )
+    system.stream_devices = _stream_devices(document, system, order)
     return system, np.array(order)
+
+
+def _stream_devices(document: cube.Document, system: System, order: list[int]) -> dict[int, str]:
+    """Score-P puts the context of a stream under a node for its device. Our profiles name it instead."""
+    hosts = set(system.rank_nodes.tolist())
+    devices = {}
+    for number, place in enumerate(order):
+        if system.location_kinds[number] != "gpu":
+            continue
+        stream = document.locations[place]
+        node = document.groups[stream.group].node
+        if DEVICE_ATTRIBUTE in stream.attributes:
+            devices[number] = stream.attributes[DEVICE_ATTRIBUTE]
+        elif node not in hosts:
+            devices[number] = device_label(system.nodes, node)
+    return devices
 
 
 def _node(node: cube.SystemNode) -> SystemNode:

@@ -1,68 +1,132 @@
-"""How long each GPU was at work. Its streams overlap, so their times do not add up."""
+"""How long each GPU was at work. Its streams overlap, also those of several ranks, so times do not add up."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import operator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
+from scorep_sigclust.engine import Engine
+from scorep_sigclust.formats.otf2 import schema
 from scorep_sigclust.formats.otf2.archive import Archive, LocationFiles
 from scorep_sigclust.formats.otf2.events import EventFiles
 from scorep_sigclust.formats.otf2.failures import DamagedFile
-from scorep_sigclust.model.arrays import Ints, Rows
+from scorep_sigclust.model.arrays import Ints, Mask, Rows
 from scorep_sigclust.model.calltree import is_overhead
 from scorep_sigclust.model.definitions import System
+from scorep_sigclust.model.devices import DEVICE_ROW, find_devices
 from scorep_sigclust.model.events import Kind
-from scorep_sigclust.model.run import DEVICE_ROW
-from scorep_sigclust.readers.otf2.tasks import Task
+from scorep_sigclust.readers.otf2.partial import Block
+from scorep_sigclust.readers.otf2.tasks import rank_bytes
 
 _COPY_BEGINS, _COPY_ENDS = (Kind.RMA_PUT, Kind.RMA_GET), (49, 50)  # blocking and non-blocking completion
-_EDGE = np.dtype([("time", "u8"), ("kernels", "i1"), ("copies", "i1")])
+_ACTIVITIES = ("kernels", "nccl", "copies")  # where they overlap, the time is that of the first
+_CHANGE = np.dtype([("time", "u8"), *((name, "i1") for name in _ACTIVITIES)])  # +1 begins one, -1 ends it
+
+
+@dataclass(frozen=True)
+class _Device:
+    streams: list[LocationFiles]
+    windows: list[tuple[int, int]]  # per stream, that of its rank
+    own_peers: list[tuple[int, int]]  # the RMA window and the peer by which a record names one of `streams`
+
+
+def device_times(archive: Archive, system: System, blocks: Sequence[Block], engine: Engine) -> Rows:
+    """Return DEVICE_ROW. The streams are read once more for it, device by device."""
+    found = find_devices(system)
+    if not found:
+        return np.empty(0, DEVICE_ROW)
+    files = [location for own in archive.location_files for location in own]
+    windows = np.concatenate([block.spill["windows"] for block in blocks]).reshape(-1, 2)
+    peers = _stream_peers(archive)
+    devices = []
+    for device in found:
+        streams = [files[stream] for stream in device.streams]
+        own_peers = [peer for stream in streams for peer in peers.get(stream.id, ())]
+        devices.append(_Device(streams, windows[system.location_ranks[device.streams]].tolist(), own_peers))
+
+    regions = {number: archive.regions.list[place] for number, place in archive.regions.index.items()}
+    reader = _DeviceReader(
+        EventFiles(archive.files, archive.anchor),
+        np.array([number for number, region in regions.items() if not is_overhead(region)], np.uint64),
+        np.array([number for number, region in regions.items() if region.is_communication_kernel], np.uint64),
+        archive.definitions.clock.resolution,
+    )
+    sizes = [rank_bytes(device.streams) for device in devices]
+    return np.concatenate(engine.reduce(reader, devices, operator.iadd, sizes, "reading GPU streams"))
+
+
+def _stream_peers(archive: Archive) -> dict[int, list[tuple[int, int]]]:
+    """Return, per location id, the devices' RMA windows that it is a member of, and its place in each."""
+    definitions = archive.definitions
+    peers: dict[int, list[tuple[int, int]]] = {}
+    for window in definitions.spaces["window"].values():
+        if window.comm == schema.UNDEFINED:
+            continue
+        group = definitions.get("group", definitions.get("comm", window.comm).group)
+        if archive.ranks.is_mpi(group):
+            continue
+        if group.flags & schema.GLOBAL_MEMBERS:
+            group = archive.ranks.rank_lists.get(group.paradigm, group)
+        for place, location in enumerate(archive.ranks.member_locations(group)):
+            peers.setdefault(location, []).append((window.id, place))
+    return peers
 
 
 @dataclass(frozen=True, eq=False)
-class Devices:
-    streams: dict[int, list[list[int]]]  # per rank that has devices: the locations of each
-    kernels: Ints  # the ids of the regions that are work on a stream
+class _DeviceReader:
+    events: EventFiles
+    computing: Ints  # region ids
+    communicating: Ints
     ticks_per_second: int
 
-    @classmethod
-    def of(cls, archive: Archive, system: System) -> Devices:
-        owners = {int(system.location_ranks[n]) for n, k in enumerate(system.location_kinds) if k == "gpu"}
-        streams = {rank: list(system.devices_of(rank).values()) for rank in owners}
-        regions = archive.regions
-        kernels = [
-            n for n, place in regions.index.items() if streams and not is_overhead(regions.list[place])
-        ]
-        return cls(streams, np.array(kernels, np.uint64), archive.definitions.clock.resolution)
+    def __call__(self, device: _Device) -> list[Rows]:
+        row = np.zeros(1, DEVICE_ROW)
+        parts = [np.empty(0, _CHANGE)]
+        for stream, (start, end) in zip(device.streams, device.windows, strict=True):
+            for events in self._batches(stream):
+                parts.append(self._changes(events, start, end))
+                inside = events[(events["time"] >= start) & (events["time"] <= end)]
+                row["bytes_in"] += _copied_bytes(inside, Kind.RMA_GET, device)
+                row["bytes_out"] += _copied_bytes(inside, Kind.RMA_PUT, device)
 
-    def times(self, events: EventFiles, task: Task, ranks: Rows) -> Rows:
-        """DEVICE_ROW for a task, whose `ranks` are RANK_ROW."""
-        files = [location for own in task.ranks for location in own]
-        rows = []
-        for rank, row in enumerate(ranks, task.first_rank):
-            for device in self.streams.get(rank, ()):
-                parts = [p for n in device for p in self._edges(events, files[n - task.first_location])]
-                edges = np.concatenate([np.empty(0, _EDGE), *parts])
-                edges = edges[edges["time"].argsort(kind="stable")]
-                spans = np.diff(edges["time"].clip(row["window_start"], row["window_end"]))
-                running, copying = (edges[name].cumsum()[:-1] > 0 for name in ("kernels", "copies"))
-                ticks = spans[running].sum(), spans[running | copying].sum()
-                rows.append(tuple(tick / self.ticks_per_second for tick in ticks))
-        return np.array(rows, DEVICE_ROW)
+        changes = np.concatenate(parts)
+        changes = changes[changes["time"].argsort(kind="stable")]
+        spans = np.diff(changes["time"])
+        for name in _ACTIVITIES:
+            going_on = changes[name].cumsum()[:-1] > 0
+            row[name] = spans[going_on].sum() / self.ticks_per_second
+            spans[going_on] = 0
+        return [row]
 
-    def _edges(self, events: EventFiles, stream: LocationFiles) -> Iterator[Rows]:
+    def _batches(self, stream: LocationFiles) -> Iterator[Rows]:
         with suppress(DamagedFile):  # the fold has reported it
-            for rows in events.batches(stream):
-                kinds, is_kernel = rows["kind"], np.isin(rows["fields"][:, 0], self.kernels)
-                edges = np.zeros(len(rows), _EDGE)
-                edges["time"] = rows["time"]
-                edges["kernels"] = is_kernel * np.subtract(
-                    kinds == Kind.ENTER, kinds == Kind.LEAVE, dtype="i1"
-                )
-                edges["copies"] = np.subtract(
-                    np.isin(kinds, _COPY_BEGINS), np.isin(kinds, _COPY_ENDS), dtype="i1"
-                )
-                yield edges[(edges["kernels"] | edges["copies"]) != 0]
+            yield from self.events.batches(stream)
+
+    def _changes(self, events: Rows, start: int, end: int) -> Rows:
+        kinds, regions = events["kind"], events["fields"][:, 0]
+        calls = _steps(kinds == Kind.ENTER, kinds == Kind.LEAVE)
+        changes = np.zeros(len(events), _CHANGE)
+        changes["time"] = events["time"].clip(np.uint64(start), np.uint64(end))
+        changes["kernels"] = calls * np.isin(regions, self.computing)
+        changes["nccl"] = calls * np.isin(regions, self.communicating)
+        changes["copies"] = _steps(np.isin(kinds, _COPY_BEGINS), np.isin(kinds, _COPY_ENDS))
+        found: Rows = changes[(changes["kernels"] | changes["nccl"] | changes["copies"]) != 0]
+        return found
+
+
+def _steps(begins: Mask, ends: Mask) -> Ints:
+    steps: Ints = np.subtract(begins, ends, dtype="i1")
+    return steps
+
+
+def _copied_bytes(events: Rows, kind: Kind, device: _Device) -> np.uint64:
+    """Score-P records a copy as a get or a put of the stream. Within a device, its peer is a stream too."""
+    window, peer, size = events["fields"][events["kind"] == kind, :3].T
+    crosses = size != schema.UNDEFINED_64
+    for own_window, own_peer in device.own_peers:
+        crosses &= (window != own_window) | (peer != own_peer)
+    return np.uint64(size[crosses].sum())

@@ -24,7 +24,7 @@ class Block:
     locations: range
     tree: bytes  # NODE_ROW
     used: dict[int, NDArray[np.uint8]]  # per column: its nodes that have a value, as packed bits
-    # "nodes", "rows", "partners", "spans", "windows", "outside", "times", "devices", and columns by number
+    # "nodes", "rows", "partners", "spans", "windows", "outside", "times", "mpi times", and columns by number
     spill: Spill
     packed: dict[str, Packed]  # the scripts and the stamps, if they are wanted
     events: Ints  # per location

@@ -23,7 +23,7 @@ from scorep_sigclust.model.run import LEVELS, MESSAGE_PARAMETERS, Run
 from scorep_sigclust.plugin import Context
 from scorep_sigclust.plugin.guards import blamed
 from scorep_sigclust.plugin.settings import EXECUTION_OPTIONS
-from scorep_sigclust.readers.otf2.devices import Devices
+from scorep_sigclust.readers.otf2.devices import device_times
 from scorep_sigclust.readers.otf2.feeding import describe_reading
 from scorep_sigclust.readers.otf2.focusing import check_span, focus_ticks
 from scorep_sigclust.readers.otf2.oddities import event_warnings, partner_warnings, settle_counters
@@ -34,6 +34,7 @@ from scorep_sigclust.readers.otf2.pruning import without_empty_paths, without_pr
 from scorep_sigclust.readers.otf2.tasks import divide, rank_bytes
 from scorep_sigclust.readers.otf2.time_step import time_step
 from scorep_sigclust.readers.otf2.values import BlockValues, column_types, namesakes
+from scorep_sigclust.readers.otf2.windows import check_clocks, correct_windows
 from scorep_sigclust.readers.otf2.worker import Worker
 
 
@@ -44,8 +45,16 @@ def read_trace(path: Path, context: Context) -> Run:
     worker = _worker(archive, system, focus_ticks(focus, archive, tasks, context.engine), context)
     _claim_scratch(archive, context)
     merge = functools.partial(merge_partials, context.collectors)
-    partial = context.engine.reduce(worker, tasks, merge, [task.size for task in tasks], "reading")
+    sizes = [task.size for task in tasks]
+    partial = context.engine.reduce(worker, tasks, merge, sizes, "reading")
+    check_clocks(partial, archive.files.anchor)
+    corrections = correct_windows(partial, worker.focus)
+    if corrections.spans:  # the tasks without such a rank only load what they have saved
+        worker = replace(worker, windows=corrections.spans)
+        partial = context.engine.reduce(worker, tasks, merge, sizes, "reading again")
     run, paths = assemble(archive, system, worker.table_rows, partial, worker.time_step)
+    run.warnings += corrections.warnings
+    run.device_times = device_times(archive, system, partial.blocks, context.engine)
     if focus and not focus.region:
         check_span(focus, partial, archive.definitions.clock.resolution)
         run = replace(run, focus=focus)
@@ -66,7 +75,6 @@ def _worker(archive: Archive, system: System, focus: tuple[int, int], context: C
         build_tables(archive, _rate_weights(archive, context)),
         column_types(metrics),
         namesakes(metrics),
-        Devices.of(archive, system),
         archive.definitions.clock.resolution,
         context.scratch,
         time_step=time_step(archive, context.settings.get("time_error"))
@@ -149,7 +157,6 @@ def assemble(
         size=archive.size,
         rank_events=np.add.reduceat(events, system.first_location[:-1]),
         rank_sizes=np.array([rank_bytes(own) for own in archive.location_files]),
-        device_times=np.concatenate([block.spill["devices"] for block in partial.blocks]),
         duration=(partial.last_time - partial.first_time) / resolution,
         time_error=archive.anchor.time_error,
         damaged=partial.damaged,

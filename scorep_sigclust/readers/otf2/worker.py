@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import pickle
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,6 @@ from scorep_sigclust.model.classes import ClassTable
 from scorep_sigclust.model.run import LEVELS, MESSAGE_PARAMETERS, PARTNER_ROW
 from scorep_sigclust.native import _core
 from scorep_sigclust.plugin import Collector
-from scorep_sigclust.readers.otf2.devices import Devices
 from scorep_sigclust.readers.otf2.feeding import Feeder
 from scorep_sigclust.readers.otf2.packing import STREAMS, Packer
 from scorep_sigclust.readers.otf2.partial import Block, Oddity, Partial
@@ -35,6 +34,7 @@ from scorep_sigclust.readers.otf2.tasks import Task
 
 MASTER, THREAD = 0, 1  # LocationKind in native/fold/fold.h; devices and metrics have OTF2's numbers
 USUAL_EVENT_BYTES = 12  # a timestamp and an Enter; near enough for the progress bar
+MPI_TIMES = ("init_leave", "finalize_enter", "last_mpi_leave")
 MOST_MUTED_EVENTS = 4  # the program begins, recording goes off and on, the program ends
 
 
@@ -44,7 +44,6 @@ class Worker:
     table_rows: TableRows
     column_types: tuple[str, ...]
     namesakes: tuple[tuple[int, ...], ...]  # columns that describe themselves alike
-    devices: Devices
     ticks_per_second: int
     scratch: Path
     time_step: int  # of the stamps; 0 if neither they nor scripts are wanted
@@ -53,6 +52,7 @@ class Worker:
     use_library: bool
     collectors: tuple[Collector, ...]
     names: PathNames  # for collectors
+    windows: Mapping[int, tuple[int, int]] = field(default_factory=dict)  # per rank, in place of `focus`
 
     @cached_property
     def tables(self) -> _core.Tables:
@@ -66,9 +66,15 @@ class Worker:
 
         return LibraryReader(self.events).batches
 
+    def scratch_file(self, task: Task, suffix: str) -> Path:
+        """A task that is read again with other windows keeps the files of both readings."""
+        ranks = range(task.first_rank, task.first_rank + len(task.ranks))
+        again = "-again" if any(rank in self.windows for rank in ranks) else ""
+        return self.scratch / f"{task.first_rank}{again}.{suffix}"
+
     def __call__(self, task: Task) -> Partial:
-        done = self.scratch / f"{task.first_rank}.done"
-        if done.exists():  # only --resume leaves these, in a directory that no other user can write
+        done = self.scratch_file(task, "done")
+        if done.exists():  # from an earlier pass or --resume, in a directory that no other user can write
             partial: Partial = pickle.loads(done.read_bytes())
             return partial
         partial = _TaskReading(self, task, frozenset()).read()
@@ -95,7 +101,6 @@ class _TaskReading:
     def __init__(self, worker: Worker, task: Task, unbalanced: frozenset[int]) -> None:
         self.worker, self.task, self.unbalanced = worker, task, unbalanced
         self.fold, self.reader = _core.Fold(worker.tables, worker.time_step), _core.Reader()
-        self.fold.focus(*worker.focus)
         self.feeder = Feeder(
             worker.collectors,
             self.fold,
@@ -112,8 +117,9 @@ class _TaskReading:
         self.worker.events.prefetch(location for own in self.task.ranks for location in own)
         with ExitStack() as stack:
             for name in STREAMS if self.worker.time_step else ():
-                self.packers[name] = Packer(self.worker.scratch / f"{self.task.first_rank}.{name}", stack)
+                self.packers[name] = Packer(self.worker.scratch_file(self.task, name), stack)
             for rank, locations in enumerate(self.task.ranks, self.task.first_rank):
+                self.fold.focus(*self.worker.windows.get(rank, self.worker.focus))
                 self.fold.begin_rank(rank, rank not in self.unbalanced)
                 for location in locations:
                     self._read_location(rank, location, location is locations[0])
@@ -177,7 +183,7 @@ class _TaskReading:
             yield "windows", np.column_stack([ranks["window_start"], ranks["window_end"]]).ravel()
             yield "outside", outside
             yield "times", np.column_stack([ranks["first_time"], ranks["last_time"]]).ravel()
-            yield "devices", self.worker.devices.times(self.worker.events, task, ranks)
+            yield "mpi times", np.column_stack([ranks[name] for name in MPI_TIMES]).ravel()
             for column, dtype in enumerate(self.worker.column_types):
                 values = np.frombuffer(self.fold.column(column), dtype)
                 if dtype == "float64":
@@ -199,7 +205,7 @@ class _TaskReading:
             range(task.first_location, task.first_location + len(rows)),
             tree,
             used,
-            Spill.write(self.worker.scratch / f"{task.first_rank}.values", arrays()),
+            Spill.write(self.worker.scratch_file(task, "values"), arrays()),
             {name: packer.packed() for name, packer in self.packers.items()},
             narrowed(events),
             narrowed(ranks["program"].copy()),

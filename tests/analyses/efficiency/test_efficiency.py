@@ -11,6 +11,7 @@ from support.report import INIT, ROOT, SEND, WORK, make_run, text_of
 
 from scorep_sigclust import analyze
 from scorep_sigclust.analyses.efficiency.pop import FIGURES, headline, pop_efficiency
+from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.model.definitions import Region
 from scorep_sigclust.model.profile import FORK_JOIN
 
@@ -79,7 +80,7 @@ def test_command_agrees_with_scoreps_profile_read_by_pycubexr(tmp_path):
     )
 
 
-@pytest.mark.parametrize("name", ["heat-noisy-36", "lulesh-8x2", "tiny-omp-tasks-4x3", "heat-filtered-16"])
+@pytest.mark.parametrize("name", ["heat-noisy-36", "heat-filtered-16"])
 def test_profile_and_trace_give_the_same_figures(trace, name):
     of_trace, of_profile = (
         analyze(trace(name) / file, jobs=1).annotations["efficiency"]
@@ -87,6 +88,14 @@ def test_profile_and_trace_give_the_same_figures(trace, name):
     )
     assert figures(of_profile) == pytest.approx(figures(of_trace), rel=2e-3)  # its window is inferred
     assert of_profile["model"] == of_trace["model"]
+
+
+@pytest.mark.parametrize("name", ["lulesh-8x2", "tiny-omp-tasks-4x3"])
+def test_a_profile_differs_from_its_trace_only_by_forks_and_joins(trace, name):
+    of_trace, of_profile = (analyze(trace(name) / file, jobs=1) for file in ("traces.otf2", "profile.cubex"))
+    exact, inferred = time_budget(of_trace.run), time_budget(of_profile.run)
+    assert inferred.useful.sum() == pytest.approx((exact.useful + exact.fork_join).sum(), rel=2e-3)
+    assert any("forks" in note for note in of_profile.annotations["efficiency"]["notes"])
 
 
 @pytest.mark.parametrize("file", ["traces.otf2", "profile.cubex"])

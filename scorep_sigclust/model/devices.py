@@ -1,0 +1,66 @@
+"""The GPUs of a run, and the streams and ranks that use each."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from scorep_sigclust.model.definitions import System, SystemNode
+
+DEVICE_ATTRIBUTE = "sigclust::device"  # of a stream in profile.cubex
+
+# One row per device, in the order of find_devices(), for the window. The times are seconds, and do not
+# overlap: the device computed (`kernels`), or else ran a communication kernel (`nccl`), or else copied.
+DEVICE_ROW = np.dtype(
+    [("kernels", "f8"), ("nccl", "f8"), ("copies", "f8"), ("bytes_in", "u8"), ("bytes_out", "u8")]
+)
+
+_DEFAULT_STREAM_NAME = re.compile(r"(.*\[[0-9]+):[0-9]+\]")  # as in CUDA[device:stream]
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str
+    ranks: list[int]
+    streams: list[int]  # locations
+
+
+def device_label(nodes: Sequence[SystemNode], place: int) -> str:
+    """Name a device's node in the system tree, as in "ROCm Device 0 on node17"."""
+    node = nodes[place]
+    name = node.name if node.name.startswith(node.kind) else f"{node.kind} {node.name}"
+    return name if node.parent is None else f"{name} on {nodes[node.parent].name}"
+
+
+def find_devices(system: System) -> list[Device]:
+    """Group the streams by their device in the system tree.
+
+    Before Score-P 8 the tree has no devices. Then only a stream's name tells its device, and only within its
+    rank, since each process numbers the GPUs that it can see.
+    """
+    streams_by_device: dict[Hashable, list[int]] = {}
+    for location, kind in enumerate(system.location_kinds):
+        if kind == "gpu":
+            name = system.location_names[location]
+            in_rank = system.location_ranks[location], _device_in_name(name) or name
+            streams_by_device.setdefault(system.stream_devices.get(location, in_rank), []).append(location)
+    return [
+        Device(_name(system, streams), np.unique(system.location_ranks[streams]).tolist(), streams)
+        for streams in streams_by_device.values()
+    ]
+
+
+def _device_in_name(stream_name: str) -> str | None:
+    match = _DEFAULT_STREAM_NAME.match(stream_name)
+    return f"{match[1]}]" if match else None
+
+
+def _name(system: System, streams: list[int]) -> str:
+    """A program may have renamed some streams, or all."""
+    for stream in streams:
+        if name := _device_in_name(system.location_names[stream]):
+            return name
+    return system.stream_devices.get(streams[0], system.location_names[streams[0]])
