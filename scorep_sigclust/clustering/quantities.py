@@ -97,7 +97,7 @@ def slowest_threads(run: Run) -> Table:
     busiest = np.zeros(run.rank_count)
 
     def read(slab: Slab) -> Floats:
-        time = run.window.of(slab).values("time") * run.tree.useful
+        time = run.window.useful(slab)
         busiest[slab.ranks.start : slab.ranks.stop] = np.maximum.reduceat(time.sum(axis=1), slab.first_rows)
         return np.maximum.reduceat(time, slab.first_rows, axis=0)
 

@@ -95,8 +95,9 @@ class Splitter:
         # An artificial root's own time is the program's only inside the window, and only without `main`.
         edges = Edges(run.tree)
         self.inits, self.finalizes = edges.inits, edges.finalizes
-        self.bands_outside = self.uses.copy()
+        self.bands_outside = self.uses
         if run.tree.regions[0].role == "artificial":
+            self.bands_outside = self.uses.copy()
             self.bands_outside["band"][0] = _NO_BAND
         self.bands_inside = self.bands_outside if edges.has_main() else self.uses
 
@@ -108,6 +109,7 @@ class Splitter:
         assert block.paths is not None
         bins, columns = self.loop.bins if self.loop else 0, len(self.column_bands)
         sums, uses = Sums.empty(self.group_count, bins, columns), self.uses[block.paths]
+        inside, outside = self.bands_inside[block.paths], self.bands_outside[block.paths]
         markers = dict[bytes, tuple[int, Marker] | None]()
         logs, most = block.logs(), min(max(_MOST_CELLS // max(bins * columns, 1), 1), len(block.entries))
         for _ in range(0, len(block.entries), most):
@@ -115,7 +117,7 @@ class Splitter:
             edges, ticks = np.zeros((most, bins + 1), np.int64), np.zeros((most, bins, columns), np.int64)
             for log in islice(logs, most):
                 place = len(looping)
-                self._add_over_time(log, block.paths, sums.over_time[self.groups[log.rank]])
+                self._add_over_time(log, block.paths, inside, outside, sums.over_time[self.groups[log.rank]])
                 logged.append(log.rank)
                 if self.loop and (key := log.counts.tobytes()) not in markers:
                     markers[key] = _own_marker(log, block.paths, self.loop)
@@ -131,18 +133,18 @@ class Splitter:
                 self._add(sums, np.array(looping), edges, ticks, waits)
         return sums
 
-    def _add_over_time(self, log: Log, paths: Ints, over_time: Ints) -> None:
-        """Add a rank's time before, inside and after the window to the timeline."""
-        parts = [(log.rows, self.bands_inside)]
+    def _add_over_time(self, log: Log, paths: Ints, inside: Rows, outside: Rows, over_time: Ints) -> None:
+        """Add a rank's time to the timeline. `inside` and `outside` the window, paths have other bands."""
+        parts = [(log.rows, inside)]
         if self.bands_inside is not self.bands_outside:
             row_paths = paths[log.rows["path"] & (MARK - 1)]
             start = np.flatnonzero(self.inits[row_paths]).max(initial=0)
             end = np.flatnonzero(self.finalizes[row_paths]).min(initial=len(row_paths))
-            bands = self.bands_outside, self.bands_inside, self.bands_outside
-            parts = list(zip(np.split(log.rows, [start, max(start, end)]), bands, strict=True))
+            before, within, after = np.split(log.rows, [start, max(start, end)])
+            parts = [(before, outside), (within, inside), (after, outside)]
         origin = log.origin
         for rows, uses in parts:
-            _core.pace_over_time(rows, origin, uses[paths], self.first_tick, self.width, 3, over_time)
+            _core.pace_over_time(rows, origin, uses, self.first_tick, self.width, 3, over_time)
             origin += int(rows["ticks"].sum())
 
     def _waited(self, ranks: Ints, looping: Ints, edges: Ints) -> tuple[Ints, Ints]:

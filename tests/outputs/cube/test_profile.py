@@ -57,7 +57,7 @@ def test_each_cluster_is_a_row_of_the_topology(heat):
 
 
 def test_threads_have_places_of_their_own_in_the_topology(trace, tmp_path):
-    write_both(trace("lulesh-8x2"), tmp_path / "result")
+    write_both(trace("lulesh-8x2"), tmp_path / "result", signature="pattern")
     dimensions, places = topologies(tmp_path / "result/profile.cubex")["Cluster x Member"]
     assert [size for _, size, _ in dimensions] == [8, 1, 2]
     assert places == {2 * rank + thread: (rank, 0, thread) for rank in range(8) for thread in range(2)}

@@ -32,6 +32,7 @@ from scorep_sigclust.formats.cube.document import (
 )
 from scorep_sigclust.formats.cube.writer import write_cube
 from scorep_sigclust.model import profile as profile_model
+from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.model.classes import members
 from scorep_sigclust.readers.cube.reading import read_profile
 
@@ -73,6 +74,7 @@ def test_polling_does_not_divide_a_ring(trace):
 def test_phases_tasks_and_threads_count_once_as_in_the_trace(trace, name):
     ours, theirs = read_profile(trace(name) / "profile.cubex"), analyze(trace(name), jobs=1).run
     useful = [sum(run.useful_time(slab).sum(1) for slab in run.profile.slabs()) for run in (ours, theirs)]
+    useful[1] += np.bincount(theirs.system.location_ranks, time_budget(theirs).fork_join)  # not in a profile
     np.testing.assert_allclose(*useful, rtol=0.01, atol=5e-5)  # a profile only infers the window
     assert ours.tree.regions[0].name == theirs.tree.regions[0].name
     assert (ours.muted, classes(ours, "visits")) == (theirs.muted, classes(theirs, "visits"))

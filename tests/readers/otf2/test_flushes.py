@@ -4,9 +4,9 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from support.archives import Trace
+from support.archives import UNDEFINED, Trace
 
-from scorep_sigclust import analyze
+from scorep_sigclust import analyze, compare
 from scorep_sigclust.errors import InputError
 from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.plugin import Analysis, Collector, hookimpl
@@ -88,6 +88,38 @@ def test_a_span_takes_its_part_of_a_flush(tmp_path):
         FLUSH: 30,
         "solve": 5,
     }
+
+
+def stepping(directory, flush):
+    """Four equal ranks take 24 steps. In one of them, rank 3 flushes as it enters `solve`."""
+    archive = Trace(4)
+    for rank, master in enumerate(archive.masters):
+        archive.enter(master, "main")
+        for step in range(24):
+            delay = flush * (step == 12)
+            own_delay = delay * (rank == 3)
+            if own_delay:
+                archive.add(master, "BufferFlush", archive.now[master] + own_delay)
+            archive.call(master, "solve", lasts=100 + own_delay)
+            archive.enter(master, "MPI_Barrier")
+            archive.add(master, "MpiCollectiveBegin")
+            end = 0, archive.world, UNDEFINED, 0, 0
+            archive.add(master, "MpiCollectiveEnd", *end, after=1 + delay - own_delay)
+            archive.leave(master, "MPI_Barrier")
+        archive.leave(master, "main")
+    return archive.write(directory)
+
+
+def test_causes_iterations_and_comparisons_blame_the_flush(tmp_path):
+    flushed = stepping(tmp_path / "flushed", 1000)
+    result = analyze(flushed, jobs=1)
+    assert result.annotations["waits"]["causes"][0]["path"][-1] == FLUSH
+    assert [(one["kind"], one["ranks"], one["seconds"]) for one in result.findings] == [
+        ("measurement", [3], 1000)
+    ]
+    assert result.annotations["iterations"]["count"] == 24
+    changes = compare(stepping(tmp_path / "quiet", 0), flushed, jobs=1).findings
+    assert changes and "solve" not in [one["path"][-1] for one in changes]
 
 
 @pytest.mark.parametrize("reader", ["native", "otf2"])
