@@ -8,11 +8,11 @@ import shutil
 import signal
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from scorep_sigclust.errors import Interrupted, SigclustError
 from scorep_sigclust.paths import LocalScratch, writing
+from scorep_sigclust.records import dataclass
 
 Manifest = Callable[[Path], Collection[str] | None]
 """The relative paths that an earlier job wrote in a directory, or None if the directory is something else.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from scorep_sigclust.model.arrays import Ints
 from scorep_sigclust.model.classes import members
 from scorep_sigclust.model.result import Cluster
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,6 @@ Times can be compared only among ranks that run the same code.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from scorep_sigclust.clustering.quantities import mean
 from scorep_sigclust.clustering.table import LUMPED, Table
 from scorep_sigclust.model.arrays import Floats, Ints, Mask
 from scorep_sigclust.model.calltree import CallTree
+from scorep_sigclust.records import dataclass
 
 _IDLE_FACTOR = 4  # a cluster with this much less work than the median rank is idle
 

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from scorep_sigclust.model.arrays import Floats, Ints, Numbers
 from scorep_sigclust.model.profile import Slab
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.records import dataclass
 
 ERROR_METRICS = ("useful_time", "time", "visits", "bytes_sent")
 

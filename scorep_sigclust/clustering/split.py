@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from scorep_sigclust.clustering.gaps import LEAST_STEP, Divide, gaps, valleys
 from scorep_sigclust.clustering.quantities import Quantity, mean
 from scorep_sigclust.clustering.table import evenly
 from scorep_sigclust.model.arrays import Floats, Ints
+from scorep_sigclust.records import dataclass
 
 _SMALL_GROUP = 10  # fewer ranks borrow their idea of noise from other groups
 _TINY_GROUP = 6  # fewer wait even for the small ones

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +10,7 @@ from scorep_sigclust.clustering.levels import message_paths, partner_counts, pla
 from scorep_sigclust.clustering.table import LUMPED, Table, side_table
 from scorep_sigclust.model.arrays import Ints, Mask
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.records import dataclass
 
 # The numbers of partners from the corner inwards, without and with the diagonal ones.
 _STENCILS = ((1, 2), (2, 3, 4), (3, 5, 8), (3, 4, 5, 6), (6, 9, 13, 18), (7, 11, 17, 26))

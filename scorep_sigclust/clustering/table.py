@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from scorep_sigclust.errors import InputError
 from scorep_sigclust.model.arrays import Floats, Ints, Numbers
 from scorep_sigclust.model.profile import Slab
 from scorep_sigclust.model.run import Run, once_per_run
+from scorep_sigclust.records import dataclass
 
 TIME_CELLS = 1 << 25  # 128 MiB of float32
 SIDE_CELLS = 1 << 22  # for each other table

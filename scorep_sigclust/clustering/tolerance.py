@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import heapq
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
@@ -16,6 +15,7 @@ from scorep_sigclust.clustering.table import CROWD, Table, evenly, useful_times
 from scorep_sigclust.model.arrays import Floats, Ints
 from scorep_sigclust.model.result import Cluster
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.records import dataclass
 
 _SAMPLE = 512
 _POINTS, _MOST_SEARCHED = 768, 128  # more clusters than that come from halving

@@ -6,7 +6,6 @@ The shortest and the longest visit give the scatter between visits. Traces and S
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from statistics import NormalDist
 
@@ -16,6 +15,7 @@ from scorep_sigclust.clustering.gaps import LEAST_STEP, levels_under
 from scorep_sigclust.clustering.table import CROWD, SIDE_CELLS, Table, evenly, useful_times
 from scorep_sigclust.model.arrays import Floats, Ints
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.records import dataclass
 
 _FEWEST_VISITS = 5
 _LEAST_NOISE = 0.003  # no two cores are more alike

@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from scorep_sigclust.model.definitions import Metric
 from scorep_sigclust.model.profile import Profile
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.table import NameTree, Table
+from scorep_sigclust.records import dataclass
 
 TABLES_NAME, _INDEX = "tables.npz", "index.json"
 _LARGEST_HEADER = 1 << 22  # it names the columns; numpy's own limit is passed by some hundred

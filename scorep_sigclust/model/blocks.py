@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+
+from scorep_sigclust.records import dataclass
 
 
 @dataclass(frozen=True)

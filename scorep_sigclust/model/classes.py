@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 
 import numpy as np
 
 from scorep_sigclust.model.arrays import Ints
+from scorep_sigclust.records import dataclass
 
 
 @dataclass(eq=False)

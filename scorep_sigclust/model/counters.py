@@ -1,7 +1,8 @@
 """Counter pairs: which hardware events give a mean latency by Little's law."""
 
-from dataclasses import dataclass
 from typing import Any
+
+from scorep_sigclust.records import dataclass
 
 # Nearest to memory first: the order in which pairs are preferred. A plugin may name other levels.
 LEVELS = ("l3-miss", "l2-miss", "l1-miss", "load", "memory", "memory-queue")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 from scorep_sigclust.model.arrays import Ints, Rows
 from scorep_sigclust.model.definitions import Region
 from scorep_sigclust.native.rows import shared_row
+from scorep_sigclust.records import dataclass
 
 if TYPE_CHECKING:
     from scorep_sigclust.model.run import Run

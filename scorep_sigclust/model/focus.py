@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from scorep_sigclust.errors import UsageError
 from scorep_sigclust.model.arrays import Mask
 from scorep_sigclust.model.calltree import CallTree
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import printable, readable, shorten
 
 _MOST_SUGGESTIONS = 4

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from scorep_sigclust.model.arrays import Ints, Mask, Numbers, Rows
 from scorep_sigclust.model.profile import Profile
+from scorep_sigclust.records import dataclass
 
 
 def held_profile(profile: Profile) -> Profile:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 
 from scorep_sigclust.model.arrays import Floats, Ints, Mask, Numbers
 from scorep_sigclust.model.definitions import Metric
 from scorep_sigclust.model.profile import Slab
+from scorep_sigclust.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

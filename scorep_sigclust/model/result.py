@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -15,6 +15,7 @@ from scorep_sigclust.model.arrays import Floats, Ints
 from scorep_sigclust.model.products import Products
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.table import Table
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import count, format_ranks, name_ranks, shorten
 
 RESULT_FORMAT = 1

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from scorep_sigclust.errors import SigclustError
 from scorep_sigclust.model.arrays import Array, Ints
 from scorep_sigclust.model.calltree import CallTree
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import count
 
 if TYPE_CHECKING:

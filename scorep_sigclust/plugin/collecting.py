@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from scorep_sigclust.errors import InputError, Interrupted
 from scorep_sigclust.plugin.descriptors import Collector, Settings, Writer
 from scorep_sigclust.plugin.guards import blamed, describe_failure
 from scorep_sigclust.plugin.settings import configured
+from scorep_sigclust.records import dataclass
 
 if TYPE_CHECKING:
     from scorep_sigclust.model.events import CallBatch, EventBatch

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from scorep_sigclust.paths import LocalScratch
+from scorep_sigclust.records import dataclass
 
 if TYPE_CHECKING:
     from scorep_sigclust.engine import Engine

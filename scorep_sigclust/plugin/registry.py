@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
 from importlib.metadata import entry_points
 from typing import Any, Generic, TypeVar
 
@@ -15,6 +14,7 @@ from scorep_sigclust.model.counters import CounterPair
 from scorep_sigclust.plugin import descriptors, hookspecs
 from scorep_sigclust.plugin.settings import CORE_OPTIONS, names
 from scorep_sigclust.plugin.shapes import check_shape
+from scorep_sigclust.records import dataclass
 
 DISTRIBUTION = "scorep-sigclust"
 DISABLE_VARIABLE = "SCOREP_SIGCLUST_DISABLE"

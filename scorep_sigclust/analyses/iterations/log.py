@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -14,6 +14,7 @@ from scorep_sigclust.model.events import SPENT_ROW, CallBatch, Reading
 from scorep_sigclust.native import _core
 from scorep_sigclust.native.rows import shared_row
 from scorep_sigclust.plugin import Context
+from scorep_sigclust.records import dataclass
 
 DETAIL, MARK = 1024, 1 << 31  # PACE_DETAIL and PACE_MARK
 USE_ROW = shared_row("PaceUse", [("column", "u1"), ("band", "u1"), ("around", "?"), ("in_loop", "?")])

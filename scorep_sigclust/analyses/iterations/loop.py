@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from scorep_sigclust.model.definitions import Region
 from scorep_sigclust.model.edges import Edges
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.records import dataclass
 
 FEWEST_ITERATIONS, MOST_SAMPLES = 3, 8
 _MOST = 0.5  # of the window, which a loop has to cover

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
 
 from scorep_sigclust.analyses.iterations.loop import Loop
 from scorep_sigclust.model.arrays import Floats, Ints
+from scorep_sigclust.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)

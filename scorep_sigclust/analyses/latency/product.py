@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any
 
 from scorep_sigclust.model.result import Series, Summary
+from scorep_sigclust.records import dataclass
 
 if TYPE_CHECKING:
     from scorep_sigclust.analyses.latency.estimates.totals import Totals

@@ -1,10 +1,12 @@
 """Build a document from anchor.xml, or from CUBE3's single file, which also holds the values."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
+
+from scorep_sigclust.records import dataclass
 
 from .archive import Damage, Member
 from .document import (

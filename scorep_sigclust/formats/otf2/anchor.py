@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 import struct
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 
 from scorep_sigclust.errors import InputError
 from scorep_sigclust.formats.otf2.failures import damaged, reading
+from scorep_sigclust.records import dataclass
 
 MAGIC = b"OTF2\0"
 BYTE_ORDERS = {0x42: "<", 0x23: ">"}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, Literal
 
 from scorep_sigclust.formats.otf2 import schema
@@ -11,6 +11,7 @@ from scorep_sigclust.formats.otf2.definitions import Definitions
 from scorep_sigclust.formats.otf2.failures import damaged, past_limit
 from scorep_sigclust.model.definitions import Metric
 from scorep_sigclust.model.profile import BUILTIN_METRICS, HIDDEN_COLUMNS
+from scorep_sigclust.records import dataclass
 
 # In the order of COLUMN_... in native/fold/fold.h.
 FIXED_COLUMNS = (

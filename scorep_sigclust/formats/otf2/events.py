@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from scorep_sigclust.formats.otf2.failures import COPY_OR_SALVAGE, reading
 from scorep_sigclust.model.arrays import Rows
 from scorep_sigclust.model.events import EVENT_ROW, Kind
 from scorep_sigclust.native import _core
+from scorep_sigclust.records import dataclass
 
 BATCH_ROWS = 1 << 14
 ALL_EVENTS = 2**64 - 1

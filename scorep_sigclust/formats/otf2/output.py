@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from scorep_sigclust.formats.otf2.markers import MARKER_TYPES, marker_file, renu
 from scorep_sigclust.formats.otf2.records import chunk_size_for, encode_records, read_records, write_records
 from scorep_sigclust.formats.otf2.renumber import renumber
 from scorep_sigclust.formats.otf2.schema import LOCAL_RECORD_TYPES
+from scorep_sigclust.records import dataclass
 
 ANCHOR_NAME = "traces.otf2"  # some readers insist on it
 _DEFINITIONS, _FOLDER, _MARKERS = "traces.def", "traces", "traces.marker"

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections import namedtuple
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
+
+from scorep_sigclust.records import dataclass
 
 UNDEFINED = 2**32 - 1
 UNDEFINED_64 = 2**64 - 1

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from operator import methodcaller
 from typing import Any
@@ -20,6 +20,7 @@ from scorep_sigclust.model.result import Result
 from scorep_sigclust.outputs.cube import names
 from scorep_sigclust.plugin import Context, Offer
 from scorep_sigclust.plugin.steps import offered
+from scorep_sigclust.records import dataclass
 
 _DTYPES = {"uint64": "UINT64", "int64": "INT64", "float64": "DOUBLE", "min": "MINDOUBLE", "max": "MAXDOUBLE"}
 

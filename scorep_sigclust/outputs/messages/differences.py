@@ -8,7 +8,7 @@ from __future__ import annotations
 import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import zip_longest
 from typing import Any
 
@@ -28,6 +28,7 @@ from scorep_sigclust.outputs.messages.calls import (
     kind_mask,
 )
 from scorep_sigclust.outputs.messages.scripts import Span
+from scorep_sigclust.records import dataclass
 
 PARAMETERS = "parameters"
 """Not a signature level: `exact` without the polling calls, whose number is a matter of timing."""

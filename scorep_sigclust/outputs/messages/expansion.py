@@ -7,7 +7,7 @@ import math
 import operator
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,6 +28,7 @@ from scorep_sigclust.outputs.messages.merging import NOTHING, Location, Merger
 from scorep_sigclust.outputs.messages.scripts import Span
 from scorep_sigclust.outputs.messages.settling import PointFile, settle_points
 from scorep_sigclust.outputs.messages.store import Store, open_store
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.staging import Stage, staged
 from scorep_sigclust.text import seconds
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from scorep_sigclust.errors import InputError
@@ -16,6 +15,7 @@ from scorep_sigclust.outputs.messages.reduced import RUN_AGAIN
 from scorep_sigclust.outputs.messages.scripts import Span
 from scorep_sigclust.outputs.messages.store import Store
 from scorep_sigclust.readers.otf2.worker import MASTER, THREAD
+from scorep_sigclust.records import dataclass
 
 T = TypeVar("T")
 NOTHING = Span(-1, 0, 0, 0)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
 from scorep_sigclust.model.arrays import Ints
 from scorep_sigclust.model.definitions import System
+from scorep_sigclust.records import dataclass
 
 SCOREP_TOPOLOGY = "Process x Thread"  # in every Score-P run; it says nothing about the program
 LEAST_LINKS = 0.95  # of the links along each axis must carry messages

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from scorep_sigclust.model.arrays import Ints
 from scorep_sigclust.model.result import Cluster, Result
+from scorep_sigclust.records import dataclass
 
 MOST_GROUPS = 64
 COLOURS = 12  # the classes c0 to c11 in page.css; c0, the palest, is only for the largest cluster

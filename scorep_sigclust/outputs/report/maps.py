@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from itertools import starmap
 
 import numpy as np
@@ -15,6 +14,7 @@ from scorep_sigclust.model.run import Run
 from scorep_sigclust.outputs.report.elements import Content, Element, chip, tag
 from scorep_sigclust.outputs.report.grid import Grid
 from scorep_sigclust.outputs.report.groups import Group
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import count, shorten
 
 WIDTH, HEIGHT, LEAST_HEIGHT = 520, 440, 48  # pixels at full size

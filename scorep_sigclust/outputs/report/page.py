@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from scorep_sigclust.outputs.report.markup import markup
 from scorep_sigclust.paths import SUMMARY_NAME
 from scorep_sigclust.plugin import Context, Offer
 from scorep_sigclust.plugin.steps import offered
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import byte_size, count, name_ranks, seconds, shorten
 
 OPEN_FINDINGS, MOST_FINDINGS, LONGEST_LEAD, MOST_WARNINGS = 6, 50, 100, 50

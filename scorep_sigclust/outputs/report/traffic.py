@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from itertools import starmap
 
 import numpy as np
@@ -11,6 +10,7 @@ from scorep_sigclust.model.arrays import Floats, Ints
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.outputs.report.elements import Content, Element, chip, table, tag
 from scorep_sigclust.outputs.report.groups import Group
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import byte_size, count, percent
 
 MOST_PARTNERS = 32  # per rank on average; a 27-point stencil has 26

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import shutil
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -32,6 +32,7 @@ from scorep_sigclust.model.result import Result
 from scorep_sigclust.native import _core
 from scorep_sigclust.readers.otf2.origin import TraceOrigin
 from scorep_sigclust.readers.otf2.tasks import SMALLEST_TASK_BYTES
+from scorep_sigclust.records import dataclass
 
 _ABSOLUTE_NEXT, _ASYNCHRONOUS, _OTHER_METRIC, _DECIMAL, _ABSTRACT_RECORDER = 0x31, 2, 0, 1, 1
 

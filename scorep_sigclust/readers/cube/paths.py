@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from scorep_sigclust.formats.otf2.regions import as_mpi
 from scorep_sigclust.model.arrays import Ints
 from scorep_sigclust.model.calltree import COMMON_ROOT, VALUE_ROLE, CallTree
 from scorep_sigclust.model.definitions import Region
+from scorep_sigclust.records import dataclass
 
 # CUBE3 has neither paradigms nor roles, but OPARI's names say which construct a region is.
 _OPENMP_ROLES = {"ibarrier": "implicit barrier", "do": "loop", "for": "loop"}

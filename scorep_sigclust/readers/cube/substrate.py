@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +14,7 @@ from scorep_sigclust.model.classes import ClassTable
 from scorep_sigclust.model.definitions import mpi_call_name
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.readers.cube import CLASSES_FILE
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import name_ranks
 
 LEVELS = ("sequence", "pattern")

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
+
+from scorep_sigclust.records import dataclass
 
 if TYPE_CHECKING:
     from scorep_sigclust.formats.otf2.archive import Archive

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from scorep_sigclust.model.arrays import Ints
 from scorep_sigclust.readers.otf2.spill import narrowed
+from scorep_sigclust.records import dataclass
 
 STREAMS = ("script", "stamp")  # in the order of Fold.take_script
 COMPRESSION_LEVEL = 1

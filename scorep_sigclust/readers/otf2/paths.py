@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 import numpy as np
@@ -15,6 +14,7 @@ from scorep_sigclust.formats.otf2.tables import NODE_ROW
 from scorep_sigclust.model.arrays import Ints, Rows
 from scorep_sigclust.model.calltree import COMMON_ROOT, CallTree, Parameters
 from scorep_sigclust.model.definitions import Region
+from scorep_sigclust.records import dataclass
 
 REGION, PROGRAM, PARAMETER, THREADS, TASKS, KERNELS, FLUSH, OFF = range(
     8

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from scorep_sigclust.model.arrays import Array, Numbers
+from scorep_sigclust.records import dataclass
 
 
 @dataclass(eq=False)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from scorep_sigclust.formats.otf2.archive import LocationFiles
+from scorep_sigclust.records import dataclass
 
 WANTED_TASKS = 16  # every later pass pays per task, and the largest task is read in a blink
 SMALLEST_TASK_BYTES, LARGEST_TASK_BYTES = 4 << 20, 64 << 20

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -23,6 +23,7 @@ from scorep_sigclust.model.profile import (
 )
 from scorep_sigclust.model.run import TIMELINE_ROW
 from scorep_sigclust.readers.otf2.partial import Block, Partial
+from scorep_sigclust.records import dataclass
 
 
 def column_types(metrics: Sequence[Metric]) -> tuple[str, ...]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from scorep_sigclust.errors import InputError
 from scorep_sigclust.model.result import Cluster
 from scorep_sigclust.paths import SUMMARY_NAME, result_directory
 from scorep_sigclust.recording.second_run.survey import Baseline, Forecast
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import name_ranks
 
 PLAN_FORMAT, PLAN_NAME, COPY_IN_PLAN = 1, "plan.json", "earlier"

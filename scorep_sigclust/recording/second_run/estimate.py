@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from scorep_sigclust.recording.second_run.drift import changes, strays
 from scorep_sigclust.recording.second_run.earlier import Earlier
 from scorep_sigclust.recording.second_run.survey import Survey
 from scorep_sigclust.recording.second_run.weighting import weighted_run
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import count, name_ranks
 
 MOST_DRIFT_WARNINGS = 5

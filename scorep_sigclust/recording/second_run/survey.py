@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from scorep_sigclust.model.arrays import Ints, Mask, Numbers
 from scorep_sigclust.model.definitions import Region
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.records import dataclass
 
 _PROGRAM_PARADIGMS = frozenset({"compiler", "user"})
 _FILTERED_PARADIGMS = _PROGRAM_PARADIGMS | {"libwrap", "cuda", "hip", "kokkos"}

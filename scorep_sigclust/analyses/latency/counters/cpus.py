@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Container, Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 from scorep_sigclust.errors import UsageError
 from scorep_sigclust.model.counters import CounterPair
+from scorep_sigclust.records import dataclass
 
 PMU_DIRECTORY = Path("/sys/bus/event_source/devices")
 CACHES = Path("/sys/devices/system/cpu/cpu0/cache")

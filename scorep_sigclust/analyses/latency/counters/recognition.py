@@ -1,12 +1,13 @@
 """Find the counter pairs among the names that a run recorded."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 
 from scorep_sigclust.analyses.latency.counters.cpus import resolve_cpu
 from scorep_sigclust.analyses.latency.counters.spelling import Spelling, parse_spelling, raw_event
 from scorep_sigclust.errors import UsageError
 from scorep_sigclust.model.counters import LEVELS, CounterEvent, CounterPair, weighted_sum_text
+from scorep_sigclust.records import dataclass
 
 Weights = dict[int, float]
 """A linear combination of recorded counters: the weight of each, by its index among the names."""

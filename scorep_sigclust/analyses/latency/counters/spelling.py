@@ -1,10 +1,10 @@
 """Take a counter's name apart, however PAPI, libpfm4, Score-P or perf let the user spell it."""
 
 import re
-from dataclasses import dataclass
 from functools import cache
 
 from scorep_sigclust.analyses.latency.counters.cpus import cpu_of_prefix
+from scorep_sigclust.records import dataclass
 
 # Score-P reads hex digits up to the first other character, so users can append a label.
 _RAW = re.compile(r"r(?:0x)?([0-9a-f]{1,16})(?:[_-].*)?")

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from scorep_sigclust.analyses.latency.estimates.entries import heaviest
 from scorep_sigclust.analyses.latency.estimates.estimate import FEW_REQUESTS
 from scorep_sigclust.model.arrays import Floats, Ints, Mask
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.records import dataclass
 
 LEAST_WIDTH = math.log(1.08)  # latencies closer than this are the same
 _POINTS, _SLACK = 256, 5  # a phase may come this many points early or late

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from scorep_sigclust.analyses.latency.estimates.wording import time_lost_text
 from scorep_sigclust.model.arrays import Floats, Ints, Rows
 from scorep_sigclust.model.counters import CounterPair
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import name_ranks
 
 # The waiting that an episode has to add, as a share of a rank's: alone, or on several ranks at once.

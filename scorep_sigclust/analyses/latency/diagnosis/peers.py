@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -19,6 +18,7 @@ from scorep_sigclust.model.arrays import Floats, Ints, Mask
 from scorep_sigclust.model.classes import ClassTable
 from scorep_sigclust.model.counters import CounterPair
 from scorep_sigclust.model.run import LEVELS, Run
+from scorep_sigclust.records import dataclass
 
 MOST_CLASSES, MOST_PATHS = 256, 64
 REST = -1  # the path that stands for all paths without a place of their own

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from scorep_sigclust.analyses.latency.diagnosis.peers import REST, RankTable, ce
 from scorep_sigclust.analyses.latency.diagnosis.robust import distinct
 from scorep_sigclust.model.arrays import Array, Floats, Ints, Mask
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.records import dataclass
 
 TIME_BINS = 256
 _BLOCK_ROWS = 1 << 17

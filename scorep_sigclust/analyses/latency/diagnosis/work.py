@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from scorep_sigclust.analyses.latency.estimates.wording import short_name, time_
 from scorep_sigclust.model.arrays import Floats, Mask
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import name_ranks
 
 LEAST_SHARE = 0.02  # of a rank's useful time, or of its occupancy

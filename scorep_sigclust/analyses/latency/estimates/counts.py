@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from scorep_sigclust.model.arrays import Floats, Ints, Mask, Numbers
 from scorep_sigclust.model.metrics import RateCounts
 from scorep_sigclust.model.profile import Slab
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.records import dataclass
 
 _WRAPPED = 2.0**63
 

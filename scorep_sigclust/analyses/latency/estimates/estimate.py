@@ -1,10 +1,10 @@
 """Little's law on counter totals. Sum over visits, threads and ranks first: ratios do not add."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from scorep_sigclust.analyses.latency.counters.limits import Fault, latency_range, most_in_flight, parallelism
 from scorep_sigclust.analyses.latency.counters.recognition import PairMatch, Weights
+from scorep_sigclust.records import dataclass
 
 # Waits spread about as widely as their mean, so fewer requests leave the mean uncertain by over 3%.
 FEW_REQUESTS = 1000

@@ -1,11 +1,11 @@
 """What PAPI presets say about memory. None of it is a latency, and every label says so."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from scorep_sigclust.analyses.latency.counters.recognition import CYCLES, INSTRUCTIONS, RecordedCounters
 from scorep_sigclust.analyses.latency.estimates.estimate import is_count
 from scorep_sigclust.model.counters import CounterEvent
+from scorep_sigclust.records import dataclass
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -15,6 +15,7 @@ from scorep_sigclust.analyses.latency.estimates.counts import SlabCounts, add_by
 from scorep_sigclust.model.arrays import Array, Floats, Ints, Numbers, sums_by
 from scorep_sigclust.model.profile import Slab
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)
