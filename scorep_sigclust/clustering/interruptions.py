@@ -23,14 +23,14 @@ _AGREEING_DEVIATION = 0.1  # of the length
 
 def without_interruptions(run: Run, times: Table, over_threads: np.ufunc) -> Table:
     """Return `times` less the interruptions. `over_threads` is how `times` combines a rank's threads."""
-    if not {"visits", "min_time", "max_time"} <= run.profile.metrics.keys():
+    if not {"visits", "max_time"} <= run.profile.metrics.keys():
         return times
 
     def read(slab: Slab) -> Floats:
         by_rank: Floats = over_threads.reduceat(_surplus_of_longest_visit(run, slab), slab.first_rows, axis=0)
         return by_rank
 
-    surpluses = side_table(run, read, times.paths[times.paths != LUMPED])
+    surpluses = side_table(run, read, _paths_with_a_long_visit(run, times))
     steady = times
     for row, ranks, seconds in _interruptions(times, surpluses):
         if steady is times:
@@ -38,6 +38,18 @@ def without_interruptions(run: Run, times: Table, over_threads: np.ufunc) -> Tab
         steady.values[row, ranks] -= seconds
         steady.totals[ranks] -= np.minimum(seconds, steady.totals[ranks])
     return steady
+
+
+def _paths_with_a_long_visit(run: Run, times: Table) -> Ints:
+    """Return the much-visited paths whose longest visit matters on some rank. Most runs have few."""
+    found = np.zeros(len(run.tree), bool)
+    for slab in run.profile.slabs():
+        locations = slice(slab.locations.start, slab.locations.stop)
+        least = LEAST_SHARE * times.totals[run.system.location_ranks[locations], None]
+        found |= ((slab.values("max_time") > least) & (slab.values("visits") >= MANY_VISITS)).any(axis=0)
+    paths = times.paths[times.paths != LUMPED]
+    long_visited: Ints = paths[found[paths]]
+    return long_visited
 
 
 def _surplus_of_longest_visit(run: Run, slab: Slab) -> Floats:

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support.archives import Trace
+from support.archives import OPENMP, PARALLEL, Trace
 from support.clustering import partition, partition_of
 
 from scorep_sigclust import analyze
@@ -85,3 +85,16 @@ def test_an_interruption_is_seen_in_a_function_whose_other_ranks_wait_for_it(tmp
     result = analyze(archive.write(tmp_path / "trace"), tmp_path / "result", jobs=1)
     assert len(result.clusters) == len(analyze(result.output / "profile.cubex").clusters) == 1
     assert 5 in result.kept and result.representatives != [5]
+
+
+def test_an_interrupted_worker_thread_makes_no_cluster(tmp_path):
+    archive = Trace(8)
+    parallel = archive.region("!$omp parallel", OPENMP, PARALLEL)
+    for rank, master in enumerate(archive.masters):
+        for number, thread in enumerate([master, archive.location(rank)]):
+            archive.enter(thread, parallel)
+            for visit in range(64):
+                archive.call(thread, "compute", lasts=100 + 5000 * ((rank, number, visit) == (5, 1, 20)))
+            archive.leave(thread, parallel)
+        archive.call(master, "MPI_Barrier", lasts=5001)
+    assert len(analyze(archive.write(tmp_path), jobs=1).clusters) == 1
