@@ -12,6 +12,7 @@ import numpy as np
 
 from scorep_sigclust.model.arrays import Ints, Mask, Numbers
 from scorep_sigclust.model.definitions import DEVICE_PARADIGMS, Region
+from scorep_sigclust.text import readable
 
 Parameters = tuple[tuple[str, int | float | str], ...]
 
@@ -92,7 +93,8 @@ class CallTree:
         """The first path with these names from the root down. A collector's paths may lack the root."""
         node = 0
         for name in names[1:] if list(names[:1]) == [self.regions[0].name] else names:
-            node = self._children[node, name]
+            # The tree of a stored result has the names as its profile spells them.
+            node = self._children.get((node, name)) or self._children[node, readable(name)]
         return node
 
     @cached_property

@@ -72,3 +72,13 @@ def test_a_span_before_the_cut_can_be_compared_but_not_gated(runs):
     assert not comparison.runs[1]["cut_off"]
     with pytest.raises(UsageError, match="equally long in every run"):
         comparison.slower_than(5)
+
+
+@pytest.mark.parametrize("name", ["phase\t1", "a\nb", "bell\x07", "c1\x85", " padded\r", "\ufffe"])
+@pytest.mark.parametrize("write", [None, "profile"])
+def test_a_stored_result_equals_its_trace_whatever_its_names(tmp_path, name, write):
+    source = played(tmp_path / "run", 10, name=name)
+    stored = analyze(source, tmp_path / "out", write=write, jobs=1).output
+    for focus in (None, name):
+        comparison = compare(stored, source, jobs=1, focus=focus)
+        assert not comparison.findings and "Unshared" not in comparison.headlines
