@@ -25,6 +25,7 @@ _CAUSES = {
     "latency": ("lower memory latency", "higher memory latency"),
     "speed": ("faster calls", "slower calls"),
     "waiting": ("less waiting", "more waiting"),
+    "flushes": ("fewer buffer flushes", "more buffer flushes"),
     "function": ("removed function", "new function"),
 }
 
@@ -55,10 +56,24 @@ class Changes:
             old, new = float(before[ranks].mean()), float(after[ranks].mean())
             where = "many small call paths" if found else "many call paths"
             found.append(self._finding(0, ranks, old, new, _CAUSES["speed"][grew], where=where))
+        found += self._in_flushes()
         found, focus = [*found, *self._in_waiting(found)], self._sides[0].source.run.focus
         if focus and focus.end is not None:  # a slower run makes fewer calls in the same span
             return [one for one in found if one["cause"] not in _CAUSES["calls"]]
         return found
+
+    def _in_flushes(self) -> list[Finding]:
+        """Buffer flushes are one change, whichever functions they interrupt."""
+        columns = np.flatnonzero(self._tree.flushes[self._lineup.held])
+        before, after = (own[:, columns].sum(axis=1) for own in self._seconds)
+        grew = bool(after.max() > before.max())
+        steps = after - before if grew else before - after
+        if abs(after.max() - before.max()) < self._pair.least:
+            return []
+        ranks = np.flatnonzero(steps >= steps.max() / 2)
+        path = int(self._lineup.held[columns[self._seconds[grew][:, columns].sum(axis=0).argmax()]])
+        old, new = float(before[ranks].mean()), float(after[ranks].mean())
+        return [self._finding(path, ranks, old, new, _CAUSES["flushes"][grew], where="the measurement")]
 
     def _in_path(self, column: int) -> Iterator[Finding]:
         path, (before, after) = int(self._lineup.held[column]), (own[:, column] for own in self._seconds)
@@ -151,7 +166,8 @@ class Changes:
             left = sign * change - max(sign * busiest, work)
             # What even the last rank to arrive loses in a call is hardly waiting, so it comes first.
             calls = [
-                sign * own * ~self._tree.useful for own in (other.least - base.least, other.mean - base.mean)
+                sign * own * ~(self._tree.useful | self._tree.flushes)
+                for own in (other.least - base.least, other.mean - base.mean)
             ]
             for path, stake in share_out(left, [sign * caused, *calls], least).items():
                 if not self._tree.useful[path]:

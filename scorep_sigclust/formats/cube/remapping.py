@@ -122,6 +122,7 @@ _RULES = (
     ("mpi_point2point", "mpi", "point2point", ""),
     ("mpi_point2point", "mpi", "", "MPI_(Wait|Test|Start)(all|any|some)?"),
     ("mpi_management", "mpi", "", ""),
+    ("omp_taskwait", "openmp", "barrier", "..omp taskgroup.*"),  # OMPT gives it a barrier's role
     ("omp_ebarrier", "openmp", "barrier", ""),
     ("omp_ibarrier", "openmp", "implicit barrier", ""),
     ("omp_critical", "openmp", "critical|atomic", ""),

@@ -44,6 +44,7 @@ REGIONS = [
     ("omp_set_nest_lock", "openmp", "wrapper", f"{OMP_SYNC} omp_lock_api"),
     ("!$omp ordered", "openmp", "ordered", f"{OMP_SYNC} omp_ordered"),
     ("!$omp taskwait", "openmp", "taskwait", f"{OMP_SYNC} omp_taskwait"),
+    ("!$omp taskgroup @a.c:3", "openmp", "barrier", f"{OMP_SYNC} omp_taskwait"),
     ("!$omp flush", "openmp", "flush", "execution omp_time omp_flush"),
     ("pthread_join", "pthread", "thread wait", "execution pthread_time"),
     ("shmem_barrier_all", "shmem", "barrier", "execution shmem_time"),

@@ -119,7 +119,7 @@ def test_causes_iterations_and_comparisons_blame_the_flush(tmp_path):
     ]
     assert result.annotations["iterations"]["count"] == 24
     changes = compare(stepping(tmp_path / "quiet", 0), flushed, jobs=1).findings
-    assert changes and "solve" not in [one["path"][-1] for one in changes]
+    assert [(one["path"][-1], one["ranks"], one["seconds"]) for one in changes] == [(FLUSH, [3], 1000)]
 
 
 @pytest.mark.parametrize("reader", ["native", "otf2"])
