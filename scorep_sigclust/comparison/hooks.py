@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
-from scorep_sigclust.plugin import Command, hookimpl, lazy_command
+from scorep_sigclust.plugin import Command, hookimpl
+from scorep_sigclust.plugin.commands import BUILTIN_COMMANDS
 
 
 @hookimpl
-def sigclust_commands() -> Iterator[Command]:
-    about = "what changed between runs, and what stops scaling"
-    yield lazy_command("compare", about, f"{__package__}.command")
+def sigclust_commands() -> list[Command]:
+    return BUILTIN_COMMANDS["compare"]

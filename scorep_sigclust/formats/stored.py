@@ -117,15 +117,6 @@ class Summary(_Counts):
     files: list[str]
 
 
-class Listing(msgspec.Struct):
-    """The part of clusters.json, in any format, that says which files are ours."""
-
-    format: Any
-    clusters: Any
-    files: list[str]
-    nested_files: list[str] = []
-
-
 class ReducedTrace(TypedDict):
     id: int
     locations: list[tuple[int, int]]
@@ -207,10 +198,3 @@ def load_summary(directory: Path, definition: type = Summary) -> dict[str, Any]:
     except ValueError as error:
         raise InputError(f"{path}: is damaged ({error}); run the main job again") from None
     return summary
-
-
-def load_listing(directory: Path) -> Listing | None:
-    try:
-        return msgspec.convert(json.loads((directory / SUMMARY_NAME).read_bytes()), Listing)
-    except (OSError, ValueError, msgspec.ValidationError, RecursionError):
-        return None

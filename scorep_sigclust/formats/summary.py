@@ -26,13 +26,23 @@ def write_summary(summary: dict[str, Any], directory: Path, name: str = SUMMARY_
 
 def result_manifest(directory: Path) -> set[str] | None:
     """The paths that a main job wrote there, or None if the directory is something else."""
-    from scorep_sigclust.formats.stored import load_listing
-
-    if (listing := load_listing(directory)) is None:
+    try:
+        summary = json.loads((directory / SUMMARY_NAME).read_bytes())
+    except (OSError, ValueError, RecursionError):
         return None
-    files, nested = {SUMMARY_NAME, *listing.files}, set(listing.nested_files)
+    # Any format will do, and loading the schemas of formats/stored.py would slow every job with --force.
+    if not (isinstance(summary, dict) and {"format", "clusters", "files"} <= summary.keys()):
+        return None
+    listed, listed_nested = summary["files"], summary.get("nested_files", [])
+    if not (_are_names(listed) and _are_names(listed_nested)):
+        return None
+    files, nested = {SUMMARY_NAME, *listed}, set(listed_nested)
     from scorep_sigclust.formats.otf2.output import ANCHOR_NAME, ARCHIVE_ENTRIES, archive_manifest
 
     others = files - ARCHIVE_ENTRIES if ANCHOR_NAME in files else files
     archive = archive_manifest(directory, files) if ANCHOR_NAME in files else set()
     return others | archive | (nested or {f"{name}/*" for name in others})
+
+
+def _are_names(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(name, str) for name in value)

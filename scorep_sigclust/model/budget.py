@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from scorep_sigclust.model.arrays import Floats, Ints, Mask
 from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.model.profile import FORK_JOIN, Slab
 from scorep_sigclust.model.run import Run, once_per_run
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import seconds
 
 HELPER_SHARE = 0.05  # of the work of its rank's busiest thread

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
@@ -12,6 +11,7 @@ import numpy as np
 
 from scorep_sigclust.model.arrays import Ints, Mask, Numbers
 from scorep_sigclust.model.definitions import DEVICE_PARADIGMS, Region
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import readable
 
 Parameters = tuple[tuple[str, int | float | str], ...]

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from typing import Literal
 
 import numpy as np
 
 from scorep_sigclust.model.arrays import Ints
+from scorep_sigclust.records import dataclass
 
 LocationKind = Literal["thread", "gpu", "metric"]
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from scorep_sigclust.model.definitions import System, SystemNode
+from scorep_sigclust.records import dataclass
 
 DEVICE_ATTRIBUTE = "sigclust::device"  # of a stream in profile.cubex
 

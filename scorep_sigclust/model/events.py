@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass  # batches are many, and its methods are the quicker ones
 from enum import IntEnum
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,7 +11,6 @@ from typing import TYPE_CHECKING
 from scorep_sigclust.model.arrays import Ints, Rows
 from scorep_sigclust.model.definitions import Region
 from scorep_sigclust.native.rows import shared_row
-from scorep_sigclust.records import dataclass
 
 if TYPE_CHECKING:
     from scorep_sigclust.model.run import Run

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import field
 from functools import cached_property
-from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -116,6 +115,8 @@ class Result:
         return ", ".join(count(size, noun) for noun, size in sizes.items())
 
     def _repr_html_(self) -> str:
+        from html import escape
+
         def row(*cells: object, tag: str = "td") -> str:
             shown = (f'<{tag} style="text-align:left">{escape(str(cell))}</{tag}>' for cell in cells)
             return f"<tr>{''.join(shown)}</tr>"

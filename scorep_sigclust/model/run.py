@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property, partial, wraps
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -22,6 +22,7 @@ from scorep_sigclust.model.profile import Profile, Slab
 from scorep_sigclust.model.time_error import supports_waits
 from scorep_sigclust.model.window import Window
 from scorep_sigclust.native.rows import shared_row
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import count, shorten
 
 T = TypeVar("T")

@@ -12,6 +12,7 @@ import pluggy
 from scorep_sigclust.errors import SigclustError, UsageError
 from scorep_sigclust.model.counters import CounterPair
 from scorep_sigclust.plugin import descriptors, hookspecs
+from scorep_sigclust.plugin.commands import BUILTIN_COMMANDS
 from scorep_sigclust.plugin.settings import CORE_OPTIONS, names
 from scorep_sigclust.plugin.shapes import check_shape
 from scorep_sigclust.records import dataclass
@@ -133,9 +134,8 @@ class Registry:
                 else:
                     self._add(origin, offered)
             elif origin.builtin:  # leaving a step out of every job does not take its commands away
-                for catalogue, command in self._ask(load()):
-                    if catalogue is self.commands:
-                        catalogue.add(command.name, command, origin)
+                for command in BUILTIN_COMMANDS.get(origin.plugin, ()):
+                    self.commands.add(command.name, command, origin)
         for plugin in plugins:
             name = getattr(plugin, "__name__", type(plugin).__name__)
             self._add(Origin(name, "local", getattr(plugin, "__version__", "")), self._ask(plugin))

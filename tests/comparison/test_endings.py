@@ -74,7 +74,7 @@ def test_a_span_before_the_cut_can_be_compared_but_not_gated(runs):
         comparison.slower_than(5)
 
 
-@pytest.mark.parametrize("name", ["phase\t1", "a\nb", "bell\x07", "c1\x85", " padded\r", "\ufffe"])
+@pytest.mark.parametrize("name", ["phase\t1", "a\nb", "bell\x07", "c1\x9b", " padded\r", "\ufffe"])
 @pytest.mark.parametrize("write", [None, "profile"])
 def test_a_stored_result_equals_its_trace_whatever_its_names(tmp_path, name, write):
     source = played(tmp_path / "run", 10, name=name)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from scorep_sigclust.analyses.efficiency.devices import device_efficiency, used_
 from scorep_sigclust.model.arrays import Ints
 from scorep_sigclust.model.budget import Budget, time_budget, worker_weights
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import name_ranks, percent, seconds
 
 FIGURES = ("load_balance", "communication", "parallel")

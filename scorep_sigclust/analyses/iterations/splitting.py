@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
@@ -26,6 +25,7 @@ from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.waiting import Waiting, WaitKind
 from scorep_sigclust.native import _core
 from scorep_sigclust.plugin import Context
+from scorep_sigclust.records import dataclass
 
 MOST_GROUPS, TIME_BINS = 64, 240
 USEFUL, MPI, WAITING, WHOLE = range(4)  # the last axis of the sums; waiting is a part of MPI

@@ -15,7 +15,8 @@ from scorep_sigclust.model.metrics import RateCounts, Ratio, StoredMetric
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.table import Table
-from scorep_sigclust.plugin import Analysis, Command, Context, Offer, Option, Rate, hookimpl, lazy_command
+from scorep_sigclust.plugin import Analysis, Command, Context, Offer, Option, Rate, hookimpl
+from scorep_sigclust.plugin.commands import BUILTIN_COMMANDS
 
 
 @hookimpl
@@ -67,9 +68,8 @@ def sigclust_sections() -> Iterator[Offer]:
 
 
 @hookimpl
-def sigclust_commands() -> Iterator[Command]:
-    about = "counters to record, a live estimate, and a timed check"
-    yield lazy_command("latency", about, f"{__package__}.live.command")
+def sigclust_commands() -> list[Command]:
+    return BUILTIN_COMMANDS["latency"]
 
 
 def _weights(names: Sequence[str], context: Context) -> dict[str, tuple[float, float]]:

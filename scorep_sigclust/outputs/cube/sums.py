@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from scorep_sigclust.model.profile import Slab
 from scorep_sigclust.model.result import Cluster, Result
 from scorep_sigclust.outputs.cube import names
 from scorep_sigclust.outputs.cube.columns import Column, Columns
+from scorep_sigclust.records import dataclass
 
 _COMBINE = {"sum": np.add, "min": np.minimum, "max": np.maximum}
 

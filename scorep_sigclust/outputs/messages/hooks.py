@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scorep_sigclust.model.result import Result, Summary
-from scorep_sigclust.plugin import Command, Context, Offer, Option, Writer, hookimpl, lazy_command
+from scorep_sigclust.plugin import Command, Context, Offer, Option, Writer, hookimpl
+from scorep_sigclust.plugin.commands import BUILTIN_COMMANDS
 from scorep_sigclust.plugin.settings import duration
 from scorep_sigclust.readers.otf2.origin import OwnEvents, TraceOrigin
 
@@ -33,12 +34,8 @@ def sigclust_summaries() -> Iterator[Offer]:
 
 
 @hookimpl
-def sigclust_commands() -> Iterator[Command]:
-    yield lazy_command("explain", "why ranks fall into different classes", f"{__package__}.explain_command")
-    yield lazy_command(
-        "expand", "rebuild a trace of all ranks from a result", f"{__package__}.expand_command"
-    )
-    yield lazy_command("verify", "hold a result against the full trace", f"{__package__}.verify_command")
+def sigclust_commands() -> list[Command]:
+    return BUILTIN_COMMANDS["messages"]
 
 
 @hookimpl

@@ -5,7 +5,6 @@ from __future__ import annotations
 import operator
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from scorep_sigclust.model.devices import DEVICE_ROW, find_devices
 from scorep_sigclust.model.events import Kind
 from scorep_sigclust.readers.otf2.partial import Block
 from scorep_sigclust.readers.otf2.tasks import rank_bytes
+from scorep_sigclust.records import dataclass
 
 _COPY_BEGINS, _COPY_ENDS = (Kind.RMA_PUT, Kind.RMA_GET), (49, 50)  # blocking and non-blocking completion
 _ACTIVITIES = ("kernels", "nccl", "copies")  # where they overlap, the time is that of the first

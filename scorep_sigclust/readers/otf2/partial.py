@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from scorep_sigclust.model.classes import ClassTable
 from scorep_sigclust.plugin import Collector
 from scorep_sigclust.readers.otf2.packing import Packed
 from scorep_sigclust.readers.otf2.spill import Spill
+from scorep_sigclust.records import dataclass
 
 
 @dataclass(eq=False)

@@ -8,7 +8,6 @@ given.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +16,7 @@ from scorep_sigclust.errors import InputError
 from scorep_sigclust.model.arrays import Ints
 from scorep_sigclust.readers.otf2.focusing import LAST_TICK
 from scorep_sigclust.readers.otf2.partial import Block, Partial
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import name_ranks
 
 

@@ -6,7 +6,7 @@ import os
 import pickle
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,7 @@ from scorep_sigclust.readers.otf2.partial import Block, Oddity, Partial
 from scorep_sigclust.readers.otf2.paths import PathNames
 from scorep_sigclust.readers.otf2.spill import Spill, narrowed
 from scorep_sigclust.readers.otf2.tasks import Task
+from scorep_sigclust.records import dataclass
 
 MASTER, THREAD = 0, 1  # LocationKind in native/fold/fold.h; devices and metrics have OTF2's numbers
 USUAL_EVENT_BYTES = 12  # a timestamp and an Enter; near enough for the progress bar

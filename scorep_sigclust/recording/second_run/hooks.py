@@ -20,8 +20,8 @@ from scorep_sigclust.plugin import (
     Source,
     find_input,
     hookimpl,
-    lazy_command,
 )
+from scorep_sigclust.plugin.commands import BUILTIN_COMMANDS
 from scorep_sigclust.plugin.settings import flag
 from scorep_sigclust.recording.second_run.earlier import load_earlier
 from scorep_sigclust.recording.second_run.estimate import SecondRun, estimate_run
@@ -59,9 +59,8 @@ def sigclust_summaries() -> Iterator[Offer]:
 
 
 @hookimpl
-def sigclust_commands() -> Iterator[Command]:
-    about = "set up a second run that records only the kept ranks"
-    yield lazy_command("plan", about, f"{__package__}.command")
+def sigclust_commands() -> list[Command]:
+    return BUILTIN_COMMANDS["second-run"]
 
 
 def _find(path: Path, settings: Settings) -> Path | None:

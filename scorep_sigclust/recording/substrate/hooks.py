@@ -1,11 +1,9 @@
 """The `substrate` command."""
 
-from collections.abc import Iterator
-
-from scorep_sigclust.plugin import Command, hookimpl, lazy_command
+from scorep_sigclust.plugin import Command, hookimpl
+from scorep_sigclust.plugin.commands import BUILTIN_COMMANDS
 
 
 @hookimpl
-def sigclust_commands() -> Iterator[Command]:
-    summary = "build the Score-P plugin that clusters during the run"
-    yield lazy_command("substrate", summary, f"{__package__}.command")
+def sigclust_commands() -> list[Command]:
+    return BUILTIN_COMMANDS["substrate"]
