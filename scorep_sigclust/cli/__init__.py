@@ -17,6 +17,8 @@ from scorep_sigclust.plugin import Registry
 from scorep_sigclust.plugin.guards import blamed
 from scorep_sigclust.text import printable
 
+_REUSED_BYTES = 16 << 20
+
 
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
@@ -24,6 +26,9 @@ def main(arguments: list[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Definitions are many long-lived objects, which the default threshold would scan again and again.
     gc.set_threshold(200_000, 50, 100)
+    # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise most arrays would
+    # get fresh pages from the kernel, each with a fault.
+    bytes(_REUSED_BYTES)
     atexit.register(gc.freeze)  # the collections at exit would take a fifth of a short job
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

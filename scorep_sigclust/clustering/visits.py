@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import cached_property
-from statistics import NormalDist
 
 import numpy as np
 
@@ -96,4 +95,6 @@ class Visits:
 
 def _usual_range(count: float) -> float:
     """From the least to the greatest of so many normal values, in standard deviations, after Blom."""
+    from statistics import NormalDist  # slow to import, and few jobs come here
+
     return -2 * NormalDist().inv_cdf(0.625 / (count + 0.25))

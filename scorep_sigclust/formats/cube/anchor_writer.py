@@ -9,7 +9,18 @@ from lxml import etree
 
 from scorep_sigclust.text import readable
 
-from .document import NO_PARENT, CallNode, Document, Metric, Region, SystemNode, Topology, walk_metrics
+from .document import (
+    NO_PARENT,
+    CallNode,
+    Document,
+    Location,
+    LocationGroup,
+    Metric,
+    Region,
+    SystemNode,
+    Topology,
+    walk_metrics,
+)
 from .trees import preorder
 
 Element = etree._Element
@@ -163,22 +174,19 @@ def _system_node_element(number: int, node: SystemNode) -> Element:
     return element
 
 
-class _RankedElement:
-    """One group or location element, filled in anew for each: building a million elements takes seconds."""
-
-    def __init__(self, tag: str, types: Mapping[str, str]) -> None:
-        self._element = etree.Element(tag)
-        self._name, self._rank, self._type = (_add(self._element, t, "") for t in ("name", "rank", "type"))
-        self._types = types
-
-    def fill(self, number: int, name: str, rank: int, kind: str, attributes: Mapping[str, str]) -> Element:
-        if kind not in self._types:
-            raise ValueError(f"{name!r} has the type {kind!r}; choose from {', '.join(self._types)}")
-        self._element.set("Id", str(number))
-        self._name.text, self._rank.text, self._type.text = readable(name), str(rank), self._types[kind]
-        del self._element[3:]
-        _add_attributes(self._element, attributes)
-        return self._element
+def _ranked_start(tag: str, number: int, item: Location | LocationGroup, types: Mapping[str, str]) -> bytes:
+    """A group or location without its end tag. For a million of them, lxml would take many seconds."""
+    if item.kind not in types:
+        raise ValueError(f"{item.name!r} has the type {item.kind!r}; choose from {', '.join(types)}")
+    name = readable(item.name).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    start = (
+        f'<{tag} Id="{number}"><name>{name}</name><rank>{item.rank:d}</rank><type>{types[item.kind]}</type>'
+    )
+    if not item.attributes:
+        return start.encode()
+    holder = etree.Element(tag)
+    _add_attributes(holder, item.attributes)
+    return start.encode() + b"".join(etree.tostring(child, encoding="utf-8") for child in holder)
 
 
 def _system_chunks(document: Document, location_ids: dict[int, int]) -> Iterator[bytes]:
@@ -189,8 +197,6 @@ def _system_chunks(document: Document, location_ids: dict[int, int]) -> Iterator
         if not locations_of[group]:
             groups_of[document.groups[group].node].append(group)
         locations_of[group].append(index)
-    group_element = _RankedElement("locationgroup", GROUP_TYPES)
-    location_element = _RankedElement("location", LOCATION_TYPES)
 
     def items() -> Iterator[tuple[int, Element | bytes]]:
         # CubeLib numbers nodes and groups in document order, whatever the file says; so do we.
@@ -199,17 +205,12 @@ def _system_chunks(document: Document, location_ids: dict[int, int]) -> Iterator
             yield depth, _system_node_element(node_id, document.system_nodes[node])
             for index in groups_of[node]:
                 group = document.groups[index]
-                yield (
-                    depth + 1,
-                    group_element.fill(group_id, group.name, group.rank, group.kind, group.attributes),
-                )
-                group_id += 1
+                parts = [_ranked_start("locationgroup", group_id, group, GROUP_TYPES), b"\n"]
                 for member in locations_of[index]:
-                    place = document.locations[member]
-                    element = location_element.fill(
-                        location_ids[member], place.name, place.rank, place.kind, place.attributes
-                    )
-                    yield depth + 2, _serialise(element)
+                    place, number = document.locations[member], location_ids[member]
+                    parts += _ranked_start("location", number, place, LOCATION_TYPES), b"</location>\n"
+                yield depth + 1, b"".join(parts) + b"</locationgroup>\n"
+                group_id += 1
 
     return nest(items())
 
@@ -223,11 +224,9 @@ def _topology_chunks(topology: Topology, location_ids: dict[int, int]) -> Iterat
                 cart, "dim", name=readable(dimension.name), size=str(dimension.size), periodic=periodic
             )
         yield 0, cart
-        coord = etree.Element("coord")
         for location, cell in topology.coordinates.items():
-            coord.set("locId", str(location_ids[location]))
-            coord.text = " ".join(map(str, cell))
-            yield 1, _serialise(coord)
+            numbers = " ".join([f"{coordinate:d}" for coordinate in cell])
+            yield 1, f'<coord locId="{location_ids[location]}">{numbers}</coord>\n'.encode()
 
     return nest(items())
 
