@@ -1,4 +1,4 @@
-"""Puts sends before their receives across all ranks, a slice of time at once. See native/messages/causality.h."""
+"""Puts sends before their receives, a slice of time at once. See native/messages/causality.h."""
 
 from __future__ import annotations
 

@@ -16,9 +16,8 @@ from scorep_sigclust.model.calltree import COMMON_ROOT, CallTree, Parameters
 from scorep_sigclust.model.definitions import Region
 from scorep_sigclust.records import dataclass
 
-REGION, PROGRAM, PARAMETER, THREADS, TASKS, KERNELS, FLUSH, OFF = range(
-    8
-)  # LabelKind in native/fold/calltree.h
+# LabelKind in native/fold/calltree.h
+REGION, PROGRAM, PARAMETER, THREADS, TASKS, KERNELS, FLUSH, OFF = range(8)
 ANY_ROOT, OWN_ROOT, MAX_CALL_PATHS = UNDEFINED, UNDEFINED_64, 1_000_000  # also as there
 
 
