@@ -79,9 +79,9 @@ class Mark:
 
 @dataclass(frozen=True)
 class BandChart:
-    """A band per cluster. In each of equal steps of time it has up to three shares, which are stacked."""
+    """A band per cluster or name. In each of equal steps of time it has up to four stacked shares."""
 
-    shares: Mapping[int, Sequence[Sequence[float]]]
+    shares: Mapping[int | str, Sequence[Sequence[float]]]
     labels: Sequence[str]  # of the shares
     seconds: float
     marks: Sequence[Mark] = ()

@@ -14,8 +14,14 @@ DEVICE_ATTRIBUTE = "sigclust::device"  # of a stream in profile.cubex
 
 # One row per device, in the order of find_devices(), for the window. The times are seconds, and do not
 # overlap: the device computed (`kernels`), or else ran a communication kernel (`nccl`), or else copied.
+# `course` has the shares of those three, out of FULL_SHARE, in equal steps from `first` to `last`. These are
+# the seconds from the run's first event at which the device begins and ends its work, in the window or not.
+COURSE_STEPS, FULL_SHARE = 480, 255
 DEVICE_ROW = np.dtype(
-    [("kernels", "f8"), ("nccl", "f8"), ("copies", "f8"), ("bytes_in", "u8"), ("bytes_out", "u8")]
+    [
+        *(("kernels", "f8"), ("nccl", "f8"), ("copies", "f8"), ("bytes_in", "u8"), ("bytes_out", "u8")),
+        *(("first", "f8"), ("last", "f8"), ("course", "u1", (COURSE_STEPS, 3))),
+    ]
 )
 
 _DEFAULT_STREAM_NAME = re.compile(r"(.*\[[0-9]+):[0-9]+\]")  # as in CUDA[device:stream]

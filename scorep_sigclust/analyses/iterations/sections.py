@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from scorep_sigclust.analyses.iterations.device_bands import device_bands
 from scorep_sigclust.analyses.iterations.product import Course, Iterations, Timeline
+from scorep_sigclust.analyses.iterations.splitting import TIME_BINS
 from scorep_sigclust.analyses.iterations.summary import headline, listed
 from scorep_sigclust.model.arrays import Floats
 from scorep_sigclust.model.blocks import (
@@ -43,6 +45,7 @@ def timeline_section(result: Result, context: Context) -> Iterator[Block]:
         f"and the time of that finding; it is dotted if the finding has no date.{rest}",
         soft=True,
     )
+    yield from device_bands(result.run, timeline, TIME_BINS)
 
 
 def _largest(result: Result, clusters: list[int], most: int) -> list[int]:

@@ -34,14 +34,18 @@ def band_chart(chart: blocks.BandChart, groups: Mapping[int, Group]) -> blocks.H
             "p.mark" if mark.span else "p.mark.undated", tag("b", mark.label), style=style, title=mark.text
         )
 
-    def row(group: Group) -> Content:
-        tops = zip(*(accumulate(parts) for parts in chart.shares[group.number]), strict=True)
+    def row(key: int | str) -> Content:
+        tops = zip(*(accumulate(parts) for parts in chart.shares[key]), strict=True)
         areas = [tag(f"path.band{n}", d=f"{_steps(top, 1, 1)}V{HEIGHT}H0") for n, top in enumerate(tops)]
-        canvas = _canvas(f"Cluster {group.label} over time", reversed(areas))  # the tallest lies behind
-        name = tag("span", chip(group), " ", tag("small", count(len(group.ranks), "rank")))
-        return name, tag("div", canvas, (line(mark) for mark in chart.marks if mark.cluster == group.number))
+        if isinstance(key, str):
+            title, name = key, tag("small", key, title=key)
+        else:
+            title = f"Cluster {groups[key].label}"
+            name = tag("span", chip(groups[key]), " ", tag("small", count(len(groups[key].ranks), "rank")))
+        canvas = _canvas(f"{title} over time", reversed(areas))  # the tallest lies behind
+        return name, tag("div", canvas, (line(mark) for mark in chart.marks if mark.cluster == key))
 
-    rows = (row(groups[cluster]) for cluster in chart.shares if cluster in groups)
+    rows = (row(key) for key in chart.shares if isinstance(key, str) or key in groups)
     return html(
         tag("p.legend", ((tag(f"i.band{n}"), f"{label} ") for n, label in enumerate(chart.labels) if label)),
         tag("div.bands", rows, tag("span"), _time_axis(chart.seconds)),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -16,15 +16,16 @@ from scorep_sigclust.formats.otf2.failures import DamagedFile
 from scorep_sigclust.model.arrays import Ints, Mask, Rows
 from scorep_sigclust.model.calltree import is_overhead
 from scorep_sigclust.model.definitions import System
-from scorep_sigclust.model.devices import DEVICE_ROW, find_devices
+from scorep_sigclust.model.devices import COURSE_STEPS, DEVICE_ROW, FULL_SHARE, find_devices
 from scorep_sigclust.model.events import Kind
-from scorep_sigclust.readers.otf2.partial import Block
+from scorep_sigclust.readers.otf2.partial import Partial
 from scorep_sigclust.readers.otf2.tasks import rank_bytes
 from scorep_sigclust.records import dataclass
 
 _COPY_BEGINS, _COPY_ENDS = (Kind.RMA_PUT, Kind.RMA_GET), (49, 50)  # blocking and non-blocking completion
 _ACTIVITIES = ("kernels", "nccl", "copies")  # where they overlap, the time is that of the first
-_CHANGE = np.dtype([("time", "u8"), *((name, "i1") for name in _ACTIVITIES)])  # +1 begins one, -1 ends it
+# +1 begins an activity, and -1 ends it. `inside` is the time, moved into the window of the stream's rank.
+_CHANGE = np.dtype([("time", "u8"), ("inside", "u8"), *((name, "i1") for name in _ACTIVITIES)])
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,13 @@ class _Device:
     own_peers: list[tuple[int, int]]  # the RMA window and the peer by which a record names one of `streams`
 
 
-def device_times(archive: Archive, system: System, blocks: Sequence[Block], engine: Engine) -> Rows:
+def device_times(archive: Archive, system: System, partial: Partial, engine: Engine) -> Rows:
     """Return DEVICE_ROW. The streams are read once more for it, device by device."""
     found = find_devices(system)
     if not found:
         return np.empty(0, DEVICE_ROW)
     files = [location for own in archive.location_files for location in own]
-    windows = np.concatenate([block.spill["windows"] for block in blocks]).reshape(-1, 2)
+    windows = np.concatenate([block.spill["windows"] for block in partial.blocks]).reshape(-1, 2)
     peers = _stream_peers(archive)
     devices = []
     for device in found:
@@ -54,6 +55,7 @@ def device_times(archive: Archive, system: System, blocks: Sequence[Block], engi
         np.array([number for number, region in regions.items() if not is_overhead(region)], np.uint64),
         np.array([number for number, region in regions.items() if region.is_communication_kernel], np.uint64),
         archive.definitions.clock.resolution,
+        partial.first_time,
     )
     sizes = [rank_bytes(device.streams) for device in devices]
     return np.concatenate(engine.reduce(reader, devices, operator.iadd, sizes, "reading GPU streams"))
@@ -82,6 +84,7 @@ class _DeviceReader:
     computing: Ints  # region ids
     communicating: Ints
     ticks_per_second: int
+    first_tick: int
 
     def __call__(self, device: _Device) -> list[Rows]:
         row = np.zeros(1, DEVICE_ROW)
@@ -94,13 +97,23 @@ class _DeviceReader:
                 row["bytes_out"] += _copied_bytes(inside, Kind.RMA_PUT, device)
 
         changes = np.concatenate(parts)
-        changes = changes[changes["time"].argsort(kind="stable")]
-        spans = np.diff(changes["time"])
-        for name in _ACTIVITIES:
-            going_on = changes[name].cumsum()[:-1] > 0
-            row[name] = spans[going_on].sum() / self.ticks_per_second
-            spans[going_on] = 0
+        if len(changes):
+            _, ticks = _ticks_by_activity(changes, "inside")
+            for name, own in zip(_ACTIVITIES, ticks, strict=True):
+                row[name] = own.sum() / self.ticks_per_second
+            self._add_course(row, changes)
         return [row]
+
+    def _add_course(self, row: Rows, changes: Rows) -> None:
+        times, ticks = _ticks_by_activity(changes, "time")
+        row["first"], row["last"] = (
+            (int(time) - self.first_tick) / self.ticks_per_second for time in times[[0, -1]]
+        )
+        if length := int(times[-1] - times[0]):
+            edges = np.linspace(0, length, COURSE_STEPS + 1)
+            for place, own in enumerate(ticks):
+                reached = np.interp(edges, times - times[0], np.append(0, own.cumsum()))
+                row["course"][0, :, place] = np.rint(FULL_SHARE * np.diff(reached) / np.diff(edges))
 
     def _batches(self, stream: LocationFiles) -> Iterator[Rows]:
         with suppress(DamagedFile):  # the fold has reported it
@@ -110,12 +123,23 @@ class _DeviceReader:
         kinds, regions = events["kind"], events["fields"][:, 0]
         calls = _steps(kinds == Kind.ENTER, kinds == Kind.LEAVE)
         changes = np.zeros(len(events), _CHANGE)
-        changes["time"] = events["time"].clip(np.uint64(start), np.uint64(end))
+        changes["time"] = events["time"]
+        changes["inside"] = events["time"].clip(np.uint64(start), np.uint64(end))
         changes["kernels"] = calls * np.isin(regions, self.computing)
         changes["nccl"] = calls * np.isin(regions, self.communicating)
         changes["copies"] = _steps(np.isin(kinds, _COPY_BEGINS), np.isin(kinds, _COPY_ENDS))
         found: Rows = changes[(changes["kernels"] | changes["nccl"] | changes["copies"]) != 0]
         return found
+
+
+def _ticks_by_activity(changes: Rows, clock: str) -> tuple[Ints, list[Ints]]:
+    """Return the ascending times of the changes, and each activity's ticks from one to the next."""
+    changes = changes[changes[clock].argsort(kind="stable")]
+    spans, ticks = np.diff(changes[clock]), []
+    for name in _ACTIVITIES:
+        ticks.append(spans * (changes[name].cumsum()[:-1] > 0))
+        spans -= ticks[-1]
+    return changes[clock], ticks
 
 
 def _steps(begins: Mask, ends: Mask) -> Ints:

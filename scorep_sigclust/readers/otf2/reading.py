@@ -54,7 +54,7 @@ def read_trace(path: Path, context: Context) -> Run:
         partial = context.engine.reduce(worker, tasks, merge, sizes, "reading again")
     run, paths = assemble(archive, system, worker.table_rows, partial, worker.time_step)
     run.warnings += corrections.warnings
-    run.device_times = device_times(archive, system, partial.blocks, context.engine)
+    run.device_times = device_times(archive, system, partial, context.engine)
     if focus and not focus.region:
         check_span(focus, partial, archive.definitions.clock.resolution)
         run = replace(run, focus=focus)

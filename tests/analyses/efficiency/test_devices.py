@@ -1,10 +1,13 @@
 """GPUs as Score-P 8 and later define them: a stream in a context, under a node for its device."""
 
 import _otf2
+import numpy as np
 import pytest
 from support.archives import CUDA, RANK_LOCATIONS, STREAM, WRAPPER, Trace
 
 from scorep_sigclust import analyze
+from scorep_sigclust.analyses.iterations.sections import timeline_section
+from scorep_sigclust.model.blocks import BandChart
 
 KERNEL, ACCELERATOR, STRING = 40, 2, 11
 NCCL_NAMES = [
@@ -132,3 +135,34 @@ def test_openmp_target_waits_for_its_kernel(tmp_path):
     archive.call(stream, kernel, after=50, lasts=50)
     efficiency = analyze(archive.write(tmp_path), jobs=1).annotations["efficiency"]
     assert efficiency["gpu"]["parallel"] == efficiency["offload"] == 0.5
+
+
+def device_chart(result):
+    _, devices = (block for block in timeline_section(result, None) if isinstance(block, BandChart))
+    return devices
+
+
+def test_the_timeline_has_a_band_per_device(tmp_path):
+    archive = GpuTrace(2)
+    first = archive.device("0")
+    archive.kernel(archive.stream(0, first), 30, after=10)
+    archive.kernel(archive.stream(0, first, "CUDA[0:8]"), 30, after=20)
+    archive.kernel(archive.stream(1, archive.device("1"), "<b>[1:7]"), 20, after=70, name=NCCL_NAMES[0])
+    chart = device_chart(analyze(archive.write(tmp_path / "run"), tmp_path / "out", jobs=1))
+    expected = {"CUDA[0] of rank 0": (0, 10, 50), "<b>[1] of rank 1": (1, 70, 90)}
+    assert list(chart.shares) == list(expected)
+    for name, (activity, start, end) in expected.items():
+        shares = np.array(chart.shares[name])
+        step = chart.seconds / len(shares)
+        busy = np.flatnonzero(shares[:, activity] > 0.5)
+        assert [busy[0] * step, (busy[-1] + 1) * step] == pytest.approx([start, end], abs=step)
+        assert shares.sum() * step == pytest.approx(end - start)
+    assert "&lt;b&gt;[1] of rank 1" in (tmp_path / "out/report.html").read_text()
+
+
+def test_of_many_devices_the_timeline_shows_some_from_the_busiest_to_the_least_busy(tmp_path):
+    archive = GpuTrace(40)
+    for rank in range(40):
+        archive.kernel(archive.stream(rank, archive.device(str(rank))), 10 + rank)
+    names = list(device_chart(analyze(archive.write(tmp_path), jobs=1)).shares)
+    assert (len(names), names[0], names[-1]) == (16, "CUDA[0] of rank 39", "CUDA[0] of rank 0")
