@@ -23,7 +23,7 @@ def keep_what_matters(result: Result) -> bool:
     if run.estimate:
         return False  # the other ranks were not recorded
     busy = slowest_threads(run).totals
-    findings = [finding["ranks"] for finding in result.findings]
+    findings = [finding["ranks"] for finding in result.findings if finding["kind"] != "overhead"]
     pacemaker = int((ranks := soundest(run, np.arange(run.rank_count)))[busy[ranks].argmax()])
     if busy[pacemaker] > (1 + _SAME_PACE) * busy[list(chosen)].max():
         chosen.add(pacemaker)

@@ -24,14 +24,15 @@ class Budget:
     offload: Floats  # driving a GPU or waiting for it
     openmp_runtime: Floats  # forking, joining, locks and the runtime's other calls, but not barriers
     thread_barriers: Floats
-    measurement: Floats  # buffer flushes
+    measurement: Floats  # buffer flushes and the estimated overhead
     unrecorded: Floats  # with recording switched off
     fork_join: Floats  # the part of `openmp_runtime` that lies in the own time of the functions that fork
+    overhead: Floats  # the part of `measurement` that is the estimated cost of recording functions
     openmp: Floats  # in or below OpenMP constructs
     created: Floats  # between the begin and the end of a POSIX thread
     whole_run: Floats  # all recorded time, also outside the window
     main_threads: Ints  # per rank instead: the location that calls MPI_Init, or else the master
-    master_paths: Floats  # per call path instead: the mean over those threads
+    master_paths: Floats  # per call path instead: the mean over those threads, less the overhead
     fork_paths: Floats  # the part of `master_paths` that is forking and joining
     all_paths: Floats  # likewise, the sum over all threads and streams
 
@@ -69,7 +70,9 @@ def _paths_of_parts(run: Run) -> dict[str, Mask]:
 @once_per_run
 def time_budget(run: Run) -> Budget:
     tree, masks = run.tree, _paths_of_parts(run)
-    sums = {name: np.zeros(run.system.location_count) for name in (*masks, "fork_join", "whole_run")}
+    sums = {
+        name: np.zeros(run.system.location_count) for name in (*masks, "fork_join", "overhead", "whole_run")
+    }
     main_threads = np.zeros(run.rank_count, np.int64)
     master_paths, fork_paths, all_paths = np.zeros((3, len(tree)))
     for slab in run.profile.slabs():
@@ -78,6 +81,10 @@ def time_budget(run: Run) -> Budget:
         here = slice(slab.locations.start, slab.locations.stop)
         for name, mask in masks.items():
             sums[name][here] = _sum_of(time, mask)
+        if run.window.overhead:
+            sums["overhead"][here] = run.window.overhead.of(inside).sum(axis=1)
+            time = run.window.net_time(inside)
+            sums["useful"][here] = _sum_of(time, tree.useful)
         sums["whole_run"][here] = _sum_of(whole_time, masks["total"] & ~masks["unrecorded"])
         rows = _main_rows(slab, whole_time, tree)
         if FORK_JOIN in run.profile.used_paths:
@@ -89,6 +96,7 @@ def time_budget(run: Run) -> Budget:
         master_paths += time[rows].sum(axis=0)
     sums["useful"] -= np.minimum(sums["fork_join"], sums["useful"])
     sums["openmp_runtime"] += sums["fork_join"]
+    sums["measurement"] += sums["overhead"]
     return Budget(
         **sums,
         main_threads=main_threads,
@@ -105,6 +113,18 @@ def _main_rows(slab: Slab, time: Floats, tree: CallTree) -> Ints:
         callers = np.flatnonzero(time[:, tree.where(lambda region: region.is_init)].any(axis=1))
         rows[slab.first_rows.searchsorted(callers, "right") - 1] = callers
     return rows
+
+
+def rank_overheads(run: Run) -> Floats:
+    """Return, per rank, the overhead of the thread that has most. The rest of its team waits for that."""
+    return np.maximum.reduceat(time_budget(run).overhead, run.system.first_location[:-1])
+
+
+def overhead_delay(run: Run) -> float:
+    """Return the seconds by which the overhead lengthens the window, going by the busiest rank."""
+    budget = time_budget(run)
+    busy = (budget.total - budget.unrecorded - budget.mpi)[budget.main_threads]
+    return float(busy.max() - (busy - rank_overheads(run)).clip(0).max())
 
 
 def describe_focus(run: Run) -> str:
@@ -145,6 +165,7 @@ def mean_paths(run: Run, ranks: Ints, masters: bool = True) -> Floats:
         here = ranks[slice(*ranks.searchsorted([slab.ranks.start, slab.ranks.stop]))] - slab.ranks.start
         if len(here):
             rows = time_budget(run).main_threads[slab.ranks.start : slab.ranks.stop] - slab.locations.start
-            values = slab.values("time")[rows] if masters else slab.by_rank("time")
+            time = run.window.net_time(slab)
+            values = time[rows] if masters else np.add.reduceat(time, slab.first_rows, axis=0)
             total += values[here].sum(axis=0)
     return total / len(ranks)

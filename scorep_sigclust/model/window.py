@@ -12,6 +12,7 @@ from scorep_sigclust.model.arrays import Floats, Ints, Mask, Numbers
 from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.model.edges import Edges
 from scorep_sigclust.model.focus import Focus
+from scorep_sigclust.model.overhead import Overhead, estimate_overhead, is_notable, nearest_callers
 from scorep_sigclust.model.profile import FLUSH_CORRECTION, FORK_JOIN, Profile, Slab, outside_window
 
 _ROUNDING = 1e-14  # of a location's total
@@ -48,10 +49,46 @@ class Window:
         """A slab of the whole run, narrowed to the window."""
         return slab if slab.in_window else replace(slab, values=partial(self._values, slab), in_window=True)
 
+    @cached_property
+    def any_overhead(self) -> Overhead | None:
+        """The estimate of Score-P's overhead, however small it is."""
+        return estimate_overhead(self._profile, self._tree)
+
+    @cached_property
+    def overhead(self) -> Overhead | None:
+        """The estimate that `net_time` takes out. A sound run has none."""
+        overhead = self.any_overhead
+        return overhead if overhead and is_notable(overhead, self.slabs()) else None
+
+    def net_time(self, slab: Slab) -> Floats:
+        """Return the own times in the window, less the estimated overhead, as [locations, paths]. Read-only.
+
+        Whatever says where the program's time goes should use these. What remains of a function that is
+        too short to be timed counts for its caller, as it would with a filter.
+        """
+        inside = self.of(slab)
+        time: Floats = inside.values("time")
+        if self.overhead is None:
+            return time
+        time = time - self.overhead.of(inside)
+        drowned, callers = self._drowned
+        np.add.at(time.T, callers, time.T[drowned])
+        time[:, drowned] = 0
+        return time
+
+    @cached_property
+    def _drowned(self) -> tuple[Ints, Ints]:
+        """The paths that are too short to be timed, and the caller that gets the time of each."""
+        assert self.overhead
+        drowned = self.overhead.drowned()
+        callers = self._tree.first_variants[nearest_callers(self._tree, drowned)]
+        paths = np.flatnonzero(drowned & (self._tree.useful & self.paths)[callers])
+        return paths, callers[paths]
+
     def useful(self, slab: Slab) -> Floats:
         """Return useful time as [locations, paths]. Forking and joining lie in a function's own time."""
         inside = self.of(slab)
-        time: Floats = inside.values("time") * self._tree.useful
+        time: Floats = self.net_time(inside) * self._tree.useful
         if FORK_JOIN in self._profile.used_paths:
             time -= np.minimum(inside.values(FORK_JOIN), time)
         return time

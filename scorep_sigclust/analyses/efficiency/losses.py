@@ -48,7 +48,7 @@ class Losses:
         self._window = efficiency["without_startup"]["runtime"]
         self._masters = self._budget.main_threads
         budget, hybrid = self._budget, efficiency["model"] == "multiplicative"
-        outside_mpi = budget.total - budget.unrecorded - budget.mpi
+        outside_mpi = budget.total - budget.unrecorded - budget.mpi - budget.overhead
         self._loads = (outside_mpi if hybrid else budget.useful + budget.offload)[self._masters]
 
     def findings(self) -> list[Finding]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from scorep_sigclust.analyses.efficiency.devices import device_efficiency, used_devices
 from scorep_sigclust.model.arrays import Ints
-from scorep_sigclust.model.budget import Budget, time_budget, worker_weights
+from scorep_sigclust.model.budget import Budget, overhead_delay, rank_overheads, time_budget, worker_weights
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import name_ranks, percent, seconds
@@ -58,9 +58,14 @@ def pop_efficiency(run: Run, ideal: float | None = None) -> dict[str, Any]:
     # POP counts the time that a host gives to its GPUs as load, and rates it apart as offload.
     loads = (budget.useful + budget.offload)[workers]
     load = float(loads.sum() / weights.sum())
-    outside_mpi = (recorded - budget.mpi)[masters]
+    # The figures are the program's, so they are those of a run without the overhead.
+    outside_mpi = ((recorded - budget.mpi)[masters] - rank_overheads(run)).clip(0)
+    delay = overhead_delay(run)
+    if ideal is not None:
+        ideal -= delay
 
-    def figures(length: float) -> dict[str, Any]:
+    def figures(measured: float) -> dict[str, Any]:
+        length = measured - delay
         part: dict[str, Any] = _figures(load, max(float(loads.max()), load), length)
         if hybrid and outside_mpi.max() > 0:
             mpi = _figures(float(outside_mpi.mean()), float(outside_mpi.max()), length)
@@ -68,7 +73,7 @@ def pop_efficiency(run: Run, ideal: float | None = None) -> dict[str, Any]:
             part |= {"mpi": mpi, "threads": {name: part[name] / mpi[name] for name in FIGURES}}
         if budget.offload[workers].any():
             part |= {"offload": useful / load, "parallel": part["parallel"] * useful / load}
-        return {**part, **_network(part["communication"], ideal, length), "runtime": length}
+        return {**part, **_network(part["communication"], ideal, length), "runtime": measured}
 
     block: dict[str, Any] = {
         **figures(runtime),
@@ -79,6 +84,8 @@ def pop_efficiency(run: Run, ideal: float | None = None) -> dict[str, Any]:
         "without_startup": figures(window),
         "notes": [],
     }
+    if delay:
+        block["notes"].append("The estimated overhead of the measurement is taken out of these figures.")
     if budget.unrecorded.any():
         block["notes"].append("Recording was off for part of the run. The figures describe the rest.")
     if helpers := len(threads) - len(np.union1d(workers, masters)):

@@ -1,0 +1,185 @@
+"""The time that Score-P spends on recording the program's functions, estimated from the run itself.
+
+The own time of a call path consists of gaps between two successive events: one gap for each of its visits,
+and one for each visit to a callee. Every gap holds the cost of one event, so a visit costs two gaps, half
+in the function and half in its caller. Where a program does next to nothing between two events, the gap is
+that cost alone. It depends on the machine, the timer and the counters, and so it is looked for in each run.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from scorep_sigclust.model.arrays import Floats, Ints, Mask, Numbers
+from scorep_sigclust.model.calltree import CallTree
+from scorep_sigclust.model.profile import Profile, Slab
+from scorep_sigclust.records import dataclass
+
+NEGLIGIBLE_SHARE = 0.02  # of the window: a run with less overhead on every location counts as having none
+MANY_VISITS = 1000  # on one location; fewer give no reliable mean, and cost next to nothing
+
+# An event takes less than this on any machine. A longer gap is the program's work.
+MAX_EVENT_SECONDS = 0.9e-6
+MAX_EVENT_SECONDS_WITH_COUNTERS = 10e-6
+# In real runs, the mean gap of a function that does nothing is 1.3 to 1.9 times the shortest visit.
+USUAL_MEAN_OVER_SHORTEST = 1.5
+MAX_MEAN_OVER_SHORTEST = 2.0
+MAX_SPREAD_OF_EMPTY_GAPS = 1.5
+MIN_TIMEABLE_VISIT = 10  # in costs of a visit
+
+
+def program_functions(tree: CallTree) -> Mask:
+    """Return the call paths that end in a function or user region of the program, which a filter can drop."""
+    instrumented = tree.where(lambda r: r.paradigm in ("compiler", "user") and r.role != "artificial")
+    functions: Mask = instrumented & tree.useful & (tree.parents >= 0)
+    return functions
+
+
+def count_gaps(tree: CallTree, visits: Numbers) -> Floats:
+    """Return the gaps between events that these visits cause in each call path. Paths are the last axis."""
+    gaps = visits.astype(np.float64)
+    np.add.at(gaps.T, tree.parents[1:], gaps.T[1:].copy())
+    return gaps
+
+
+@dataclass(frozen=True, eq=False)
+class Totals:
+    """Per call path, over all locations."""
+
+    time: Floats
+    visits: Floats
+    most_visits: Floats  # on one location
+
+    @classmethod
+    def of(cls, profile: Profile, tree: CallTree) -> Totals:
+        time, visits, most_visits = np.zeros((3, len(tree)))
+        for slab in profile.slabs():
+            own_visits = slab.values("visits")
+            time += profile.spent_time(slab).sum(axis=0)
+            visits += own_visits.sum(axis=0, dtype=np.float64)
+            np.maximum(most_visits, own_visits.max(axis=0), out=most_visits)
+        return cls(time, visits, most_visits)
+
+
+class Overhead:
+    """What recording the program's functions costs each location. MPI calls and OpenMP are not counted."""
+
+    def __init__(self, tree: CallTree, totals: Totals, event_seconds: float, pace: Floats) -> None:
+        self._tree = tree
+        self._functions = program_functions(tree)
+        self.totals = totals  # of the whole run, inside the window or not
+        self.event_seconds = event_seconds
+        self.location_event_seconds = event_seconds * pace
+
+    @property
+    def visit_seconds(self) -> float:
+        return 2 * self.event_seconds
+
+    def of(self, slab: Slab) -> Floats:
+        """Return the overhead in a slab's own times, as [locations, paths]."""
+        costs = self.location_event_seconds[slab.locations.start : slab.locations.stop, None]
+        return self._within(slab.values("time"), slab.values("visits"), costs)
+
+    def in_totals(self, factor: float = 1.0) -> Floats:
+        """Return the overhead in `totals.time`, if an event cost `factor` times the estimate."""
+        return self._within(self.totals.time, self.totals.visits, factor * self.event_seconds)
+
+    def _within(self, time: Floats, visits: Numbers, event_seconds: Floats | float) -> Floats:
+        gaps = count_gaps(self._tree, visits * self._functions)
+        overhead: Floats = np.minimum(gaps * event_seconds, time.clip(0)) * self._tree.useful
+        return overhead
+
+    def drowned(self) -> Mask:
+        """Return the call paths that are too short to be timed: their overhead is more than they are."""
+        tree, totals = self._tree, self.totals
+        measured = tree.inclusive(totals.time)
+        net = measured - tree.inclusive(self.in_totals())
+        is_short = net < MIN_TIMEABLE_VISIT * self.visit_seconds * totals.visits
+        calls_only_functions = tree.inclusive((~self._functions).astype(np.int64)) == 0
+        is_frequent = totals.most_visits >= MANY_VISITS
+        drowned: Mask = is_frequent & is_short & (2 * net < measured) & calls_only_functions
+        return tree.below(drowned)
+
+
+def nearest_callers(tree: CallTree, dropped: Mask) -> Ints:
+    """Return, per call path, the path that gets its time without the dropped ones: itself, or a caller."""
+    heirs: Ints = np.where(dropped, tree.parents, np.arange(len(tree)))
+    while dropped[heirs].any():
+        heirs = heirs[heirs]
+    return heirs
+
+
+def estimate_overhead(profile: Profile, tree: CallTree) -> Overhead | None:
+    """Return None if no function is visited often, or if the run does not show what an event costs."""
+    functions = program_functions(tree)
+    if "visits" not in profile.metrics or not functions.any():
+        return None
+    if not any(slab.values("visits").max(axis=0)[functions].max() >= MANY_VISITS for slab in profile.slabs()):
+        return None
+    totals = Totals.of(profile, tree)
+    gaps = count_gaps(tree, totals.visits)
+    # A path without any time has no clock of its own, as when a generated trace has none between two calls.
+    busy = functions & (count_gaps(tree, totals.most_visits) >= MANY_VISITS) & (totals.time > 0)
+    if not busy.any():
+        return None
+    mean_gaps = totals.time / gaps.clip(1)
+    shortest_function, shortest_mpi = _shortest_visits(profile, [functions, tree.mpi])
+    has_counters = any(metric.counter and metric.inclusive for metric in profile.metrics.values())
+    plausible = MAX_EVENT_SECONDS_WITH_COUNTERS if has_counters else MAX_EVENT_SECONDS
+    if min(shortest_function, mean_gaps[busy].min()) > plausible:
+        return None
+    event_seconds = _event_seconds(mean_gaps[busy], min(shortest_function, shortest_mpi))
+    mostly_overhead = busy & (mean_gaps <= 2 * event_seconds)
+    return Overhead(tree, totals, event_seconds, _pace(profile, tree, mean_gaps * mostly_overhead))
+
+
+def _event_seconds(mean_gaps: Floats, shortest_visit: float) -> float:
+    """Return the usual gap of the call paths that do nothing of their own."""
+    limit = min(MAX_SPREAD_OF_EMPTY_GAPS * mean_gaps.min(), MAX_MEAN_OVER_SHORTEST * shortest_visit)
+    empty_gaps = mean_gaps[mean_gaps <= limit]
+    if not len(empty_gaps):  # even the cheapest frequent function does real work
+        return USUAL_MEAN_OVER_SHORTEST * shortest_visit
+    return float(np.median(empty_gaps))
+
+
+def _shortest_visits(profile: Profile, groups: list[Mask]) -> list[float]:
+    """Return, per group of call paths, the shortest visit of a typical location.
+
+    It is infinity where that is not known, as with a timer so coarse that some visits take no time.
+    """
+    if "min_time" not in profile.metrics:
+        return [np.inf] * len(groups)
+    by_location: list[list[float]] = [[] for _ in groups]
+    for slab in profile.slabs():
+        visited = slab.values("visits") > 0
+        for found, paths in zip(by_location, groups, strict=True):
+            shortest = slab.values("min_time").min(axis=1, where=visited & paths, initial=np.inf)
+            found += shortest[np.isfinite(shortest)].tolist()
+    return [float(np.median(found)) if found and min(found) > 0 else np.inf for found in by_location]
+
+
+def _pace(profile: Profile, tree: CallTree, mean_gaps: Floats) -> Floats:
+    """Return each location's time in the paths that have a mean gap, over what those means would give.
+
+    A slower core records more slowly. With one cost for all, that difference would be left as work.
+    """
+    paths = np.flatnonzero(mean_gaps)
+    paces = []
+    for slab in profile.slabs():
+        gaps = count_gaps(tree, slab.values("visits"))[:, paths]
+        expected = (gaps * mean_gaps[paths]).sum(axis=1)
+        measured = profile.spent_time(slab)[:, paths].sum(axis=1)
+        is_known = gaps.sum(axis=1) >= MANY_VISITS
+        paces.append(np.divide(measured, expected, out=np.ones(len(gaps)), where=is_known))
+    return np.concatenate(paces)
+
+
+def is_notable(overhead: Overhead, window_slabs: Iterator[Slab]) -> bool:
+    """Whether the overhead of some location is more than a negligible share of the window."""
+    most, window = 0.0, 0.0
+    for slab in window_slabs:
+        most = max(most, overhead.of(slab).sum(axis=1).max())
+        window = max(window, slab.values("time").sum(axis=1).max())
+    return most > NEGLIGIBLE_SHARE * window
