@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from scorep_sigclust.analyses.iterations.changes import change_findings
+from scorep_sigclust.analyses.iterations.findings import ChangeFindings
 from scorep_sigclust.analyses.iterations.kinds import group_iterations
 from scorep_sigclust.analyses.iterations.log import Logs
 from scorep_sigclust.analyses.iterations.loop import Loop, find_loop
@@ -20,8 +20,8 @@ from scorep_sigclust.analyses.iterations.splitting import (
     Splitter,
     Sums,
 )
-from scorep_sigclust.analyses.latency.product import Latency
 from scorep_sigclust.model.arrays import Floats, Ints, sums_by
+from scorep_sigclust.model.latency import LatencyUnit
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.waiting import Waiting
 from scorep_sigclust.plugin import Context
@@ -64,7 +64,8 @@ def _iterations(result: Result, loop: Loop, splitter: Splitter, sums: Sums) -> I
         edges: Floats = ticks * tick / sums.looping[own].sum()
         return edges
 
-    unit = _latency_unit(result)
+    latency_unit = result.products.find(LatencyUnit)
+    unit = latency_unit.name if latency_unit else ""
     counts = (
         _latency_counts(result, splitter, {group: edges_of([group]) for group in groups}) if unit else None
     )
@@ -83,6 +84,15 @@ def _iterations(result: Result, loop: Loop, splitter: Splitter, sums: Sums) -> I
 
     overall = course(slice(None))
     by_path = sums.by_column[:, : len(splitter.paths)] * tick / ranks / loop.widths[:, None]
+    findings = ChangeFindings(
+        loop,
+        overall.seconds,
+        _in_focus(result, edges_of(slice(None))),
+        tree,
+        splitter.first_tick,
+        splitter.ticks_per_second,
+        splitter.clock_shifts,
+    )
     return Iterations(
         loop,
         tree.path(loop.path),
@@ -93,14 +103,7 @@ def _iterations(result: Result, loop: Loop, splitter: Splitter, sums: Sums) -> I
         {splitter.clusters[group]: course([group]) for group in groups},
         group_iterations(overall.seconds, by_path, splitter.paths, tree),
         unit,
-        change_findings(
-            sums.changes,
-            loop,
-            overall.seconds,
-            _in_focus(result, edges_of(slice(None))),
-            tree,
-            splitter.ticks_per_second,
-        ),
+        findings.of(sums.changes),
     )
 
 
@@ -110,12 +113,6 @@ def _in_focus(result: Result, edges: Floats) -> Floats:
     inside = np.diff(edges.clip(focus.start, focus.end)) if focus and not focus.region else lengths
     shares: Floats = np.divide(inside, lengths, out=np.ones(len(lengths)), where=lengths > 0)
     return shares
-
-
-def _latency_unit(result: Result) -> str:
-    latency = result.products.find(Latency)
-    block = latency.summary.annotations.get("latency") if latency and latency.totals else None
-    return str(block["timeline"]["unit"]) if block and block.get("timeline") else ""
 
 
 def _latency_counts(result: Result, splitter: Splitter, edges: dict[int, Floats]) -> Floats:

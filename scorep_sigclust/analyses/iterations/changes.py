@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import Any
-
 import numpy as np
 
 from scorep_sigclust.analyses.iterations.loop import Loop
 from scorep_sigclust.model.arrays import Floats, Ints, Mask, Rows
-from scorep_sigclust.model.calltree import CallTree
-from scorep_sigclust.text import name_ranks, seconds
 
 # `first` and `last` are bins. `usual` and `raised` are ticks per iteration: of growth, at its two ends.
+# `start` and `end` are the ticks at which the rank begins `first` and ends `last`.
 CHANGE_ROW = np.dtype(
     [
         *(("rank", "i4"), ("path", "i4"), ("grows", "?"), ("first", "i4"), ("last", "i4")),
-        *(("usual", "f8"), ("raised", "f8"), ("excess", "f8")),
+        *(("usual", "f8"), ("raised", "f8"), ("excess", "f8"), ("start", "i8"), ("end", "i8")),
     ]
 )
 MOST_FINDINGS = 4
@@ -25,14 +21,22 @@ _RISE, _NOISES = 0.15, 4  # a change is at least this much of the usual time, an
 _SHORTEST_EPISODE, _FEWEST_BINS, _FEWEST_FOR_GROWTH = 3, 8, 12
 
 
-def find_changes(ticks: Ints, loop_ticks: Ints, ranks: Ints, paths: Ints, loop: Loop) -> Rows:
-    """`ticks` is [ranks, bins, paths], and `loop_ticks` the time of each rank in the whole loop."""
+def find_changes(ticks: Ints, edges: Ints, ranks: Ints, paths: Ints, loop: Loop) -> Rows:
+    """Return CHANGE_ROW for ascending ranks. `ticks` is [ranks, bins, paths], `edges` [ranks, bins + 1]."""
+    changes = _find_changes(ticks, edges[:, -1] - edges[:, 0], ranks, paths, loop)
+    places = ranks.searchsorted(changes["rank"])
+    changes["start"] = edges[places, changes["first"]]
+    changes["end"] = edges[places, changes["last"] + 1]
+    return changes
+
+
+def _find_changes(ticks: Ints, loop_ticks: Ints, ranks: Ints, paths: Ints, loop: Loop) -> Rows:
     rows, columns = np.nonzero(ticks.sum(axis=1) >= _NOTABLE * loop_ticks[:, None].clip(1))
     if loop.bins < _FEWEST_BINS:
         rows, columns = rows[:0], columns[:0]
     widths, whole = loop.widths, loop_ticks[rows]
     times = ticks[rows, :, columns] / widths
-    usual = np.partition(times, loop.bins // 4, axis=1)[:, loop.bins // 4]
+    usual = _usual_times(times)
     all_excess = ((times - usual[:, None]).clip(0) * widths).sum(axis=1)
     own = np.flatnonzero(all_excess >= _NOTABLE * whole)
     changes = np.zeros(len(own), CHANGE_ROW)
@@ -57,6 +61,15 @@ def find_changes(ticks: Ints, loop_ticks: Ints, ranks: Ints, paths: Ints, loop: 
         again &= changes["excess"] >= _NOTABLE * whole
         found.append(changes[again])
     return np.concatenate(found)
+
+
+def _usual_times(times: Floats) -> Floats:
+    """Return each row's lower quartile, or the level of its first iterations if a slowdown follows them."""
+    quarter = times.shape[1] // 4
+    quartile = np.partition(times, quarter, axis=1)[:, quarter]
+    at_first = times[:, :_SHORTEST_EPISODE].max(axis=1)
+    usual: Floats = np.minimum(quartile, at_first)
+    return usual
 
 
 def _median(values: Floats) -> Floats:
@@ -107,93 +120,3 @@ def _describe_growth(changes: Rows, times: Floats, least: Floats, count: int) ->
     changes["grows"], changes["first"][grows], changes["last"][grows] = grows, 0, times.shape[1] - 1
     for name, values in (("usual", start), ("raised", end), ("excess", excess)):
         changes[name][grows] = values[grows]
-
-
-def change_findings(
-    changes: Rows, loop: Loop, durations: Floats, inside: Floats, tree: CallTree, ticks_per_second: int
-) -> list[dict[str, Any]]:
-    """`durations` are the seconds per iteration in each bin, and `inside` is its share in the focus."""
-    is_quiet = np.ones(loop.bins, bool)
-    for first, last in set(changes[~changes["grows"]][["first", "last"]].tolist()):
-        is_quiet[first : last + 1] = False
-    counted = np.concatenate([[0], np.cumsum(inside * loop.widths)])
-    changes = changes[counted[changes["last"] + 1] - counted[changes["first"]] >= 0.5]
-    for name in ("usual", "raised", "excess"):
-        changes[name] /= ticks_per_second
-    return [
-        _finding(groups, loop, durations, is_quiet, inside * loop.widths, tree)
-        for groups in _gathered(changes)
-    ]
-
-
-def _gathered(changes: Rows) -> Iterator[list[Rows]]:
-    """The changes of the same iterations, by path. Other paths count only if they have the same ranks."""
-    changes = changes[np.argsort(-changes["excess"], kind="stable")]
-    for _ in range(MOST_FINDINGS):
-        if not len(changes):
-            return
-        top = changes[0]
-        both = np.minimum(changes["last"], top["last"]) - np.maximum(changes["first"], top["first"]) + 1
-        either = np.maximum(changes["last"], top["last"]) - np.minimum(changes["first"], top["first"]) + 1
-        alike = (changes["grows"] == top["grows"]) & (2 * both > either)
-        ranks = changes["rank"][alike & (changes["path"] == top["path"])]
-        taken = alike & np.isin(changes["rank"], ranks)
-        groups = [
-            changes[taken & (changes["path"] == p)] for p in dict.fromkeys(changes["path"][taken].tolist())
-        ]
-        groups = [group for group in groups if 2 * len(group) > len(ranks)]
-        yield groups
-        changes = changes[~(taken & np.isin(changes["path"], [group["path"][0] for group in groups]))]
-
-
-def _finding(
-    groups: list[Rows], loop: Loop, durations: Floats, is_quiet: Mask, widths: Floats, tree: CallTree
-) -> dict[str, Any]:
-    """Only `widths` of the iterations in each bin count. Quiet bins lie in no episode."""
-    main = groups[0]
-    ranks, path = sorted(main["rank"].tolist()), int(main["path"][0])
-    usual, raised, excess = (
-        sum(float(g[name].mean()) for g in groups) for name in ("usual", "raised", "excess")
-    )
-    names = [tree.name(int(group["path"][0])) for group in groups[:2]]
-    where = " and ".join(names) if len(groups) < 3 else f"{names[0]} and {len(groups) - 1} other paths"
-    who = f"{name_ranks(ranks)} take{'s' * (len(ranks) == 1)}"
-    finding = {"ranks": ranks, "path": tree.path(path)}
-    if main["grows"][0]:
-        grown = (raised - usual) * (np.arange(loop.bins) + 0.5) / loop.bins
-        start = np.median(durations[: loop.bins // 4]) - (raised - usual) / 8
-        lost = _wall_time(grown, durations, start, widths) if _grows(durations, raised - usual) else 0.0
-        excess *= (grown * widths).sum() / ((grown * loop.widths).sum() or 1)
-        text = (
-            f"Growth in {where}: {who} {seconds((raised - usual) / loop.count)} more with each iteration, "
-            f"from {seconds(usual)} to {seconds(raised)}"
-        )
-        return {"kind": "growth", **finding, "seconds": round(lost, 9), "text": text + _cost(lost, excess)}
-    low, high = (int(np.sort(main[name])[len(main) // 2]) for name in ("first", "last"))
-    inside = slice(low, high + 1)
-    before, after = durations[:low][is_quiet[:low]][-8:], durations[high + 1 :][is_quiet[high + 1 :]][:8]
-    levels = [float(np.median(side)) for side in (before, after) if len(side)]
-    lost = _wall_time(raised - usual, durations[inside], np.mean(levels or [0]), widths[inside])
-    excess *= widths[inside].sum() / loop.widths[inside].sum()
-    first, last = low * loop.stride, min((high + 1) * loop.stride, loop.count) - 1
-    lead = f"Slow iteration {first}" if first == last else f"Slow iterations {first} to {last}"
-    text = f"{lead}: {who} {seconds(raised)} in {where}, and otherwise {seconds(usual) if usual else 'none'}"
-    text += _cost(lost, excess, bound="" if levels else "up to ")
-    dated = {"first": first, "last": last, "seconds": round(lost, 9), "text": text}
-    return {"kind": "slow-iterations", **finding, **dated}
-
-
-def _grows(durations: Floats, rise: float) -> bool:
-    quarter = len(durations) // 4
-    return bool(np.median(durations[-quarter:]) - np.median(durations[:quarter]) > 0.1 * rise)
-
-
-def _wall_time(excess: Floats | float, durations: Floats, level: Any, widths: Floats) -> float:
-    """Extra work costs only as much as the iterations got longer."""
-    return max(float((np.minimum(excess, durations - level) * widths).sum()), 0.0)
-
-
-def _cost(lost: float, excess: float, bound: str = "") -> str:
-    if lost < 0.1 * excess:
-        return "; the run hardly waits for it."
-    return f"; that makes the run {bound}{seconds(lost)} longer."

@@ -9,7 +9,7 @@ from scorep_sigclust.analyses.iterations import sections, summary
 from scorep_sigclust.analyses.iterations.analysis import analyse
 from scorep_sigclust.analyses.iterations.log import Logger, finish_logs
 from scorep_sigclust.analyses.iterations.product import Timeline
-from scorep_sigclust.analyses.latency.product import Latency
+from scorep_sigclust.model.latency import LatencyUnit
 from scorep_sigclust.model.waiting import Waiting
 from scorep_sigclust.plugin import Analysis, Collector, Offer, hookimpl
 
@@ -25,7 +25,8 @@ def sigclust_collectors() -> Iterator[Collector]:
 @hookimpl
 def sigclust_analyses() -> Iterator[Analysis]:
     about = "the main loop, and each cluster's time over the run"
-    yield Analysis("iterations", about, analyse, Timeline, after=(Waiting, Latency), collectors=("pace",))
+    after = (Waiting, LatencyUnit)
+    yield Analysis("iterations", about, analyse, Timeline, after=after, collectors=("pace",))
 
 
 @hookimpl

@@ -56,21 +56,17 @@ def _largest(result: Result, clusters: list[int], most: int) -> list[int]:
 
 def _marks(result: Result, place: int, finding: dict[str, Any]) -> Iterator[Mark]:
     timeline = result.products[Timeline]
-    iterations, span, first, last = timeline.iterations, None, finding.get("first"), finding.get("last")
-    if own := timeline.span_of(finding):
-        span = own
-    elif iterations and finding["kind"] == "growth":
-        span = iterations.edges[0], iterations.edges[-1]
-    elif (
-        iterations
-        and isinstance(first, int)
-        and isinstance(last, int)
-        and 0 <= first <= last < iterations.loop.count
+    iterations, span = timeline.iterations, timeline.span_of(finding)
+    first, last = finding.get("first"), finding.get("last")
+    is_numbered = isinstance(first, int) and isinstance(last, int)
+    if (
+        not span
+        and iterations
+        and is_numbered
+        and 0 <= finding["first"] <= finding["last"] < iterations.loop.count
     ):
-        span = (
-            iterations.edges[first // iterations.loop.stride],
-            iterations.edges[last // iterations.loop.stride + 1],
-        )
+        edges, stride = iterations.edges, iterations.loop.stride
+        span = edges[finding["first"] // stride], edges[finding["last"] // stride + 1]
     for cluster in np.unique(result.labels[finding["ranks"]]).tolist():
         yield Mark(cluster, str(place + 1), str(finding["text"]), span)
 
@@ -83,8 +79,7 @@ def iteration_section(result: Result, context: Context) -> Iterator[Block]:
     yield KeyFigure(f"{loop.count:,}", f"iterations of typically {seconds(times[iterations.typical])}")
     yield Paragraph(f"There are {headline(result)}.")
     shown = _largest(result, list(iterations.by_cluster), MOST_LINES)
-    spans = [(one["first"], one["last"] + 1) for one in iterations.findings if "first" in one]
-    spans += [(one["first"], one["last"] + 1) for one in result.findings if {"start", "first"} <= one.keys()]
+    spans = [(one["first"], one["last"] + 1) for one in result.findings if {"start", "first"} <= one.keys()]
     yield PlotChart(list(_plots(iterations, {c: iterations.by_cluster[c] for c in shown})), loop.count, spans)
     means = f" Each step of a line is the mean of {loop.stride:,} iterations." * (loop.stride > 1)
     yield Paragraph(

@@ -186,7 +186,7 @@ class Splitter:
             sums.most_useful[group] = np.maximum(sums.most_useful[group], parts[own, :, USEFUL].max(axis=0))
         sums.by_column += ticks.sum(axis=0)
         useful = ticks[..., : len(self.useful_paths)]
-        found = find_changes(useful, edges[:, -1] - edges[:, 0], ranks, self.useful_paths, self.loop)
+        found = find_changes(useful, edges, ranks, self.useful_paths, self.loop)
         sums.changes = np.concatenate([sums.changes, found])
 
 

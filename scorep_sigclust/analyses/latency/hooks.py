@@ -11,6 +11,7 @@ from scorep_sigclust.analyses.latency.counters.selection import recognise_for_jo
 from scorep_sigclust.analyses.latency.product import Latency
 from scorep_sigclust.analyses.latency.section import latency_section
 from scorep_sigclust.model.counters import CounterPair
+from scorep_sigclust.model.latency import LatencyUnit
 from scorep_sigclust.model.metrics import RateCounts, Ratio, StoredMetric
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
@@ -38,6 +39,8 @@ def sigclust_rates() -> Iterator[Rate]:
 @hookimpl
 def sigclust_analyses() -> Iterator[Analysis]:
     yield Analysis("latency", "memory latency per call path, cluster and node", analyse, Latency)
+    about = "the unit of the latency over time, for other analyses"
+    yield Analysis("latency-unit", about, _unit, LatencyUnit, needs=(Latency,))
 
 
 @hookimpl
@@ -101,6 +104,10 @@ def _table(result: Result, context: Context) -> Table | None:
         key: [nan if row[key] is None else row[key] for row in rows] for key in ("requests", "cycles", "ns")
     }
     return Table(columns, result.run.tree) if rows else None
+
+
+def _unit(result: Result, context: Context) -> LatencyUnit | None:
+    return result.products[Latency].unit
 
 
 def _summary(result: Result, context: Context) -> Summary:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import field, replace
 from typing import TYPE_CHECKING, Any
 
+from scorep_sigclust.model.latency import LatencyUnit
 from scorep_sigclust.model.result import Series, Summary
 from scorep_sigclust.records import dataclass
 
@@ -18,6 +19,7 @@ class Latency:
     totals: Totals | None = None  # None unless a pair has counted requests
     summary: Summary = field(default_factory=Summary)  # the estimates, as they stand in clusters.json
     findings: list[dict[str, Any]] = field(default_factory=list)
+    unit: LatencyUnit | None = None  # None unless the latency is known over time
     series_of: Callable[[list[int]], Series] | None = None  # later, since findings add to the kept ranks
 
     def summary_for(self, kept: list[int]) -> Summary:

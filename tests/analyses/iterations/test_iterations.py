@@ -137,6 +137,35 @@ def test_a_rank_can_have_two_episodes(tmp_path):
     assert [(one["first"], one["last"], one["seconds"]) for one in found] == [(40, 49, 0.2), (10, 15, 0.06)]
 
 
+def test_a_finding_says_when_and_by_what_factor(tmp_path):
+    work = np.full((4, 40), 10 * MS)
+    work[2, 10:20] = 25 * MS
+    (finding,) = dated(analyze(program(tmp_path, loop(40, lockstep(work))), jobs=1))
+    start = 0.004 + 10 * 0.011
+    assert (finding["start"], finding["end"]) == pytest.approx((start, start + 10 * 0.026))
+    assert finding["factor"] == 2.5
+
+
+def test_a_slowdown_that_begins_early_and_lasts_is_dated(tmp_path):
+    work = 10 * MS * (1 + 0.01 * np.random.default_rng(0).exponential(size=(4, 40)))
+    work[:, 5:] *= 2
+    (finding,) = dated(analyze(program(tmp_path, loop(40, lockstep(work))), jobs=1))
+    assert (finding["ranks"], finding["first"], finding["last"]) == ([0, 1, 2, 3], 5, 39)
+    assert finding["factor"] == pytest.approx(2, rel=0.02)
+
+
+def test_a_load_that_moves_is_found_only_where_it_is(tmp_path):
+    """Three of eight ranks have the costly columns, and these move on. All steps take equally long."""
+    is_costly = (np.arange(8)[:, None] + np.arange(16) // 2) % 8 < 3
+    work = np.where(is_costly, 100 * MS, 20 * MS)
+    steps = loop(16, lambda rank, i: [("step", lockstep(work)(rank, i))])
+    found = dated(analyze(program(tmp_path, steps, ranks=8), jobs=1))
+    assert found
+    for finding in found:
+        assert is_costly[finding["ranks"], finding["first"] : finding["last"] + 1].all()
+    assert sum(finding["seconds"] for finding in found) <= 16 * 0.08 + 1e-9
+
+
 @pytest.mark.parametrize(("length", "cost"), [(15, "run 150 ms longer"), (20, "run up to 200 ms longer")])
 def test_an_episode_is_not_measured_against_the_next(tmp_path, length, cost):
     work = np.full((4, 40), 10 * MS)
@@ -150,6 +179,7 @@ def test_growth_that_nobody_waits_for_costs_nothing(tmp_path):
     work[0], work[2] = 30 * MS, 8 * MS + np.arange(40) * MS // 4
     (finding,) = dated(analyze(program(tmp_path, loop(40, lockstep(work))), jobs=1))
     assert (finding["kind"], finding["ranks"], finding["seconds"]) == ("growth", [2], 0)
+    assert finding["factor"] == pytest.approx(work[2].mean() / work[2, 0], rel=0.05)
     assert "250 µs more with each iteration" in finding["text"]
 
 
@@ -227,7 +257,7 @@ def test_counts_equal_score_ps_visits(trace, name, step):
         count = max(visits.cnode_values(node)[0] for node in cube.all_cnodes() if node.region.name == step)
     found = result.summary()["iterations"]
     assert (found["count"], found["ranks"]) == (count, result.run.rank_count)
-    assert not dated(result) or name.startswith(("npb", "lulesh", "sweep"))  # those shared two cores
+    assert not dated(result)
 
 
 @pytest.mark.parametrize(

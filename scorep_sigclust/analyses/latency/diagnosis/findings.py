@@ -33,6 +33,7 @@ from scorep_sigclust.analyses.latency.estimates.totals import Totals
 from scorep_sigclust.analyses.latency.product import Latency
 from scorep_sigclust.clustering.levels import classes_at
 from scorep_sigclust.model.arrays import Mask, Rows
+from scorep_sigclust.model.latency import LatencyUnit
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
 
@@ -90,6 +91,7 @@ def diagnose(
         )
     if time_bins:
         block["timeline"] = time_bins.table({node for node, _ in worst})
+        latency.unit = LatencyUnit(block["timeline"]["unit"])
         latency.series_of = partial(kept_series, run, table, pair)
     return [*(finding for _, finding in worst), *about_paths[:MOST_FINDINGS]]
 
