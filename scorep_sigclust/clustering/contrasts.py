@@ -10,7 +10,14 @@ import numpy as np
 
 from scorep_sigclust.clustering.codes import is_idle
 from scorep_sigclust.clustering.gaps import LEAST_STEP
-from scorep_sigclust.clustering.quantities import SLOWEST_THREAD, WORTH_A_LINE, Quantity, RateQuantity, mean
+from scorep_sigclust.clustering.quantities import (
+    FILE_TIME,
+    SLOWEST_THREAD,
+    WORTH_A_LINE,
+    Quantity,
+    RateQuantity,
+    mean,
+)
 from scorep_sigclust.clustering.table import LUMPED, evenly
 from scorep_sigclust.model.arrays import Floats, Ints
 from scorep_sigclust.model.definitions import Region
@@ -139,7 +146,9 @@ class _Contrast:
         if own < usual * _LARGEST_FACTOR:
             return f"{format_factor(own / usual)}x the {what}"
         amount = (
-            f"{seconds(own)}{place}" if quantity.name in ("time", SLOWEST_THREAD) else f"{figure(own)} {what}"
+            f"{seconds(own)}{place}"
+            if quantity.name in ("time", SLOWEST_THREAD, FILE_TIME)
+            else f"{figure(own)} {what}"
         )
         if not is_total and self._writes(path):
             return f"{WRITES}: {amount}"

@@ -19,6 +19,7 @@ from scorep_sigclust.model.profile import Slab
 from scorep_sigclust.model.run import Run, once_per_run
 
 SLOWEST_THREAD = "time of the slowest thread"
+FILE_TIME = "time on files"
 LEAST_SHARE = 0.01  # of a rank's total; a smaller difference is not worth a cluster
 WORTH_A_LINE = 3  # times the least difference: a smaller one is not worth a place in a reason
 # Seconds that the operating system may hold a rank: on cores of its own, and on shared ones.
@@ -58,6 +59,14 @@ class RateQuantity(Quantity):
         counts, least = self.denominators.per_row(ranks, mean), _least(self.numerators, ranks)
         per_count: Floats = np.divide(least, counts, out=np.full_like(counts, np.inf), where=counts > 0)
         return per_count
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FileQuantity(Quantity):
+    work: Floats  # per rank, its useful time and its time on files
+
+    def least_differences(self, ranks: Ints) -> Floats:
+        return np.full(self.table.total_row + 1, _least(self.work, ranks))
 
 
 def mean(values: Floats) -> Floats:
@@ -108,9 +117,20 @@ def slowest_threads(run: Run) -> Table:
 def time_quantities(run: Run) -> list[Quantity]:
     time, slowest = time_quantity(run), slowest_threads(run)
     if slowest is useful_times(run):
-        return [time]
+        return [time, *_file_quantities(run)]
     steady = without_interruptions(run, slowest, np.maximum)
-    return [time, Quantity(SLOWEST_THREAD, steady, time.floor, time.blip)]
+    return [time, Quantity(SLOWEST_THREAD, steady, time.floor, time.blip), *_file_quantities(run)]
+
+
+def _file_quantities(run: Run) -> list[Quantity]:
+    """File calls outside MPI wait for no other rank, so their times tell ranks apart as useful times do."""
+    tree = run.tree
+    if not tree.io.any():
+        return []
+    paths = np.flatnonzero(tree.io & ~tree.below(tree.mpi) & run.window.used_paths("time"))
+    table = side_table(run, lambda slab: run.window.of(slab).by_rank("time"), paths)
+    time, work = time_quantity(run), useful_times(run).totals + table.totals
+    return [FileQuantity(FILE_TIME, table, time.floor, time.blip, work=work)] if len(paths) else []
 
 
 def counter_quantities(run: Run, names: Sequence[str]) -> list[Quantity]:

@@ -6,6 +6,7 @@ import numpy as np
 
 from scorep_sigclust.model.arrays import Floats, Ints, Mask
 from scorep_sigclust.model.calltree import CallTree
+from scorep_sigclust.model.file_calls import io_paths
 from scorep_sigclust.model.profile import FORK_JOIN, Slab
 from scorep_sigclust.model.run import Run, once_per_run
 from scorep_sigclust.records import dataclass
@@ -21,6 +22,7 @@ class Budget:
     total: Floats
     useful: Floats
     mpi: Floats
+    io: Floats  # in file calls, with any waiting in them; analyses/io/times.py takes that out
     offload: Floats  # driving a GPU or waiting for it
     openmp_runtime: Floats  # forking, joining, locks and the runtime's other calls, but not barriers
     thread_barriers: Floats
@@ -39,7 +41,7 @@ class Budget:
 
 def mpi_paths(run: Run) -> Mask:
     tree = run.tree
-    paths: Mask = tree.below(tree.mpi) & ~tree.useful & ~tree.task_stubs & ~tree.flushes
+    paths: Mask = tree.below(tree.mpi) & ~tree.useful & ~tree.task_stubs & ~tree.flushes & ~io_paths(run)
     return paths
 
 
@@ -57,6 +59,7 @@ def _paths_of_parts(run: Run) -> dict[str, Mask]:
         "total": counted,
         "useful": tree.useful,
         "mpi": mpi,
+        "io": io_paths(run),
         "offload": runtimes & tree.where(lambda region: region.is_device_runtime),
         "openmp_runtime": runtimes & openmp & ~barriers,
         "thread_barriers": runtimes & barriers,

@@ -134,6 +134,16 @@ class CallTree:
         return self.where(lambda region: region.is_mpi)
 
     @cached_property
+    def io(self) -> Mask:
+        """Paths whose exclusive time is file I/O. What MPI writes to a socket to send a message is not."""
+        calls = self.where(lambda region: region.is_io)
+        if not calls.any():
+            return calls
+        calls &= self.mpi | ~self.below(self.mpi & ~calls)
+        io: Mask = calls | (self.below(calls) & self.where(lambda region: region.paradigm == "sampling"))
+        return io
+
+    @cached_property
     def flushes(self) -> Mask:
         return self.where(lambda region: region.is_flush)
 
@@ -154,10 +164,10 @@ class CallTree:
 
     @cached_property
     def useful(self) -> Mask:
-        """Paths whose exclusive time is outside MPI, the thread runtime and the measurement system."""
+        """Paths whose exclusive time is outside MPI, file I/O, the thread runtime and the measurement."""
         # Sampling shows the MPI library's own functions below a call.
         inside_mpi = self.below(self.mpi) & self.where(lambda region: region.paradigm in ("sampling", "io"))
-        useful: Mask = ~(self.where(is_overhead) | inside_mpi | self.task_stubs)
+        useful: Mask = ~(self.where(is_overhead) | inside_mpi | self.io | self.task_stubs)
         # Inside the window, the root's own time is the program's: its `main` is not instrumented.
         useful[0] |= self.regions[0].role == "artificial"
         return useful

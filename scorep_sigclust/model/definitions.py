@@ -44,6 +44,10 @@ _LOCAL_CALLS = re.compile(
     r"|(comm|win|file)_\w+_(attr|keyval|name|errhandler)"
     r"|cart_(coords|rank|shift|get|map)|(dist_)?graph_(neighbors\w*|get|map))"
 )
+_COLLECTIVE_FILE_CALLS = re.compile(
+    r"mpi_file_(open|close|sync|preallocate|seek_shared|set_(size|view|info|atomicity)"
+    r"|i?(read|write)_((at_)?all|ordered)(_begin|_end)?)(_c)?"
+)
 
 # A program that is loaded at a fixed place lies below 4 GiB. Anything higher was moved there by whole pages.
 _MOVED_ADDRESS = re.compile(r"@0x0*[1-9a-f][0-9a-f]{5,}([0-9a-f]{3})$")
@@ -79,6 +83,18 @@ class Region:
     @property
     def is_finalize(self) -> bool:
         return self.is_mpi and mpi_call_name(self.name) == "mpi_finalize"
+
+    @property
+    def is_io(self) -> bool:
+        """A file call of MPI, POSIX, ISO C or an I/O library."""
+        if self.paradigm == "io" or self.role.startswith("file io"):
+            return True
+        return self.is_mpi and mpi_call_name(self.name).startswith("mpi_file_")
+
+    @property
+    def is_collective_io(self) -> bool:
+        """A file call in which a rank may wait for the others that have opened the file."""
+        return self.is_mpi and bool(_COLLECTIVE_FILE_CALLS.fullmatch(mpi_call_name(self.name)))
 
     @property
     def is_thread_barrier(self) -> bool:

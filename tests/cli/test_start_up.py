@@ -22,6 +22,7 @@ DISABLED = {
     "compare": "comparison",
     "cubex": "outputs.cube",
     "efficiency": "analyses.efficiency",
+    "io": "analyses.io",
     "iterations": "analyses.iterations",
     "latency": "analyses.latency",
     "messages": "outputs.messages",

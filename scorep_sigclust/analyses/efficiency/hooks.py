@@ -11,6 +11,7 @@ from scorep_sigclust.analyses.efficiency.devices import device_lines
 from scorep_sigclust.analyses.efficiency.losses import Losses, costliest_paths
 from scorep_sigclust.analyses.efficiency.pop import Efficiency, headline, pop_efficiency, startup_line
 from scorep_sigclust.analyses.efficiency.section import efficiency_section
+from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.waiting import Waiting
@@ -22,7 +23,7 @@ ESTIMATED = "Estimated from the representatives. The busiest rank may be muted, 
 @hookimpl
 def sigclust_analyses() -> Iterator[Analysis]:
     about = "POP load balance, communication and parallel efficiency"
-    yield Analysis("efficiency", about, _rate, Efficiency, after=(Waiting,))
+    yield Analysis("efficiency", about, _rate, Efficiency, after=(Waiting, Waits))
 
 
 @hookimpl
@@ -49,7 +50,7 @@ def _rate(result: Result, context: Context) -> Efficiency:
     in_region = result.run.focus and result.run.focus.region  # the replay times only the whole window
     ideal = waiting.ideal_seconds if waiting and not in_region else None
     if not recorded:
-        return Efficiency(pop_efficiency(result.run, ideal))
+        return Efficiency(pop_efficiency(result.run, ideal, result.products.find(Waits)))
     if not recorded.muted:  # a filtered rank still shows how long it was outside MPI, which is all it takes
         return Efficiency({**pop_efficiency(recorded, ideal), "estimated": False})
     block = pop_efficiency(result.run)

@@ -10,6 +10,7 @@ import numpy as np
 from scorep_sigclust.analyses.efficiency.devices import device_name
 from scorep_sigclust.model.arrays import Floats, Ints
 from scorep_sigclust.model.budget import mean_paths, mpi_paths, time_budget
+from scorep_sigclust.model.file_calls import io_paths
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.text import name_ranks, percent, seconds
 
@@ -48,7 +49,7 @@ class Losses:
         self._window = efficiency["without_startup"]["runtime"]
         self._masters = self._budget.main_threads
         budget, hybrid = self._budget, efficiency["model"] == "multiplicative"
-        outside_mpi = budget.total - budget.unrecorded - budget.mpi - budget.overhead
+        outside_mpi = budget.total - budget.unrecorded - budget.mpi - budget.io - budget.overhead
         self._loads = (outside_mpi if hybrid else budget.useful + budget.offload)[self._masters]
 
     def findings(self) -> list[Finding]:
@@ -80,15 +81,18 @@ class Losses:
             return
         ranks = np.flatnonzero(self._loads >= most - NEAR_THE_TOP * (most - mean))
         excess = mean_paths(self._run, ranks) - self._budget.master_paths
-        path, where = self._leader(excess * ~(mpi_paths(self._run) | self._run.tree.task_stubs))
+        path, where = self._leader(
+            excess * ~(mpi_paths(self._run) | io_paths(self._run) | self._run.tree.task_stubs)
+        )
         if not self._run.tree.useful[path]:  # the master waits for its threads or GPUs
             excess = mean_paths(self._run, ranks, masters=False) - self._budget.all_paths / len(self._loads)
             work = int((excess * self._run.tree.useful).argmax())
             if self._run.tree.useful[work] and excess[work] >= (most - mean) / 2:
                 path, where = work, f"{where}, for more work in {_name(self._run, work)}"
         spends = "spends" if len(ranks) == 1 else "spend up to"
+        outside = "outside MPI and I/O" if self._budget.io.any() else "outside MPI"
         text = (
-            f"Imbalance: {name_ranks(ranks.tolist())} {spends} {seconds(most)} outside MPI, against a "
+            f"Imbalance: {name_ranks(ranks.tolist())} {spends} {seconds(most)} {outside}, against a "
             f"mean of {seconds(mean)}. The difference is {self._saving(most - mean)}, {where}."
         )
         yield self._finding("imbalance", ranks, path, most - mean, text)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from scorep_sigclust.analyses.efficiency.devices import device_efficiency, used_devices
-from scorep_sigclust.model.arrays import Ints
+from scorep_sigclust.analyses.waits.product import Waits
+from scorep_sigclust.model.arrays import Floats, Ints
 from scorep_sigclust.model.budget import Budget, overhead_delay, rank_overheads, time_budget, worker_weights
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.records import dataclass
@@ -34,10 +35,11 @@ class Efficiency:
         return self.known and bool(self.block.get("estimated"))
 
 
-def pop_efficiency(run: Run, ideal: float | None = None) -> dict[str, Any]:
+def pop_efficiency(run: Run, ideal: float | None = None, waits: Waits | None = None) -> dict[str, Any]:
     """The `efficiency` block. Its figures are None, with a `reason`, where useful time is not known.
 
     `ideal` is the length of the window on a network that takes no time.
+    `waits` tell how much of the time in file calls is waiting.
     """
     system, budget = run.system, time_budget(run)
     masters = budget.main_threads
@@ -59,20 +61,28 @@ def pop_efficiency(run: Run, ideal: float | None = None) -> dict[str, Any]:
     loads = (budget.useful + budget.offload)[workers]
     load = float(loads.sum() / weights.sum())
     # The figures are the program's, so they are those of a run without the overhead.
-    outside_mpi = ((recorded - budget.mpi)[masters] - rank_overheads(run)).clip(0)
+    outside_mpi = ((recorded - budget.mpi - budget.io)[masters] - rank_overheads(run)).clip(0)
     delay = overhead_delay(run)
     if ideal is not None:
         ideal -= delay
 
+    # The I/O factor is how much file calls add to the longest load. The other factors are of the rest.
+    io = _io_seconds(run, waits)
+    longest = max(float(loads.max()), load, float(outside_mpi.max()) if hybrid else 0.0)
+    with_io = outside_mpi + io[masters] if hybrid else loads + io[workers]
+    io_factor = longest / max(float(with_io.max()), longest)
+
     def figures(measured: float) -> dict[str, Any]:
         length = measured - delay
-        part: dict[str, Any] = _figures(load, max(float(loads.max()), load), length)
+        part: dict[str, Any] = _figures(load, max(float(loads.max()), load), length * io_factor)
         if hybrid and outside_mpi.max() > 0:
-            mpi = _figures(float(outside_mpi.mean()), float(outside_mpi.max()), length)
+            mpi = _figures(float(outside_mpi.mean()), float(outside_mpi.max()), length * io_factor)
             mpi |= _network(mpi["communication"], ideal, length)
             part |= {"mpi": mpi, "threads": {name: part[name] / mpi[name] for name in FIGURES}}
         if budget.offload[workers].any():
             part |= {"offload": useful / load, "parallel": part["parallel"] * useful / load}
+        if budget.io.any():
+            part |= {"io": io_factor, "parallel": part["parallel"] * io_factor}
         return {**part, **_network(part["communication"], ideal, length), "runtime": measured}
 
     block: dict[str, Any] = {
@@ -96,6 +106,14 @@ def pop_efficiency(run: Run, ideal: float | None = None) -> dict[str, Any]:
     if used_devices(run) and not (run.focus and run.focus.region):
         block["gpu"] = device_efficiency(run, budget, window)
     return block
+
+
+def _io_seconds(run: Run, waits: Waits | None) -> Floats:
+    if not run.tree.io.any():
+        return np.zeros(run.system.location_count)
+    from scorep_sigclust.analyses.io.times import file_times
+
+    return file_times(run, waits).by_location
 
 
 def _network(communication: float, ideal: float | None, runtime: float) -> dict[str, float | None]:
@@ -134,7 +152,7 @@ def factors(window: Mapping[str, Any]) -> dict[str, float]:
     of_mpi = {"load balance": between_ranks["load_balance"], "communication": between_ranks["communication"]}
     others = {"threads": window.get("threads", {}).get("parallel"), "offload": window.get("offload")}
     without_mpi = min(of_mpi.values()) > 1 - 1e-9 and any(others.values())
-    chosen = others if without_mpi else of_mpi | others
+    chosen = (others if without_mpi else of_mpi | others) | {"I/O": window.get("io")}
     return {name: share for name, share in chosen.items() if share is not None}
 
 

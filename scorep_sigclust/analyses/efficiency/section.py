@@ -20,12 +20,14 @@ COLUMNS = {
     "load_balance": "Load balance",
     "communication": f"{TIMES} Communication",
     "offload": f"{TIMES} Offload",
+    "io": f"{TIMES} I/O",
     "parallel": "= Parallel",
 }
 LABELS = {
     "communication": "communication efficiency",
     "threads": "thread efficiency",
     "offload": "offload efficiency",
+    "I/O": "I/O efficiency",
 }
 
 
@@ -98,6 +100,12 @@ def _model_notes(
             "This is a hybrid run, rated by POP's multiplicative model: every OpenMP thread is a worker, "
             "idle or not. The MPI factor takes the master threads' time outside MPI as useful, and the "
             "thread factor is what remains."
+        )
+    if "io" in efficiency:
+        yield (
+            "File I/O is neither useful time nor communication. I/O efficiency is the highest useful time "
+            "over the highest sum of useful and I/O time. Communication efficiency is then that sum over the "
+            "runtime."
         )
     if "offload" in efficiency:
         yield (

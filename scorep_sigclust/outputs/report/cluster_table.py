@@ -12,21 +12,22 @@ from scorep_sigclust.outputs.report.elements import Content, Element, chip, tag
 from scorep_sigclust.outputs.report.groups import MOST_GROUPS, Group
 from scorep_sigclust.text import count, format_ranks, percent, seconds, shorten
 
-_PARTS = {"useful": "useful", "mpi": "MPI", "other": "other"}
+_PARTS = {"useful": "useful", "mpi": "MPI", "io": "file calls", "other": "other"}
 
 
 def cluster_table(result: Result, groups: list[Group], places: Ints) -> Element:
     run, budget = result.run, time_budget(result.run)
     masters = run.system.first_location[:-1]
-    total, useful, mpi = (
+    total, useful, mpi, io = (
         np.bincount(places, values[masters]) / np.bincount(places)
-        for values in (budget.total, budget.useful, budget.mpi)
+        for values in (budget.total, budget.useful, budget.mpi, budget.io)
     )
     longest = total.max() or 1.0
     marked = {
         state: np.bincount(places[ranks], minlength=len(groups)) for state, ranks in run.incomplete.items()
     }
     kept = np.array(result.kept)
+    labels = {name: label for name, label in _PARTS.items() if name != "io" or io.any()}
     rows = []
     for place, group in enumerate(groups):
         cluster = group.cluster
@@ -37,9 +38,11 @@ def cluster_table(result: Result, groups: list[Group], places: Ints) -> Element:
             others.remove(cluster.representative)
             tags += [] if cluster.exact else ["inexact"]
         pooled = count(len(result.clusters) - MOST_GROUPS, "smaller cluster")
-        parts = (100 * part[place] / longest for part in (useful, mpi, total - useful - mpi))
-        bar = (tag(f"i.{name}", style=f"width:{part:.1f}%") for name, part in zip(_PARTS, parts, strict=True))
+        parts = (100 * part[place] / longest for part in (useful, mpi, io, total - useful - mpi - io))
+        widths = dict(zip(_PARTS, parts, strict=True))
+        bar = [tag(f"i.{name}", style=f"width:{widths[name]:.1f}%") for name in labels]
         time = "not recorded" if muted else f"{seconds(useful[place])} useful, {seconds(mpi[place])} MPI"
+        time += f", {seconds(io[place])} in file calls" if io[place] else ""
         share = percent(len(group.ranks) / run.rank_count)
         reason = cluster.reason if cluster else f"{pooled}, listed in clusters.json"
         cells: list[Content] = [
@@ -55,7 +58,7 @@ def cluster_table(result: Result, groups: list[Group], places: Ints) -> Element:
             (tag("span.stack", bar), tag("small", time)),
         ]
         rows.append(tag("tr", (tag("td", cell) for cell in cells)))
-    legend = tag("small", ((tag(f"i.{name}"), f"{label} ") for name, label in _PARTS.items()))
+    legend = tag("small", ((tag(f"i.{name}"), f"{label} ") for name, label in labels.items()))
     timed = "Master thread " if run.system.location_count > run.rank_count else "Time per rank "
     titles: list[Content] = ["Cluster", "Size", "What sets it apart", "Ranks", "Kept rank", (timed, legend)]
     return tag("table.clusters", tag("thead", tag("tr", (tag("th", title) for title in titles))), rows)

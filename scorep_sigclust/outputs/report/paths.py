@@ -73,4 +73,6 @@ def _fixed(value: float, largest: float) -> str:
 def _kind(tree: CallTree, path: int) -> str:
     if path == 0 and tree.regions[0].role == "artificial":
         return "outside all recorded functions"
+    if tree.io[path]:
+        return "file I/O"
     return "useful" if tree.useful[path] else "MPI" if tree.mpi[path] else "runtime or measurement"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from scorep_sigclust.model.arrays import Numbers
+from scorep_sigclust.model.file_calls import io_paths
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.table import Table
 from scorep_sigclust.text import format_ranks
@@ -29,7 +30,7 @@ def rank_table(result: Result) -> Table:
     for slab in run.window.slabs():
         time = slab.by_rank("time")
         useful.append(run.useful_time(slab).sum(axis=1))
-        mpi.append(time.sum(axis=1, where=run.tree.mpi))
+        mpi.append(time.sum(axis=1, where=run.tree.mpi & ~io_paths(run)))
     return Table(
         {
             "rank": ranks,

@@ -1,0 +1,56 @@
+"""What the analysis of file I/O gives. Everything is about the window."""
+
+from __future__ import annotations
+
+from scorep_sigclust.model.arrays import Floats, Ints
+from scorep_sigclust.records import dataclass
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call path of a file call, summed over all ranks."""
+
+    path: int
+    seconds: float
+    visits: int
+    bytes_read: int
+    bytes_written: int
+    request_bytes: float | None  # the mean, if each visit is one request
+
+
+@dataclass(frozen=True)
+class File:
+    """Summed over the ranks that use it."""
+
+    name: str
+    seconds: float
+    bytes: int  # read and written
+    ranks: int
+
+
+@dataclass(frozen=True, eq=False)
+class FileIo:
+    window: float
+    by_rank: Floats  # seconds of the rank's thread with the most, helper threads aside
+    ranks: Ints  # the fewest that do nearly all of the I/O
+    at_stake: float  # seconds of wall time
+    unsure: float  # the share of the time that is in collective calls whose waiting was not measured
+    calls: list[Call]  # the costliest first
+    files: list[File] | None  # likewise; None if they were not read
+    bytes_read: int
+    bytes_written: int
+
+    @property
+    def total_seconds(self) -> float:
+        return sum(call.seconds for call in self.calls)
+
+    @property
+    def bandwidth(self) -> float | None:
+        """Bytes per second that one thread spends in file calls."""
+        moved = self.bytes_read + self.bytes_written
+        return moved / self.total_seconds if moved and self.total_seconds else None
+
+    @property
+    def transfer(self) -> Call | None:
+        """The costliest call that reads or writes."""
+        return next((call for call in self.calls if call.request_bytes), None)
