@@ -127,7 +127,7 @@ def _file_quantities(run: Run) -> list[Quantity]:
     tree = run.tree
     if not tree.io.any():
         return []
-    paths = np.flatnonzero(tree.io & ~tree.below(tree.mpi) & run.window.used_paths("time"))
+    paths = np.flatnonzero(tree.io & tree.own_work & run.window.used_paths("time"))
     table = side_table(run, lambda slab: run.window.of(slab).by_rank("time"), paths)
     time, work = time_quantity(run), useful_times(run).totals + table.totals
     return [FileQuantity(FILE_TIME, table, time.floor, time.blip, work=work)] if len(paths) else []

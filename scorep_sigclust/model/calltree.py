@@ -173,6 +173,12 @@ class CallTree:
         return useful
 
     @cached_property
+    def own_work(self) -> Mask:
+        """Useful paths, and file calls outside MPI. In these a rank waits for no other."""
+        own: Mask = self.useful | (self.io & ~self.below(self.mpi)) if self.io.any() else self.useful
+        return own
+
+    @cached_property
     def _portable_regions(self) -> list[Region]:
         """Per path, its region without a load address. It is `regions` itself if none has one."""
         distinct, numbers = self.region_table

@@ -30,7 +30,7 @@ def sigclust_summaries() -> Iterator[Offer]:
 
 @hookimpl
 def sigclust_sections() -> Iterator[Offer]:
-    yield Offer("io", "File I/O", _section, (FileIo,), order=45)
+    yield Offer("files", "File I/O", _section, (FileIo,), order=45)
 
 
 def _analyse(result: Result, context: Context) -> FileIo | None:
