@@ -17,9 +17,10 @@ from scorep_sigclust.analyses.iterations.log import (
     stride_of,
 )
 from scorep_sigclust.analyses.iterations.loop import Loop, Marker
-from scorep_sigclust.model.arrays import Floats, Ints, Rows
+from scorep_sigclust.model.arrays import Floats, Ints, Mask, Rows
 from scorep_sigclust.model.budget import mpi_paths
 from scorep_sigclust.model.edges import Edges
+from scorep_sigclust.model.file_calls import io_paths
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.waiting import Waiting, WaitKind
@@ -28,7 +29,7 @@ from scorep_sigclust.plugin import Context
 from scorep_sigclust.records import dataclass
 
 MOST_GROUPS, TIME_BINS = 64, 240
-USEFUL, MPI, WAITING, WHOLE = range(4)  # the last axis of the sums; waiting is a part of MPI
+USEFUL, MPI, IO, WAITING, WHOLE = range(5)  # the last axis of the sums; waiting is a part of MPI
 _MOST_USEFUL, _MOST_MPI, _MOST_CELLS, _NO_BAND = 24, 8, 1 << 20, 255
 _IS_FOR_RANKS = ~np.isin(
     range(len(WaitKind)), [WaitKind.IMPLICIT_THREAD_BARRIER, WaitKind.EXPLICIT_THREAD_BARRIER]
@@ -53,9 +54,9 @@ class Sums:
         def zeros(*shape: int) -> Ints:
             return np.zeros(shape, np.int64)
 
-        per_bin = zeros(groups, bins, 4), zeros(groups, bins), zeros(groups), zeros(bins, columns)
+        per_bin = zeros(groups, bins, WHOLE + 1), zeros(groups, bins), zeros(groups), zeros(bins, columns)
         return cls(
-            zeros(groups, TIME_BINS, 3), zeros(groups), zeros(groups), *per_bin, np.empty(0, CHANGE_ROW)
+            zeros(groups, TIME_BINS, WHOLE), zeros(groups), zeros(groups), *per_bin, np.empty(0, CHANGE_ROW)
         )
 
     def merged(self, other: Sums) -> Sums:
@@ -67,7 +68,7 @@ class Sums:
 
 
 class Splitter:
-    """The costliest paths have a column each, the useful ones first. Three more take the rest."""
+    """The costliest paths have a column each, a rank's own work first. Four more take the rest."""
 
     def __init__(self, result: Result, logs: Logs, loop: Loop | None, waiting: Waiting | None) -> None:
         run, self.loop, self.waiting = result.run, loop, waiting
@@ -80,17 +81,18 @@ class Splitter:
         self.first_tick, self.ticks_per_second = logs.first_tick, logs.ticks_per_second
         self.width = (logs.last_tick - logs.first_tick) // TIME_BINS + 1
 
-        useful, mpi = run.tree.useful, mpi_paths(run)
+        useful, mpi, self.io = run.tree.useful, mpi_paths(run), io_paths(run)
         longest = _longest_times(run) if loop else np.zeros(len(run.tree))
-        self.useful_paths = _costliest(longest * useful, _MOST_USEFUL)
-        self.paths = np.concatenate([self.useful_paths, _costliest(longest * mpi, _MOST_MPI)])
+        self.useful_paths = _costliest(longest * run.tree.own_work, _MOST_USEFUL)
+        in_mpi = (mpi | self.io) & ~run.tree.own_work
+        self.paths = np.concatenate([self.useful_paths, _costliest(longest * in_mpi, _MOST_MPI)])
         self.uses = np.zeros(len(run.tree), USE_ROW)
-        self.uses["band"] = np.select([useful, mpi], [USEFUL, MPI], _NO_BAND)
-        self.uses["column"] = len(self.paths) + self.uses["band"].clip(max=2)
+        self.uses["band"] = np.select([useful, mpi, self.io], [USEFUL, MPI, IO], _NO_BAND)
+        self.uses["column"] = len(self.paths) + self.uses["band"].clip(max=IO + 1)
         self.uses["column"][self.paths] = np.arange(len(self.paths))
         self.uses["column"] = self.uses["column"][run.tree.first_variants]
         self.uses["around"] = loop.around if loop else False
-        self.column_bands = np.concatenate([self.uses["band"][self.paths], [USEFUL, MPI, _NO_BAND]])
+        self.column_bands = np.concatenate([self.uses["band"][self.paths], [USEFUL, MPI, IO, _NO_BAND]])
 
         # An artificial root's own time is the program's only inside the window, and only without `main`.
         edges = Edges(run.tree)
@@ -127,10 +129,12 @@ class Splitter:
                         looping.append(log.rank)
             sums.logged += np.bincount(self.groups[logged], minlength=self.group_count)
             edges, ticks = edges[: len(looping)], ticks[: len(looping)]
-            waited, waits = self._waited(np.array(logged), np.array(looping, int), edges)
-            sums.over_time[..., WAITING] += waited
+            whose = np.array(logged), np.array(looping, int), edges
+            waited, waits = self._waited(*whose)
+            waited_in_io, waits_in_io = self._waited(*whose, self.io)
+            _add_waiting(sums.over_time, waited, waited_in_io)
             if looping:
-                self._add(sums, np.array(looping), edges, ticks, waits)
+                self._add(sums, np.array(looping), edges, ticks, waits, waits_in_io)
         return sums
 
     def _add_over_time(self, log: Log, paths: Ints, inside: Rows, outside: Rows, over_time: Ints) -> None:
@@ -144,15 +148,20 @@ class Splitter:
             parts = [(before, outside), (within, inside), (after, outside)]
         origin = log.origin
         for rows, uses in parts:
-            _core.pace_over_time(rows, origin, uses, self.first_tick, self.width, 3, over_time)
+            _core.pace_over_time(rows, origin, uses, self.first_tick, self.width, WHOLE, over_time)
             origin += int(rows["ticks"].sum())
 
-    def _waited(self, ranks: Ints, looping: Ints, edges: Ints) -> tuple[Ints, Ints]:
-        """The waiting for other ranks, as [groups, TIME_BINS], and between the edges of each looping rank."""
+    def _waited(
+        self, ranks: Ints, looping: Ints, edges: Ints, paths: Mask | None = None
+    ) -> tuple[Ints, Ints]:
+        """The waiting for other ranks, as [groups, TIME_BINS], and between the edges of each looping rank.
+
+        With `paths`, only the waiting in those counts.
+        """
         moments = np.tile(self.first_tick + np.arange(TIME_BINS + 1) * self.width, (self.group_count, 1))
         over_time = np.zeros((self.group_count, TIME_BINS), np.int64)
         by_bin = np.zeros((len(looping), edges.shape[1] - 1), np.int64)
-        if not (waiting := self.waiting):
+        if not (waiting := self.waiting) or (paths is not None and not paths.any()):
             return over_time, by_bin
         rows_of_edges = np.full(len(ranks), -1)
         rows_of_edges[ranks.searchsorted(looping)] = np.arange(len(looping))
@@ -162,6 +171,8 @@ class Splitter:
                 spans[name] = np.rint((rows[name] + shifts) * self.ticks_per_second)
                 spans[name] += self.first_tick
             spans["ticks"] = np.rint(rows["seconds"] * self.ticks_per_second) * _IS_FOR_RANKS[rows["kind"]]
+            if paths is not None:
+                spans["ticks"] *= paths[rows["path"]]
             for owners, bounds, sums in (
                 (self.groups[ranks], moments, over_time),
                 (rows_of_edges, edges, by_bin),
@@ -171,12 +182,13 @@ class Splitter:
                     _core.pace_spread(spans, len(sums), bounds, sums)
         return over_time, by_bin
 
-    def _add(self, sums: Sums, ranks: Ints, edges: Ints, ticks: Ints, waits: Ints) -> None:
+    def _add(self, sums: Sums, ranks: Ints, edges: Ints, ticks: Ints, waits: Ints, waits_in_io: Ints) -> None:
         assert self.loop
-        parts = np.zeros((*ticks.shape[:2], 4), np.int64)
-        for band in (USEFUL, MPI):
+        parts = np.zeros((*ticks.shape[:2], WHOLE + 1), np.int64)
+        for band in (USEFUL, MPI, IO):
             parts[..., band] = ticks @ (self.column_bands == band).astype(np.int64)
-        parts[..., WAITING], parts[..., WHOLE] = waits, np.diff(edges)
+        _add_waiting(parts, waits, waits_in_io)
+        parts[..., WHOLE] = np.diff(edges)
         groups = self.groups[ranks]
         for group in np.unique(groups).tolist():
             own = groups == group
@@ -188,6 +200,13 @@ class Splitter:
         useful = ticks[..., : len(self.useful_paths)]
         found = find_changes(useful, edges, ranks, self.useful_paths, self.loop)
         sums.changes = np.concatenate([sums.changes, found])
+
+
+def _add_waiting(parts: Ints, waits: Ints, waits_in_io: Ints) -> None:
+    """Waiting for a late rank in a collective file call is MPI time, and no I/O."""
+    parts[..., WAITING] += waits
+    parts[..., MPI] += waits_in_io
+    parts[..., IO] -= waits_in_io
 
 
 def _longest_times(run: Run) -> Floats:
