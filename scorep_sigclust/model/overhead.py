@@ -27,7 +27,9 @@ MAX_EVENT_SECONDS_WITH_COUNTERS = 10e-6
 USUAL_MEAN_OVER_SHORTEST = 1.5
 MAX_MEAN_OVER_SHORTEST = 2.0
 MAX_SPREAD_OF_EMPTY_GAPS = 1.5
-MIN_TIMEABLE_VISIT = 10  # in costs of a visit
+# A function with more than this left of its mean visit can be timed, however short some visits are.
+MAX_DROWNED_REST = 4  # in overheads of that visit, with its callees
+MAX_DROWNED_LENGTH = 50  # in costs of one visit
 
 
 def program_functions(tree: CallTree) -> Mask:
@@ -51,16 +53,21 @@ class Totals:
     time: Floats
     visits: Floats
     most_visits: Floats  # on one location
+    shortest: Floats  # visit, with its callees; infinite if it is not known
 
     @classmethod
     def of(cls, profile: Profile, tree: CallTree) -> Totals:
         time, visits, most_visits = np.zeros((3, len(tree)))
+        shortest = np.full(len(tree), np.inf)
         for slab in profile.slabs():
             own_visits = slab.values("visits")
+            if "min_time" in profile.metrics:
+                here = slab.values("min_time").min(axis=0, where=own_visits > 0, initial=np.inf)
+                np.minimum(shortest, here, out=shortest)
             time += profile.spent_time(slab).sum(axis=0)
             visits += own_visits.sum(axis=0, dtype=np.float64)
             np.maximum(most_visits, own_visits.max(axis=0), out=most_visits)
-        return cls(time, visits, most_visits)
+        return cls(time, visits, most_visits, shortest)
 
 
 class Overhead:
@@ -92,15 +99,21 @@ class Overhead:
         return overhead
 
     def drowned(self) -> Mask:
-        """Return the call paths that are too short to be timed: their overhead is more than they are."""
+        """Return the frequent call paths that are too short to be timed: a visit is mostly overhead.
+
+        That is judged by the shortest visit, since the mean also holds whatever interrupted the process.
+        """
         tree, totals = self._tree, self.totals
-        measured = tree.inclusive(totals.time)
-        net = measured - tree.inclusive(self.in_totals())
-        is_short = net < MIN_TIMEABLE_VISIT * self.visit_seconds * totals.visits
+        visits = totals.visits.clip(1)
+        mean = tree.inclusive(totals.time) / visits
+        overhead = tree.inclusive(self.in_totals()) / visits
+        is_mostly_overhead = np.minimum(totals.shortest, mean) < 2 * overhead
+        is_short = mean - overhead < np.minimum(
+            MAX_DROWNED_REST * overhead, MAX_DROWNED_LENGTH * self.visit_seconds
+        )
         calls_only_functions = tree.inclusive((~self._functions).astype(np.int64)) == 0
         is_frequent = totals.most_visits >= MANY_VISITS
-        drowned: Mask = is_frequent & is_short & (2 * net < measured) & calls_only_functions
-        return tree.below(drowned)
+        return tree.below(is_frequent & is_mostly_overhead & is_short & calls_only_functions)
 
 
 def nearest_callers(tree: CallTree, dropped: Mask) -> Ints:

@@ -26,6 +26,7 @@ DISABLED = {
     "iterations": "analyses.iterations",
     "latency": "analyses.latency",
     "messages": "outputs.messages",
+    "overhead": "recording.overhead",
     "perfetto": "outputs.perfetto",
     "reduced-trace": "outputs.trace",
     "report": "outputs.report",

@@ -9,11 +9,15 @@ from pathlib import Path
 
 from scorep_sigclust.paths import result_directory, typed_path
 from scorep_sigclust.plugin import Registry
+from scorep_sigclust.recording.filter_file import FILTER_NAME
 from scorep_sigclust.recording.second_run.earlier import Earlier, load_earlier
-from scorep_sigclust.recording.second_run.plan import LAUNCH, write_plan
+from scorep_sigclust.recording.second_run.plan import LAUNCH, planned_memory, write_plan
+from scorep_sigclust.recording.second_run.survey import MAX_MEMORY
 from scorep_sigclust.text import byte_size, format_ranks, table, warn
 
 SMALL_SAVING = 0.5
+SMALL_TRACE = 100e6  # bytes; below this, muting is not worth the waits that it loses
+FEW_RANKS = 2
 
 MUTE_WARNINGS = (
     "--mute needs a program built with `scorep --user`; in any other, the other ranks are only filtered",
@@ -44,27 +48,44 @@ def main(arguments: list[str], registry: Registry) -> int:
 
 def _warnings(earlier: Earlier, mute: bool) -> Iterator[str]:
     forecast = earlier.forecast
+    if "filter" in earlier.summary and not earlier.new_filter:
+        yield f"the result lacks its {FILTER_NAME}, so the kept ranks pay the overhead of the first run again"
+    if forecast and forecast.memory > MAX_MEMORY:
+        yield (
+            f"a rank needs {byte_size(forecast.memory)}, more than Score-P can hold, so it will flush its "
+            "buffer; record a shorter run"
+        )
     if len(earlier.kept) == earlier.rank_count:
-        yield "every rank is kept, so the plan saves nothing; analyse again with a lower --max-clusters"
+        # Fewer clusters help only where the clusters are what keeps every rank.
+        if len(earlier.clusters) == earlier.rank_count > FEW_RANKS:
+            yield "every rank is its own cluster; to trace fewer, analyse again with a lower --max-clusters"
     elif mute:
         yield from MUTE_WARNINGS
     elif (
         forecast
         and forecast.filtered > (1 - SMALL_SAVING) * forecast.full
-        and forecast.muted < forecast.filtered
+        and forecast.muted < (1 - SMALL_SAVING) * forecast.filtered
+        and forecast.filtered > SMALL_TRACE
     ):
         yield f"a filter leaves all MPI and OpenMP events; --mute would give {byte_size(forecast.muted)}"
 
 
 def _rows(earlier: Earlier, plan: Path, mute: bool) -> Iterator[tuple[str, str]]:
-    others = "record nothing" if mute else "record none of the program's functions"
     yield "Kept", f"{len(earlier.kept):,} of {earlier.rank_count:,} ranks: {format_ranks(earlier.kept, 60)}"
-    yield "Others", others
+    if earlier.new_filter:
+        yield "Filter", f"the kept ranks use the result's {FILTER_NAME}"
+    elif earlier.used_filter:
+        yield "Filter", "the kept ranks use that of the first run, unless you set SCOREP_FILTERING_FILE"
+    if len(earlier.kept) < earlier.rank_count:
+        yield "Others", "record nothing" if mute else "record none of the program's functions"
     yield "Predicted", _prediction(earlier, mute)
+    if memory := planned_memory(earlier):
+        yield "Memory", f"{LAUNCH} raises SCOREP_TOTAL_MEMORY to {memory}"
     launch = shlex.quote(f"{'' if plan.is_absolute() else './'}{plan / LAUNCH}")
     yield "Run", "export SCOREP_ENABLE_TRACING=true"
     yield "", f"srun -n {earlier.rank_count} {launch} ./app"
-    yield "Then", f"scorep-sigclust EXPERIMENT --earlier={shlex.quote(str(plan))}"
+    weighting = f" --earlier={shlex.quote(str(plan))}" if len(earlier.kept) < earlier.rank_count else ""
+    yield "Then", f"scorep-sigclust EXPERIMENT{weighting}"
 
 
 def _prediction(earlier: Earlier, mute: bool) -> str:
@@ -74,7 +95,10 @@ def _prediction(earlier: Earlier, mute: bool) -> str:
         return f"a saving of up to {share:.1%} if all ranks record alike; the result holds no sizes"
     size = forecast.muted if mute else forecast.filtered
     basis = "the first trace" if forecast.basis == "trace" else "visit counts"
+    if size == forecast.full:
+        return f"{byte_size(size)} of events (from {basis})"
+    alone = " with the filter alone" if earlier.new_filter else ""
     return (
-        f"{byte_size(size)} of events instead of {byte_size(forecast.full)}, "
+        f"{byte_size(size)} of events instead of {byte_size(forecast.full)}{alone}, "
         f"a saving of {1 - size / max(forecast.full, 1):.1%} (from {basis})"
     )

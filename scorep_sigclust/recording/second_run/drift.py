@@ -14,6 +14,7 @@ from scorep_sigclust.recording.second_run.survey import Baseline, Survey
 
 NOTABLE_CHANGE = 0.25  # of the smaller value
 NOTABLE_TIME = 0.05  # of the run's duration
+OVERHEAD_ERROR = 1 / 3  # of the estimate
 
 
 def changes(before: Baseline, now: Baseline, duration: float, same_window: bool) -> Iterator[str]:
@@ -31,10 +32,11 @@ def changes(before: Baseline, now: Baseline, duration: float, same_window: bool)
         and _is_notable(before.bytes_sent, now.bytes_sent)
     ):
         yield f"it sends {now.bytes_sent:,} bytes, not {before.bytes_sent:,}"
+    unsure = OVERHEAD_ERROR * (before.overhead + now.overhead)
     if (
         same_window
         and _is_notable(before.useful_time, now.useful_time)
-        and abs(before.useful_time - now.useful_time) > NOTABLE_TIME * duration
+        and abs(before.useful_time - now.useful_time) > NOTABLE_TIME * duration + unsure
     ):
         yield f"its useful time is {now.useful_time:.3g} s, not {before.useful_time:.3g} s"
 

@@ -10,6 +10,7 @@ import numpy as np
 from scorep_sigclust.errors import InputError
 from scorep_sigclust.model.result import Cluster
 from scorep_sigclust.paths import SUMMARY_NAME, result_directory
+from scorep_sigclust.recording.filter_file import FILTER_NAME, read_text
 from scorep_sigclust.recording.second_run.survey import Baseline, Forecast
 from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import name_ranks
@@ -29,6 +30,8 @@ class Earlier:
     baselines: list[Baseline | None]  # per cluster
     forecast: Forecast | None
     useful_time_error: float | None
+    used_filter: str | None  # the rules that the first run had
+    new_filter: str | None  # those of its result's scorep.filter; then the forecast is that with them
 
 
 def load_earlier(given: Path) -> Earlier:
@@ -38,6 +41,7 @@ def load_earlier(given: Path) -> Earlier:
     from scorep_sigclust.formats.stored import Clustering, Versioned, decode, load_summary
 
     directory = given.parent if given.name == PLAN_NAME and given.is_file() else result_directory(given)
+    filter_path = directory / FILTER_NAME
     if (plan := directory / PLAN_NAME).exists() and not (directory / SUMMARY_NAME).exists():
         try:
             decode(plan.read_bytes(), Versioned, plan)
@@ -51,9 +55,12 @@ def load_earlier(given: Path) -> Earlier:
             "do not say how they behave; give the result of the first run"
         )
     entries = summary["clusters"]
+    new_filter = read_text(filter_path) if "filter" in summary and filter_path.is_file() else None
     try:
+        advice = convert(summary.get("filter"), dict[str, Any] | None)
+        used_filter = convert(summary.get("used_filter"), str | None)
         baselines = convert([entry.get("baseline") for entry in entries], list[Baseline | None])
-        forecast = convert(summary.get("forecast"), Forecast | None)
+        forecast = convert((advice if advice and new_filter else summary).get("forecast"), Forecast | None)
     except ValidationError as error:
         raise InputError(f"{path}: is damaged ({error}); run the main job again") from None
     return Earlier(
@@ -71,4 +78,6 @@ def load_earlier(given: Path) -> Earlier:
         baselines,
         forecast,
         summary.get("error", {}).get("useful_time"),
+        used_filter,
+        new_filter,
     )

@@ -23,6 +23,7 @@ from scorep_sigclust.plugin import (
 )
 from scorep_sigclust.plugin.commands import BUILTIN_COMMANDS
 from scorep_sigclust.plugin.settings import flag
+from scorep_sigclust.recording.filter_file import used_filter
 from scorep_sigclust.recording.second_run.earlier import load_earlier
 from scorep_sigclust.recording.second_run.estimate import SecondRun, estimate_run
 from scorep_sigclust.recording.second_run.survey import Survey
@@ -99,12 +100,15 @@ def _forecast(result: Result, context: Context) -> Summary | None:
     if "visits" not in run.profile.metrics:
         return None
     survey = Survey(run)
-    forecast = survey.forecast(result.kept, None if run.estimate else run.rank_sizes)
+    forecast = survey.forecast(result.kept)
     baselines = enumerate(survey.baselines(result.representatives.tolist()))
     summary = Summary(
         {}, {"forecast": asdict(forecast)}, {n: {"baseline": asdict(one)} for n, one in baselines}
     )
     if context.settings["earlier"] is None:
+        used = used_filter(run.path.parent)
+        if used and used.text and not survey.bare_ranks().any():
+            summary.annotations["used_filter"] = used.text
         advice = "if this is a planned second run, name its plan or first result with --earlier"
         if bare := survey.bare_ranks().nonzero()[0].tolist():
             summary.warnings.append(

@@ -4,8 +4,10 @@
 # The variables have a prefix so that they replace none of the program's environment.
 
 sigclust_planned='@RANKS@'
-sigclust_kept=' @KEPT@ '
 sigclust_mode='@MODE@'
+sigclust_filter='@FILTER@'
+sigclust_memory='@MEMORY@'
+sigclust_kept=' @KEPT@ '
 
 say() { printf 'scorep-sigclust launch: %s\n' "$*" >&2; }
 stop() { say "error: $*"; exit 1; }
@@ -57,9 +59,29 @@ sigclust_plan=${sigclust_self%/*}
 need() { [ -r "$1" ] || stop "$1: cannot be read; keep the plan's files together, where all nodes see them"; }
 need "$sigclust_plan/others.filter"
 [ "$sigclust_mode" != mute ] || need "$sigclust_plan/others.selective"
+[ "$sigclust_filter" = none ] || need "$sigclust_plan/scorep.filter"
+
+# A rank that runs out of memory writes its buffer out, and all others wait. A larger setting stays.
+mebibytes() {
+    set -- "${1%%[!0-9]*}" "${1#"${1%%[!0-9]*}"}"
+    case ${1:+given}:$2 in
+    given:*[Gg]*) echo "$(($1 * 1024))" ;;
+    given:*[Mm]*) echo "$1" ;;
+    given:*[Kk]*) echo "$(($1 / 1024))" ;;
+    *) echo "$((${1:-0} / 1048576))" ;;
+    esac
+}
+if [ -n "$sigclust_memory" ] && [ "$(mebibytes "${SCOREP_TOTAL_MEMORY-}")" -lt "${sigclust_memory%M}" ]; then
+    export SCOREP_TOTAL_MEMORY="$sigclust_memory"
+fi
 
 case $sigclust_kept in
-*" $sigclust_rank "*) ;;
+*" $sigclust_rank "*)
+    # A new filter holds the first run's rules too. Without one, those serve unless the user names others.
+    case $sigclust_filter:${SCOREP_FILTERING_FILE-} in
+    new:* | used:) export SCOREP_FILTERING_FILE="$sigclust_plan/scorep.filter" ;;
+    esac
+    ;;
 *)
     # Muted ranks get the filter too: it lowers their overhead, and still holds in a build without --user.
     export SCOREP_FILTERING_FILE="$sigclust_plan/others.filter"

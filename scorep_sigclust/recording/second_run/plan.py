@@ -9,7 +9,9 @@ from pathlib import Path
 
 from scorep_sigclust.formats.summary import write_summary
 from scorep_sigclust.paths import SUMMARY_NAME
+from scorep_sigclust.recording.filter_file import FILTER_NAME, write_text
 from scorep_sigclust.recording.second_run.earlier import COPY_IN_PLAN, PLAN_FORMAT, PLAN_NAME, Earlier
+from scorep_sigclust.recording.second_run.survey import memory_setting
 from scorep_sigclust.staging import staged
 
 LAUNCH, FILTER, SELECTIVE = "launch", "others.filter", "others.selective"
@@ -31,16 +33,26 @@ def write_plan(earlier: Earlier, target: Path, mute: bool, force: bool = False) 
         "@MODE@", "mute" if mute else "filter"
     )
     script = script.replace("@KEPT@", " ".join(map(str, earlier.kept)))
+    kept_filter = earlier.new_filter or earlier.used_filter
+    script = script.replace("@FILTER@", "new" if earlier.new_filter else "used" if kept_filter else "none")
+    script = script.replace("@MEMORY@", planned_memory(earlier))
     with staged(target, [earlier.path], force, manifest=_manifest) as stage:
         launch = stage.output / LAUNCH
         launch.touch(mode=0o777)  # less the umask
         launch.write_text(script, "ascii")
         (stage.output / FILTER).write_text(_EXCLUDE_ALL, "ascii")
+        if kept_filter:
+            write_text(stage.output / FILTER_NAME, kept_filter)
         if mute:
             (stage.output / SELECTIVE).write_text(_NEVER_ENTERED, "ascii")
         (stage.output / PLAN_NAME).write_text(json.dumps({"format": PLAN_FORMAT}) + "\n", "ascii")
         (stage.output / COPY_IN_PLAN).mkdir()
         write_summary(earlier.summary, stage.output / COPY_IN_PLAN)
+
+
+def planned_memory(earlier: Earlier) -> str:
+    """Return the value of SCOREP_TOTAL_MEMORY, or nothing if the result does not say."""
+    return memory_setting(earlier.forecast.memory) if earlier.forecast and earlier.forecast.memory else ""
 
 
 def _manifest(directory: Path) -> Collection[str] | None:
@@ -50,4 +62,6 @@ def _manifest(directory: Path) -> Collection[str] | None:
     except OSError:
         return None
     ours = [LAUNCH, FILTER, PLAN_NAME, COPY_IN_PLAN, f"{COPY_IN_PLAN}/{SUMMARY_NAME}"]
+    if b"sigclust_filter='new'" in head or b"sigclust_filter='used'" in head:
+        ours.append(FILTER_NAME)
     return ours + [SELECTIVE] * (b"sigclust_mode='filter'" not in head) if _MARK in head else None

@@ -7,7 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from scorep_sigclust.model.arrays import Ints, Mask, Numbers
+from scorep_sigclust.model.arrays import Mask, Numbers
+from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.model.definitions import Region
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.records import dataclass
@@ -23,6 +24,13 @@ _OPERATION_BYTES = 26  # the records of a message, a collective or an I/O operat
 _PARALLEL_BYTES = 42  # fork, join, team begin and team end
 _METRIC_RECORD_BYTES, _COUNTER_BYTES = 8, 13  # a record each at Enter and Leave
 
+# What a rank needs of SCOREP_TOTAL_MEMORY.
+MAX_MEMORY = 4095 << 20  # Score-P counts it in 32 bits
+_BASE_MEMORY = 16 << 20  # the default, which holds the definitions
+_LOCATION_MEMORY = 2 << 20  # a trace's buffer grows by chunks
+_PATH_MEMORY = 256  # of the profile, per call path and location
+_EVENT_MARGIN = 1.3  # for the error of the forecast, and for polling that varies from run to run
+
 
 @dataclass(frozen=True)
 class Baseline:
@@ -32,6 +40,7 @@ class Baseline:
     bytes_sent: int | None  # None if the input does not say
     useful_time: float
     has_functions: bool
+    overhead: float = 0.0  # the estimate that was taken out of the useful time
 
 
 @dataclass(frozen=True)
@@ -42,16 +51,20 @@ class Forecast:
     filtered: int
     muted: int
     basis: str  # "trace" if scaled to real event files, or "visits"
+    memory: int = 0  # bytes of SCOREP_TOTAL_MEMORY with which no rank flushes; 0 in a result of 0.1.0
 
     def __post_init__(self) -> None:
-        if not all(0 <= size < 1 << 64 for size in (self.full, self.filtered, self.muted)):
+        if not all(0 <= size < 1 << 64 for size in (self.full, self.filtered, self.muted, self.memory)):
             raise ValueError("a size is out of range")
 
 
 class Survey:
-    """One pass over the visits. Arrays have a row per rank."""
+    """One pass over the visits. Arrays have a row per rank.
 
-    def __init__(self, run: Run) -> None:
+    Sizes are those of a trace without the call paths in `excluded`.
+    """
+
+    def __init__(self, run: Run, excluded: Mask | None = None) -> None:
         tree = run.tree
         self._run = run
         calls = np.flatnonzero(tree.mpi & ~tree.where(lambda region: region.is_polling))
@@ -64,22 +77,32 @@ class Survey:
 
         counters = sum(metric.counter and metric.inclusive for metric in run.profile.metrics.values())
         sizes = np.array([_visit_bytes(region, counters) for region in regions], np.uint64)[numbers]
+        remaining = sizes if excluded is None else sizes * ~excluded
         own = tree.where(lambda r: r.paradigm in _PROGRAM_PARADIGMS and r.role != "artificial")
         dropped = tree.where(lambda r: r.paradigm in _FILTERED_PARADIGMS and r.role != "artificial")
 
         self.mpi_calls = np.empty((run.rank_count, len(names)), np.uint64)
         self.has_functions = np.empty(run.rank_count, bool)
-        self._full, self._filtered = np.empty((2, run.rank_count))
+        # Bytes of events as recorded, without the excluded paths, and without any function.
+        event_bytes = np.empty((3, run.rank_count))
         for slab in run.profile.slabs():
             rows, visits = slice(slab.ranks.start, slab.ranks.stop), slab.by_rank("visits")
             visits = visits.astype(np.uint64, copy=False)
             self.mpi_calls[rows] = np.add.reduceat(visits[:, calls], starts, axis=1)
             self.has_functions[rows] = visits @ own.astype(np.uint64) > 0
-            self._full[rows], self._filtered[rows] = visits @ sizes, visits @ (sizes * ~dropped)
+            event_bytes[:, rows] = visits @ sizes, visits @ remaining, visits @ (sizes * ~dropped)
             if "hits" in run.profile.metrics:
                 samples = slab.by_rank("hits").sum(axis=1) * (_SAMPLE_BYTES + _metric_bytes(counters) // 2)
-                self._full[rows] += samples
-                self._filtered[rows] += samples
+                event_bytes[:, rows] += samples
+
+        self._locations = np.diff(run.system.first_location)
+        self._muted_bytes = _LOCATION_BYTES * self._locations
+        file_bytes = event_bytes + self._muted_bytes
+        self._basis = "visits"
+        if run.rank_sizes is not None and not run.estimate:
+            self._basis = "trace"
+            file_bytes *= run.rank_sizes / file_bytes[0]
+        _, self.rank_bytes, self._bare_bytes = file_bytes
 
     @cached_property
     def talking_calls(self) -> Numbers:
@@ -93,6 +116,7 @@ class Survey:
 
     def baselines(self, ranks: Sequence[int]) -> list[Baseline]:
         run, found = self._run, {}
+        overheads = time_budget(run).overhead
         for slab in run.profile.slabs():
             if here := [rank for rank in ranks if rank in slab.ranks]:
                 useful = run.useful_time(slab)
@@ -105,18 +129,25 @@ class Survey:
                         None if sent is None else int(sent[row].sum()),
                         float(useful[row].sum()),
                         bool(self.has_functions[rank]),
+                        float(overheads[run.system.locations_of(rank)].sum()),
                     )
         return [found[rank] for rank in ranks]
 
-    def forecast(self, kept: Sequence[int], rank_sizes: Ints | None) -> Forecast:
-        muted = _LOCATION_BYTES * np.diff(self._run.system.first_location).astype(float)
-        full, filtered = muted + self._full, muted + self._filtered
-        if rank_sizes is not None:
-            filtered, full = filtered * (rank_sizes / full), rank_sizes
-        is_kept = np.zeros(len(full), bool)
-        is_kept[list(kept)] = True
-        sizes = (round(np.where(is_kept, full, np.minimum(o, full)).sum()) for o in (full, filtered, muted))
-        return Forecast(next(sizes), next(sizes), next(sizes), "visits" if rank_sizes is None else "trace")
+    def forecast(self, kept: Sequence[int]) -> Forecast:
+        def total(others: Numbers) -> int:
+            sizes = np.minimum(others, self.rank_bytes)
+            sizes[list(kept)] = self.rank_bytes[list(kept)]
+            return round(float(sizes.sum()))
+
+        per_location = _LOCATION_MEMORY + _PATH_MEMORY * len(self._run.tree)
+        memory = _BASE_MEMORY + (self._locations * per_location + _EVENT_MARGIN * self.rank_bytes).max()
+        sizes = total(self.rank_bytes), total(self._bare_bytes), total(self._muted_bytes)
+        return Forecast(*sizes, self._basis, round(memory))
+
+
+def memory_setting(size: int) -> str:
+    """Return the value of SCOREP_TOTAL_MEMORY for this many bytes, or the most that Score-P takes."""
+    return f"{-(-min(size, MAX_MEMORY) >> 20)}M"
 
 
 def _metric_bytes(counters: int) -> int:

@@ -34,6 +34,7 @@ LAUNCHERS = {
     "PMIx in an allocation": {"PMIX_RANK": "RANK", "PMIX_NAMESPACE": "prterun-n1-77@1", **STALE_SLURM},
 }
 KEPT, OTHER = 14, 13
+MEMORY = {"SCOREP_TOTAL_MEMORY": "19M"}
 
 
 @pytest.fixture(scope="module")
@@ -64,9 +65,9 @@ def scorep_settings(done):
 
 @pytest.mark.parametrize("launcher", LAUNCHERS)
 def test_only_other_ranks_get_the_filter(plan, launcher):
-    assert scorep_settings(launch(plan / "launch", KEPT, launcher=launcher)) == {}
+    assert scorep_settings(launch(plan / "launch", KEPT, launcher=launcher)) == MEMORY
     others = scorep_settings(launch(plan / "launch", OTHER, launcher=launcher))
-    assert others == {"SCOREP_FILTERING_FILE": str(plan / "others.filter")}
+    assert others == {"SCOREP_FILTERING_FILE": str(plan / "others.filter"), **MEMORY}
 
 
 @pytest.mark.parametrize("launcher", LAUNCHERS)
@@ -90,7 +91,7 @@ def test_exactly_the_kept_ranks_record_with_the_users_own_settings(first, plan):
 def test_mute_warns_and_selects_a_region_that_never_occurs(first, tmp_path):
     done = cli("plan", first.output, "-o", tmp_path / "plan", "--mute")
     assert "scorep --user" in done.stderr and "scout" in done.stderr
-    assert scorep_settings(launch(tmp_path / "plan/launch", KEPT)) == {}
+    assert scorep_settings(launch(tmp_path / "plan/launch", KEPT)) == MEMORY
     others = scorep_settings(launch(tmp_path / "plan/launch", OTHER))
     assert others["SCOREP_SELECTIVE_CONFIG_FILE"] == str(tmp_path / "plan/others.selective")
     kept_bytes = sum((EXAMPLE / f"traces/{rank}.evt").stat().st_size for rank in first.kept)

@@ -1,0 +1,1 @@
+"""Reports the overhead of a measurement, and writes the filter that removes it."""

@@ -1,0 +1,61 @@
+"""The filter for a run, and what the run would be like with it."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from scorep_sigclust.model.arrays import Mask
+from scorep_sigclust.model.budget import time_budget
+from scorep_sigclust.model.overhead import NEGLIGIBLE_SHARE, Overhead, program_functions
+from scorep_sigclust.model.run import Run
+from scorep_sigclust.recording.filter_file import UsedFilter, extended_filter, used_filter
+from scorep_sigclust.recording.overhead.choice import Choice, choose_dropped
+from scorep_sigclust.recording.second_run.survey import Survey
+from scorep_sigclust.records import dataclass
+
+MIN_BYTES_SAVED = 8 << 20  # on one rank: half of Score-P's default buffer
+
+
+@dataclass(frozen=True, eq=False)
+class FilterAdvice:
+    """A filter that would help."""
+
+    choice: Choice
+    used: UsedFilter | None
+    survey: Survey  # of the run without the dropped functions
+    unfiltered_bytes: int
+    remaining_seconds: float  # of overhead, on the location that has most
+    remaining_share: float  # of the run's time without any overhead
+
+    @property
+    def text(self) -> str:
+        earlier = self.used.text if self.used else None
+        return extended_filter(earlier or "", self.choice.names, self.choice.mangled_names)
+
+
+def advise_filter(run: Run, overhead: Overhead) -> FilterAdvice | None:
+    """Return a filter if it removes a notable overhead, or at least half of a large trace."""
+    choice = choose_dropped(run, overhead)
+    if not choice.paths.any():
+        return None
+    before = Survey(run)
+    if before.bare_ranks().any():  # ranks had different filters, and the directory has only one of them
+        return None
+    after = Survey(run, choice.paths)
+    longest = float(time_budget(run).whole_run.max())
+    removed = _cost_of(run, overhead, choice.paths)
+    remaining = _cost_of(run, overhead, program_functions(run.tree) & ~choice.paths)
+    window = longest if run.focus else float(time_budget(run).total.max())
+    bytes_before, bytes_after = before.rank_bytes.max(), after.rank_bytes.max()
+    shrinks = bytes_before - bytes_after >= max(MIN_BYTES_SAVED, bytes_before / 2)
+    if removed < NEGLIGIBLE_SHARE * window and not shrinks:
+        return None
+    share = remaining / max(window - removed - remaining, remaining)
+    unfiltered_bytes = round(before.rank_bytes.sum())
+    return FilterAdvice(choice, used_filter(run.path.parent), after, unfiltered_bytes, remaining, share)
+
+
+def _cost_of(run: Run, overhead: Overhead, paths: Mask) -> float:
+    """Return the seconds that the visits to these paths cost the location where they cost most."""
+    visits = [slab.values("visits").sum(axis=1, where=paths) for slab in run.profile.slabs()]
+    return float((np.concatenate(visits) * 2 * overhead.location_event_seconds).max())

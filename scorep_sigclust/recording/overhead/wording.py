@@ -1,0 +1,103 @@
+"""The overhead and the filter, on the terminal and in clusters.json."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+from scorep_sigclust.model.budget import overhead_delay, rank_overheads, time_budget
+from scorep_sigclust.model.overhead import Overhead, program_functions
+from scorep_sigclust.model.result import Result, Summary
+from scorep_sigclust.model.run import Run
+from scorep_sigclust.recording.filter_file import FILTER_NAME
+from scorep_sigclust.recording.overhead.advice import FilterAdvice
+from scorep_sigclust.recording.second_run.survey import MAX_MEMORY, memory_setting
+from scorep_sigclust.text import byte_size, count, name_ranks, percent, seconds, shorten
+
+MIN_FINDING_SHARE = 0.05  # of the window
+MIN_HOT_SPOT_SHARE = 0.1  # of the useful time
+MOST_FUNCTIONS = 10
+
+
+def overhead_findings(run: Run, overhead: Overhead, has_filter: bool) -> list[dict[str, Any]]:
+    delay, window = overhead_delay(run), float(time_budget(run).total.max())
+    if delay < MIN_FINDING_SHARE * window:
+        return []
+    by_rank = rank_overheads(run)
+    if run.estimate:
+        by_rank[run.estimate.ranks] = 0
+    ranks = np.flatnonzero(by_rank >= by_rank.max() / 2).tolist()
+    where = "" if len(ranks) == run.rank_count else f" on {name_ranks(ranks)}"
+    name = _short_name(_most_visited(run, overhead)[0]["function"])
+    if has_filter:
+        remedy = f"Record again with {FILTER_NAME}."
+    elif run.estimate:
+        remedy = "For a filter, analyse a profile of all ranks."
+    else:
+        remedy = "A filter would lose callers of MPI or OpenMP, or functions that matter."
+    text = (
+        f"Overhead: about {seconds(delay)} ({percent(delay / window)} of the time) is Score-P's own{where}, "
+        f"at {seconds(overhead.visit_seconds)} per visit to functions such as {name}. "
+        f"Computation is shown without it, but it distorts waiting. {remedy}"
+    )
+    return [{"kind": "overhead", "ranks": ranks, "seconds": delay, "text": text}]
+
+
+def _short_name(function: str) -> str:
+    return shorten(function.partition("(")[0] or function, 40)
+
+
+def _most_visited(run: Run, overhead: Overhead) -> list[dict[str, Any]]:
+    """Return the functions whose visits cost most, in the mean rank and the whole run."""
+    regions, numbers = run.tree.region_table
+    visits = np.bincount(numbers, overhead.totals.visits * program_functions(run.tree)) / run.rank_count
+    return [
+        {
+            "function": regions[number].name,
+            "visits": round(visits[number]),
+            "seconds": float(visits[number] * overhead.visit_seconds),
+        }
+        for number in np.argsort(-visits, kind="stable")[:MOST_FUNCTIONS]
+        if visits[number]
+    ]
+
+
+def overhead_block(run: Run, overhead: Overhead) -> dict[str, Any]:
+    return {
+        "seconds": overhead_delay(run),
+        "visit_seconds": overhead.visit_seconds,
+        "functions": _most_visited(run, overhead),
+    }
+
+
+def _dropped_hot_spots(run: Run, advice: FilterAdvice) -> list[str]:
+    regions, numbers = run.tree.region_table
+    useful = time_budget(run).all_paths * run.tree.useful
+    dropped = np.bincount(numbers, useful * advice.choice.paths)
+    hot = np.flatnonzero(dropped > MIN_HOT_SPOT_SHARE * useful.sum())
+    return [_short_name(regions[number].name) for number in hot[np.argsort(-dropped[hot], kind="stable")]]
+
+
+def filter_summary(result: Result, advice: FilterAdvice, is_written: bool) -> Summary:
+    forecast = advice.survey.forecast(result.kept)
+    functions = len(advice.choice.names) + len(advice.choice.mangled_names)
+    subject = FILTER_NAME if is_written else "the output `filter`"
+    noun = "more function" if advice.used else "function"
+    line = (
+        f"{subject} drops {count(functions, noun)}, leaving "
+        f"{percent(advice.remaining_share)} overhead and a trace of {byte_size(forecast.full)} instead of "
+        f"{byte_size(advice.unfiltered_bytes)}, for SCOREP_TOTAL_MEMORY={memory_setting(forecast.memory)}"
+    )
+    if forecast.memory > MAX_MEMORY:
+        line += "; that is all that Score-P takes, and too little, so trace a shorter run"
+    if hot_spots := _dropped_hot_spots(result.run, advice):
+        line += f"; too short to record, and then part of the caller: {', '.join(hot_spots)}"
+    block = {"functions": functions, "overhead": advice.remaining_seconds, "forecast": asdict(forecast)}
+    summary = Summary({"Filter": line}, {"filter": block})
+    if advice.used and advice.used.text is None:
+        summary.warnings.append(
+            f"the run's own filter {advice.used.name} was not found; add its rules to the new {FILTER_NAME}"
+        )
+    return summary
