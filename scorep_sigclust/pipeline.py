@@ -9,10 +9,13 @@ from typing import Any
 from scorep_sigclust.clustering.kept import keep_what_matters
 from scorep_sigclust.clustering.steps import ClusteringSteps
 from scorep_sigclust.engine import Engine
+from scorep_sigclust.engine.crew import Crew
+from scorep_sigclust.errors import Interrupted, SigclustError
 from scorep_sigclust.model.budget import describe_focus
 from scorep_sigclust.model.focus import Focus
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.table import Table
+from scorep_sigclust.paths import LocalScratch
 from scorep_sigclust.plugin import Context, Offer, Registry, Settings, Source
 from scorep_sigclust.plugin.collecting import chosen_collectors, has_states, settle_states
 from scorep_sigclust.plugin.guards import guarded
@@ -44,6 +47,17 @@ class Pipeline:
             progress,
             stage.per_host,
         )
+        try:
+            result = self._run_steps(source, path, stage, context)
+        except Interrupted:  # --resume needs what each host has
+            raise
+        except SigclustError:
+            _clear_hosts(context)
+            raise
+        _clear_hosts(context)
+        return result
+
+    def _run_steps(self, source: Source, path: Path, stage: Stage, context: Context) -> Result:
         run = source.read(path, context).focused(Focus.of(self.settings["focus"]))
         settle_states(run)
         clustering = self.clustering.cluster(run, context)
@@ -76,6 +90,15 @@ class Pipeline:
                 summary.replace_in(result, dict(summaries).get(name, Summary()))
         result.findings.sort(key=lambda finding: -finding.get("seconds", 0))
         result.tables.update(offered(registry.tables, result, context, _named_table))
+
+
+def _clear_hosts(context: Context) -> None:
+    if context.per_host:
+        context.engine.cooperate(_remove_scratch, [context.local_scratch] * context.engine.crew_size(1))
+
+
+def _remove_scratch(scratch: LocalScratch, crew: Crew) -> None:
+    scratch.remove()
 
 
 def _added(result: Result, offer: Offer, summary: Summary) -> tuple[str, Summary]:

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
+
+if TYPE_CHECKING:
+    from scorep_sigclust.engine.crew import Crew
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -23,6 +26,17 @@ class Engine(Protocol):
 
         `merge` is associative and may change its first argument. Everything must pickle. `sizes` are the
         bytes that each item reads, for balance and for the progress bar, which shows `label`.
+        """
+        ...
+
+    def crew_size(self, useful: int) -> int:
+        """The number of processes that `cooperate` runs, for work that could keep `useful` of them busy."""
+        ...
+
+    def cooperate(self, work: Callable[[T, Crew], R], parts: Sequence[T]) -> list[R]:
+        """Work on all parts at the same time. There must be as many as `crew_size` has said.
+
+        Where processes do not share their disks, part n goes to the one that `reduce` gives the nth share.
         """
         ...
 

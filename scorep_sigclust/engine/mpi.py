@@ -5,6 +5,7 @@ Importing this starts MPI.
 
 from __future__ import annotations
 
+import operator
 import pickle
 import signal
 import time
@@ -20,6 +21,8 @@ from mpi4py.run import set_abort_status
 from mpi4py.util import pkl5
 
 from scorep_sigclust.engine import R, T
+from scorep_sigclust.engine.crew import Crew, take_part
+from scorep_sigclust.engine.mpi_crew import MpiTransport
 from scorep_sigclust.engine.progress import progress_bar, tracked
 from scorep_sigclust.engine.sharing import children, parent, shares
 from scorep_sigclust.engine.watchdog import Watchdog, patience_seconds
@@ -28,6 +31,8 @@ from scorep_sigclust.errors import Interrupted, SigclustError
 ROOT = 0
 RESULT_TAG, ALARM_TAG, CANCEL_TAG = range(3)
 SHORTEST_NAP_SECONDS, LONGEST_NAP_SECONDS = 0.0002, 0.02
+
+_transport: MpiTransport  # of this process's engine, where work that arrives pickled finds it
 
 
 @dataclass
@@ -42,6 +47,8 @@ class _Outcome:
 class MpiEngine:
     def __init__(self, progress: bool) -> None:
         self._comm = pkl5.Intracomm(MPI.COMM_WORLD.Dup())  # pkl5 lifts the 2 GiB limit on messages
+        global _transport
+        _transport = MpiTransport(MPI.COMM_WORLD.Dup())
         self._progress = progress
         # Alarms name their reduction, because a job goes on after an optional plugin's has failed.
         self._reduction = self._last_cancelled = 0
@@ -75,6 +82,13 @@ class MpiEngine:
             raise outcome.error
         merged: R = outcome.results[0]
         return merged
+
+    def crew_size(self, useful: int) -> int:
+        """All take part, since each may have kept files on a disk of its own."""
+        return int(self._comm.size)
+
+    def cooperate(self, work: Callable[[T, Crew], R], parts: Sequence[T]) -> list[R]:
+        return self.reduce(partial(_join_crew, work), parts, operator.iadd, [0] * len(parts), "replaying")
 
     def serve(self) -> None:
         """Take part in the root's reductions until it has no more."""
@@ -152,6 +166,10 @@ class MpiEngine:
             self._is_cancelled()
             time.sleep(nap)
             nap = min(nap * 1.1, LONGEST_NAP_SECONDS)
+
+
+def _join_crew(work: Callable[[T, Crew], R], part: T) -> list[R]:
+    return take_part(work, part, MPI.COMM_WORLD.rank, world_size(), _transport)
 
 
 def _extend(outcome: _Outcome, following: _Outcome, merge: Callable[[Any, Any], Any] | None) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import mmap
+import operator
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from scorep_sigclust.engine import R, T
+from scorep_sigclust.engine.crew import Crew, take_part, through_first
 from scorep_sigclust.engine.progress import progress_bar, tracked
 from scorep_sigclust.engine.serial import SerialEngine
 from scorep_sigclust.errors import Interrupted
@@ -21,6 +23,7 @@ if TYPE_CHECKING:
 
 PR_SET_PDEATHSIG = 1
 POLL_SECONDS = 0.2
+LARGEST_CREW = 8  # all its mail goes through its first member
 
 _work: Callable[[Any], Any]
 _done: memoryview  # bytes per item, in memory that the parent shares
@@ -65,6 +68,32 @@ class ProcessEngine:
                 for worker in set(multiprocessing.active_children()) - others:
                     worker.kill()
                 raise
+
+    def crew_size(self, useful: int) -> int:
+        if useful <= 1:
+            return 1
+        import multiprocessing
+
+        return 1 if multiprocessing.current_process().daemon else min(useful, self.workers, LARGEST_CREW)
+
+    def cooperate(self, work: Callable[[T, Crew], R], parts: Sequence[T]) -> list[R]:
+        if len(parts) == 1:
+            return SerialEngine().cooperate(work, parts)
+        import multiprocessing
+
+        pipes = [multiprocessing.Pipe() for _ in parts[1:]]
+
+        def run(member: int) -> list[R]:  # the workers are forked, so this need not pickle
+            transport = functools.partial(through_first, member, pipes)
+            return take_part(work, parts[member], member, len(parts), transport)
+
+        try:
+            crew = ProcessEngine(len(parts))
+            return crew.reduce(run, range(len(parts)), operator.iadd, [0] * len(parts), "replaying")
+        finally:
+            for pipe in pipes:
+                for end in pipe:
+                    end.close()
 
 
 def _results(futures: list[Future[R]], done: memoryview, advance: Callable[[int], None]) -> Iterator[R]:

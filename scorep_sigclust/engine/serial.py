@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from scorep_sigclust.engine import R, T
+from scorep_sigclust.engine.crew import Alone, Crew
 from scorep_sigclust.engine.progress import progress_bar, tracked
 
 
@@ -25,3 +26,10 @@ class SerialEngine:
         with progress_bar(label, sum(sizes), self.progress) as advance:
             results = (tracked(work, item, size, advance) for item, size in zip(items, sizes, strict=True))
             return functools.reduce(merge, results)
+
+    def crew_size(self, useful: int) -> int:
+        return 1
+
+    def cooperate(self, work: Callable[[T, Crew], R], parts: Sequence[T]) -> list[R]:
+        (part,) = parts
+        return [work(part, Alone())]

@@ -55,11 +55,18 @@ class Kind(IntEnum):
     COLLECTIVE_BEGIN = 22
     COLLECTIVE_END = 23  # operation, communicator, root, bytes sent, bytes received
     METRIC = 31  # metric, index, count, type, value; one row per value
+    RMA_COLLECTIVE_END = 38  # operation, level, window, root, bytes sent, bytes received
+    RMA_GROUP_SYNC = 39  # level, window, group
+    RMA_REQUEST_LOCK = 40  # window, peer, lock, type
+    RMA_RELEASE_LOCK = 43  # window, peer, lock
     RMA_PUT = 46  # window, peer, bytes, matching id
     RMA_GET = 47  # window, peer, bytes, matching id
     THREAD_FORK = 53  # paradigm, threads
+    THREAD_JOIN = 54  # paradigm
     TEAM_BEGIN = 55  # communicator
     TEAM_END = 56  # communicator
+    ACQUIRE_LOCK = 57  # paradigm, lock, turn
+    RELEASE_LOCK = 58  # paradigm, lock, turn
     TASK_SWITCH = 60  # communicator, creating thread, generation
     CONTEXT_ENTER = 66  # calling context, unwind distance
     CONTEXT_LEAVE = 67  # calling context
@@ -98,8 +105,9 @@ class EventBatch:
 
 @dataclass(frozen=True, eq=False)
 class CallBatch:
-    """Consecutive MPI calls and OpenMP barriers of one location, and where the time between them went.
+    """Consecutive calls in which one location may meet others, and where the time between them went.
 
+    Those are MPI calls, OpenMP barriers, waits for locks and conditions, GPU launches and waits, and kernels.
     A call's records are `records[before.records_end : call.records_end]`, and `spent` is cut likewise:
     a call's rows hold the exclusive time from the Enter of the call before to its own. Rows after the last
     call's belong to the next call, or to the end of the location. A record outside all calls gets a call of
@@ -115,6 +123,8 @@ class CallBatch:
     regions: Sequence[Region]  # the same in every batch
     regions_of: Callable[[int], tuple[Region, ...]]
     scratch: Path | None = None
+    kind: str = "master"  # or "thread", "gpu" or "metric"
+    location_count: int = 1  # of the whole run
 
     def __len__(self) -> int:
         return len(self.calls)
@@ -132,3 +142,9 @@ class Reading:
     """paths_of(rank)[path]: the node of `run.tree` for a path number in that rank's batches."""
     members_of: Callable[[int], Ints]
     """members_of(communicator) of a RECORD_ROW: its world ranks in order, if it is one MPI group."""
+    ranks_on: Callable[[int], Ints]
+    """Likewise, but also both groups of an inter-communicator."""
+    ranks_of_group: Callable[[int], Ints]
+    """ranks_of_group(group): the world ranks of the partners that a one-sided record names."""
+    parts: Sequence[tuple[range, int]]
+    """The ranks that were read together, with the size that the engine was given for them."""

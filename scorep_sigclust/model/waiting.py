@@ -3,64 +3,65 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from enum import IntEnum
-from typing import ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar, Protocol
 
 import numpy as np
 
 from scorep_sigclust.model.arrays import Floats, Ints, Rows
 from scorep_sigclust.model.profile import Profile
+from scorep_sigclust.native import _core
+from scorep_sigclust.records import dataclass
+
+_KINDS = _core.wait_kinds()
 
 
-class WaitKind(IntEnum):
-    """WaitKind in native/replay/replay.h."""
-
-    LATE_SENDER = 0
-    LATE_RECEIVER = 1
-    BARRIER = 2
-    ALL_TO_ALL = 3
-    LATE_BROADCAST = 4
-    EARLY_REDUCE = 5
-    EARLY_SCAN = 6
-    IMPLICIT_THREAD_BARRIER = 7
-    EXPLICIT_THREAD_BARRIER = 8
-    SENDRECV = 9
-    PROBE = 10
-    POLLING = 11
-    ALLTOALLV = 12
-    NONBLOCKING_COLLECTIVE = 13
-
-    @property
-    def label(self) -> str:
-        return _NAMES[self][1]
-
-    @property
-    def about(self) -> str:
-        return _NAMES[self][2]
+class _WaitKind(IntEnum):
+    @classmethod
+    def named(cls, name: str) -> WaitKind:
+        """The same as `WaitKind.NAME`, for code whose types are checked."""
+        return cls[name]
 
     @property
     def metric(self) -> str:
-        """Its name in CUBE files and clusters.json. It is Scalasca's, unless it starts with `sigclust_`."""
-        return _NAMES[self][0]
+        """Its name in clusters.json and in tables. It is Scalasca's, unless it starts with `sigclust_`."""
+        return _KINDS[self][1]
+
+    @property
+    def cube_metric(self) -> str:
+        """The same, except where remapping makes a metric of that name by itself."""
+        return self.metric if self.parent else f"sigclust_{self.metric}"
+
+    @property
+    def parent(self) -> str:
+        """The part of `time` that holds it. It is empty for a wait that no call path has in its time."""
+        return _KINDS[self][2]
+
+    @property
+    def part(self) -> str:
+        """Where the breakdown counts it: in `waiting`, `threads` or `devices`."""
+        return _KINDS[self][3]
+
+    @property
+    def label(self) -> str:
+        return _KINDS[self][4]
+
+    @property
+    def about(self) -> str:
+        return _KINDS[self][5]
+
+    @property
+    def is_for_ranks(self) -> bool:
+        """Whether it is a wait for another rank, and not for a thread or a GPU of its own."""
+        return self.parent.startswith("mpi") or self.parent == "comp"
 
 
-_NAMES = (
-    ("mpi_latesender", "Late sender", "A receive waits for its send to begin"),
-    ("mpi_latereceiver", "Late receiver", "A send waits for its receive to be posted"),
-    ("mpi_barrier_wait", "Wait at barrier", "Waiting for the last rank to reach a barrier"),
-    ("mpi_wait_nxn", "Wait at N x N", "Waiting for the last rank in Allreduce, Alltoall and the like"),
-    ("mpi_latebroadcast", "Late broadcast", "Waiting for the root of a broadcast or scatter"),
-    ("mpi_earlyreduce", "Early reduce", "The root of a reduction or gather waits for the last sender"),
-    ("mpi_earlyscan", "Early scan", "Waiting for the last of the ranks before"),
-    ("omp_ibarrier_wait", "Wait at implicit OpenMP barrier", "Waiting for the last thread"),
-    ("omp_ebarrier_wait", "Wait at explicit OpenMP barrier", "Waiting for the last thread"),
-    ("sigclust_sendrecv_wait", "Late receiver in Sendrecv", "Its send waits for longer than its receive"),
-    ("sigclust_probe_wait", "Wait in probe", "A blocking probe waits for the send to begin"),
-    ("sigclust_polling_wait", "Wait in polling loop", "Time in tests and probes until the partner comes"),
-    ("sigclust_alltoallv_wait", "Wait at Alltoallv", "Waiting for the last rank in Alltoallv or Alltoallw"),
-    ("sigclust_nonblocking_wait", "Wait for non-blocking collective", "Waiting for others to start it"),
-)
+if TYPE_CHECKING:
+    WaitKind = _WaitKind
+else:
+    WaitKind = _WaitKind("WaitKind", [row[0] for row in _KINDS], module=__name__, start=0)
+    WaitKind.__doc__ = "The kinds of wait, from the table in native/replay/kinds.h."
+
 DELAY, CRITICAL_PATH = "delay", "critical_path"  # more metrics under Scalasca's names
 
 # `start` and `end` are seconds from the run's first event, on the waiter's own clock. `seconds` is the time
@@ -85,11 +86,12 @@ class WaitRows(Protocol):
 class Waiting:
     """The waits of a whole trace. They lie in a scratch file, and are read when asked for."""
 
-    counts: Ints  # of waits, per location
+    counts: Ints  # of rows, per location; a few are no waits, and are left out when they are read
     masters: Ints  # each rank's first location
     rows: WaitRows
     clock_shifts: Floats  # per rank: seconds to add to its times; 0 unless clocks were apart
     ideal_seconds: float | None = None  # the window's length on a network that takes no time, if known
+    why_no_ideal: str = ""  # if it is not known although the run has MPI calls
 
     def of_rank(self, rank: int) -> Rows:
         """WAIT_ROW of the rank's master thread, by time."""
@@ -106,7 +108,9 @@ class Waiting:
             places = np.arange(stops.searchsorted(first, "right"), starts.searchsorted(stop))
             skipped = (first - starts[places]).clip(0)
             sizes = np.minimum(stops[places], stop) - starts[places] - skipped
-            yield places.repeat(sizes), self.rows.read(np.asarray(locations)[places], skipped, sizes)
+            owners, rows = places.repeat(sizes), self.rows.read(np.asarray(locations)[places], skipped, sizes)
+            are_waits = rows["kind"] < len(WaitKind)
+            yield (owners, rows) if are_waits.all() else (owners[are_waits], rows[are_waits])
 
 
 @dataclass(frozen=True, eq=False)

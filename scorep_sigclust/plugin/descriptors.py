@@ -79,6 +79,7 @@ class Collector:
     calls: bool = False  # `add` gets a CallBatch instead
     close: Callable[[Any], Any] | None = None  # turns a state into what is merged, after its last batch
     finish: Callable[[Any, Reading, Context], Any] | None = None  # turns the merged state into the result
+    local: bool = False  # no other process reads its `batch.scratch`, which may then be on a local disk
 
 
 @dataclass(frozen=True)

@@ -50,7 +50,11 @@ def _rate(result: Result, context: Context) -> Efficiency:
     in_region = result.run.focus and result.run.focus.region  # the replay times only the whole window
     ideal = waiting.ideal_seconds if waiting and not in_region else None
     if not recorded:
-        return Efficiency(pop_efficiency(result.run, ideal, result.products.find(Waits)))
+        block = pop_efficiency(result.run, ideal, result.products.find(Waits))
+        if waiting and waiting.why_no_ideal and "reason" not in block:
+            block["network_reason"] = waiting.why_no_ideal
+            block["notes"].append(f"Serialisation and transfer are not known: {waiting.why_no_ideal}.")
+        return Efficiency(block)
     if not recorded.muted:  # a filtered rank still shows how long it was outside MPI, which is all it takes
         return Efficiency({**pop_efficiency(recorded, ideal), "estimated": False})
     block = pop_efficiency(result.run)

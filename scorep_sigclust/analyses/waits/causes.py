@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +11,8 @@ from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.model.arrays import Floats
 from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.model.waiting import WaitKind
+from scorep_sigclust.records import dataclass
 
 BORNE_SHARE = 0.8  # of a path's cost: the fewest ranks that bear this are named
 MOST_LISTED = 50  # causes, and paths of the critical path
@@ -65,7 +66,9 @@ def assign_blame(waits: Waits, run: Run) -> Blame:
         )
     direct, of_threads, indirect, critical = sums
     caused, is_thread = direct + of_threads + indirect, np.array(run.system.location_kinds) == "thread"
-    waited = np.bincount(tree.first_variants[waits.cells["path"]], waits.cells["inside"], len(tree))
+    is_idle = waits.cells["kind"] == WaitKind.named("IDLE_WORKER")  # which is in no call path's time
+    idle, cells = float(waits.cells["inside"][is_idle].sum()), waits.cells[~is_idle]
+    waited = np.bincount(tree.first_variants[cells["path"]], cells["inside"], len(tree))
     imbalance = np.maximum(critical - np.maximum(budget.all_paths - waited, 0) / max(is_thread.sum(), 1), 0)
     wall = np.minimum(imbalance, caused / run.rank_count)
     listed = [path for path in np.argsort(-caused, kind="stable")[:MOST_LISTED].tolist() if caused[path] > 0]
@@ -74,7 +77,7 @@ def assign_blame(waits: Waits, run: Run) -> Blame:
         for path, own in zip(listed, _caused_by_rank(waits, run, listed), strict=True)
     ]
     recorded = is_thread & ~np.isin(run.system.location_ranks, run.muted)
-    return Blame(causes, critical, imbalance, by_rank, float(budget.total[recorded].sum()))
+    return Blame(causes, critical, imbalance, by_rank, float(budget.total[recorded].sum()) + idle)
 
 
 def _caused_by_rank(waits: Waits, run: Run, paths: list[int]) -> Floats:

@@ -1,27 +1,27 @@
-"""Brings clocks that are apart onto one time. All members of a barrier leave it at about the same moment."""
+"""Decides from a sample of calls whether the ranks' clocks agree, and brings them onto one time if not.
+
+No message is received before it is sent, and nobody leaves a barrier before all have come. Small offsets are
+corrected by delaying clocks just enough for that. Large ones are first fitted: all members of a barrier leave
+it at about the same moment.
+"""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 
-from scorep_sigclust.analyses.waits.operations import Written
-from scorep_sigclust.model.arrays import Floats, Ints
+from scorep_sigclust.model.arrays import Floats, Ints, Mask, Rows
 from scorep_sigclust.model.events import Reading
+from scorep_sigclust.records import dataclass
 
-ALL_SAMPLES, FEWEST_SAMPLES, MOST_SAMPLES = 1 << 19, 8, 256  # the last two per rank and communicator
-MOST_ROUNDS = 32
-FEWEST_FOR_DRIFT = 6
-MOST_DRIFT = 0.01
+MEETING, SEND, RECEIVE = range(3)  # SampleRole in native/replay/recorder.h
 
-# Pattern, OperationKind and the flags in native/replay/operations.h.
-_BARRIER, _ALL_TO_ALL, _PAUSE, _WITH_BYTES, _NO_SLOT = 1, 2, 5, 8 | 16, 0xFFFFFFFF
-_INIT = -1  # stands for MPI_Init among the communicators
-
-Samples = dict[int, tuple[int, int]]  # by the number of a collective: its Enter and Leave
+# Clocks are apart if one violation is very long, or if many samples or most barriers have one.
+VERY_LONG_SECONDS, LONG_SECONDS, MANY_VIOLATIONS, COMMON_SHARE = 0.1, 0.001, 8, 0.02
+CLEAR_GAIN = 4  # an alignment must make the violations so many times shorter, or fewer
+MOST_ROUNDS = 256  # of passing a correction on from rank to rank
+FEWEST_FOR_DRIFT, MOST_DRIFT = 6, 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +37,8 @@ class Clocks:
         count = len(reading.spans)
         return cls(reading.spans[:, 0].astype(np.int64), np.zeros(count, np.int64), np.zeros(count))
 
-    @property
-    def moves_any(self) -> bool:
-        return bool(self.offsets.any() or self.drifts.any())
+    def delayed(self, ticks: Ints | int) -> Clocks:
+        return Clocks(self.origins, self.offsets + ticks, self.drifts)
 
     def apart(self, reading: Reading) -> int:
         """The most ticks by which they move one recorded time against another."""
@@ -54,24 +53,132 @@ class Clocks:
         return moved
 
 
-def aligned_clocks(files: Sequence[Written], reading: Reading) -> Clocks:
-    """Ranks take their time from one that has it, on the largest communicator that they share."""
-    clocks, samples = Clocks.unchanged(reading), _samples(files, reading)
-    order = sorted(samples, key=lambda comm: (comm == _INIT, -len(samples[comm]), comm))
-    aligned = {min(samples[order[0]])} if order else set()
-    while comm := [comm for comm in order if not aligned.isdisjoint(samples[comm])][:1]:
-        order.remove(comm[0])
-        members = samples[comm[0]]
-        model = min(aligned.intersection(members))
-        for rank in members.keys() - aligned:
-            if shared := sorted(members[rank].keys() & members[model].keys()):
-                own, known = (np.array([members[who][n] for n in shared], np.int64) for who in (rank, model))
-                _fit(clocks, rank, own, clocks.common(known, model))
-                aligned.add(rank)
-    _remove_violations(clocks, [samples[comm] for comm in samples if comm != _INIT])
-    # No time may become negative.
-    clocks.offsets[:] -= min(0, clocks.common(clocks.origins).min())
+@dataclass(frozen=True, eq=False)
+class Alignment:
+    clocks: Clocks
+    tolerance: int  # ticks by which a partner may still seem to come too late
+    unaligned: int  # those by which the clocks disagree, if that is more and could not be corrected
+
+
+class _Samples:
+    """Calls of which at least two belong together, sorted so that those are neighbours."""
+
+    def __init__(self, rows: Rows, reading: Reading) -> None:
+        rows = rows[rows["id"].argsort(kind="stable")]
+        has_same = rows["id"][1:] == rows["id"][:-1]
+        rows = rows[np.append(has_same, False) | np.append(False, has_same)] if len(rows) else rows
+        is_first = np.append(True, rows["id"][1:] != rows["id"][:-1])[: len(rows)]
+        self.starts, self.sets = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+        self.ranks, self.roles = reading.run.system.location_ranks[rows["location"]], rows["role"]
+        self.enters, self.leaves = rows["enter"].astype(np.int64), rows["leave"].astype(np.int64)
+
+    def violations(self, clocks: Clocks) -> Ints:
+        """For each call, the ticks by which it ends before the last that it needs has begun, or 0."""
+        return self.too_early(clocks.common(self.enters, self.ranks), clocks.common(self.leaves, self.ranks))
+
+    def too_early(self, enters: Ints, leaves: Ints) -> Ints:
+        last = np.maximum.reduceat(np.where(self.roles == RECEIVE, enters.min(), enters), self.starts)
+        ticks: Ints = np.maximum(last[self.sets] - leaves, 0) * (self.roles != SEND)
+        return ticks
+
+
+def align_clocks(rows: Rows, inits: Ints, reading: Reading) -> Alignment:
+    """`rows` are the trusted samples. `inits` has each rank's Enter and Leave of MPI_Init, or 0."""
+    samples, clocks = _Samples(rows, reading), Clocks.unchanged(reading)
+    long, very_long = (
+        int(seconds * reading.ticks_per_second) for seconds in (LONG_SECONDS, VERY_LONG_SECONDS)
+    )
+    if not len(samples.sets):
+        return Alignment(clocks, long, 0)
+    violations = samples.violations(clocks)
+    if not violations.any():
+        return Alignment(clocks, long, 0)
+    are_apart = _are_apart(samples, violations, long, very_long)
+    for candidate in _corrections(samples, inits, reading, are_apart, violations.max() > long):
+        left = samples.violations(candidate)
+        is_shorter = CLEAR_GAIN * left.max() < violations.max()
+        if is_shorter or CLEAR_GAIN * np.count_nonzero(left) < np.count_nonzero(violations):
+            clocks, violations = candidate, left
+            break
+    worst = int(violations.max())
+    if worst > long and _are_apart(samples, violations, long, very_long):
+        return Alignment(clocks, long, worst)
+    return Alignment(clocks, max(long, 2 * worst), 0)
+
+
+def _are_apart(samples: _Samples, violations: Ints, long: int, very_long: int) -> bool:
+    count, worst = np.count_nonzero(violations), violations.max()
+    are_common = count >= max(MANY_VIOLATIONS, COMMON_SHARE * np.count_nonzero(samples.roles != SEND))
+    is_meeting = samples.roles[samples.starts] == MEETING
+    violated = np.count_nonzero(np.maximum.reduceat(violations, samples.starts)[is_meeting])
+    most_barriers = 2 * violated > is_meeting.sum() and (worst > long or violated >= MANY_VIOLATIONS)
+    return bool(worst > very_long or are_common or most_barriers)
+
+
+def _corrections(
+    samples: _Samples, inits: Ints, reading: Reading, are_apart: bool, is_large: bool
+) -> Iterator[Clocks]:
+    """The simplest first. Between hosts, one violation proves an offset. Within a host, it takes many."""
+    ranks, hosts = np.arange(reading.run.rank_count), np.asarray(reading.run.system.rank_nodes)
+    if are_apart and is_large:
+        fitted = _fitted(samples, inits, reading)
+        yield _delayed(samples, fitted, ranks, is_large) or fitted
+        return
+    for owners in (hosts, ranks) if are_apart else (hosts,):
+        if np.ptp(owners) and (delayed := _delayed(samples, Clocks.unchanged(reading), owners, is_large)):
+            yield delayed
+
+
+def _delayed(samples: _Samples, clocks: Clocks, owners: Ints, is_large: bool) -> Clocks | None:
+    """Delays the clock of each rank's owner until nothing ends too early, if offsets can achieve that."""
+    enters, leaves = (clocks.common(times, samples.ranks) for times in (samples.enters, samples.leaves))
+    own = owners[samples.ranks]
+    # One who only receives could be delayed by any amount, so a large one would be a guess.
+    can_move = np.full(owners.max() + 1, not is_large)
+    can_move[own[samples.roles != RECEIVE]] = True
+    # Where clocks drift a little, no offsets are right throughout.
+    for slack in (0, int(samples.too_early(enters, leaves).max()) // (2 * CLEAR_GAIN)):
+        delays = np.zeros(len(can_move), np.int64)
+        for _ in range(min(len(delays) + 1, MOST_ROUNDS)):
+            lacking = samples.too_early(enters + delays[own], leaves + delays[own] + slack) * can_move[own]
+            if not lacking.any():
+                return clocks.delayed(delays[owners])
+            np.maximum.at(delays, own, delays[own] + lacking)
+    return None
+
+
+def _fitted(samples: _Samples, inits: Ints, reading: Reading) -> Clocks:
+    """Ranks take their time from those that have it, in the barriers that they share, or else in MPI_Init."""
+    clocks, count = Clocks.unchanged(reading), reading.run.rank_count
+    rows = np.flatnonzero(samples.roles == MEETING)
+    rows = rows[np.lexsort([samples.leaves[rows], samples.ranks[rows]])]
+    ranks, sets = samples.ranks[rows], samples.sets[rows]
+    calls = np.column_stack([samples.enters[rows], samples.leaves[rows]])
+    is_aligned, has_init = np.zeros(count, bool), inits[:, 1] > 0
+    model = int(ranks[0] if len(ranks) else has_init.argmax())
+    is_aligned[model] = True
+    for _ in range(MOST_ROUNDS):
+        known, has_known = _known_calls(clocks, calls, ranks, sets, is_aligned[ranks], len(samples.starts))
+        usable = np.flatnonzero(has_known[sets] & ~is_aligned[ranks])
+        if not len(usable):
+            break
+        for own in np.split(usable, np.flatnonzero(np.diff(ranks[usable])) + 1):
+            _fit(clocks, int(ranks[own[0]]), calls[own], known[sets[own]])
+        is_aligned[ranks[usable]] = True
+    for rank in np.flatnonzero(~is_aligned & has_init & has_init[model]).tolist():
+        _fit(clocks, rank, inits[[rank]], inits[[model]])
     return clocks
+
+
+def _known_calls(
+    clocks: Clocks, calls: Ints, ranks: Ints, sets: Ints, is_aligned: Mask, count: int
+) -> tuple[Ints, Mask]:
+    """For each meeting, the Enter and Leave of its lowest member that has the common time, if it has one."""
+    lowest = np.full(count, len(calls))
+    np.minimum.at(lowest, sets[is_aligned], np.flatnonzero(is_aligned))
+    has_known, known = lowest < len(calls), np.zeros((count, 2), np.int64)
+    known[has_known] = clocks.common(calls[lowest[has_known]].T, ranks[lowest[has_known]]).T
+    return known, has_known
 
 
 def _fit(clocks: Clocks, rank: int, own: Ints, known: Ints) -> None:
@@ -91,64 +198,3 @@ def _fit(clocks: Clocks, rank: int, own: Ints, known: Ints) -> None:
         return float(np.maximum(apart, 0).sum(dtype=float))
 
     clocks.offsets[rank], clocks.drifts[rank] = min(choices, key=violations)
-
-
-def _remove_violations(clocks: Clocks, communicators: list[dict[int, Samples]]) -> None:
-    """Members leave at different times where they share cores. So this delays each clock by just enough
-    that nobody leaves before all have come, if offsets can achieve that."""
-    rows = [
-        (place << 40 | number, rank, *times)
-        for place, members in enumerate(communicators)
-        for rank, own in members.items()
-        for number, times in own.items()
-    ]
-    keys, ranks, own_enters, own_leaves = np.array(rows, np.int64).reshape(-1, 4).T
-    meetings, delays = np.unique(keys, return_inverse=True)[1], np.zeros_like(clocks.offsets)
-    enters, leaves = clocks.common(own_enters, ranks), clocks.common(own_leaves, ranks)
-    for _ in range(MOST_ROUNDS):
-        last, before = np.full(len(keys), np.iinfo(np.int64).min), delays.copy()
-        np.maximum.at(last, meetings, enters + delays[ranks])
-        np.maximum.at(delays, ranks, last[meetings] - leaves)
-        if np.array_equal(delays, before):
-            clocks.offsets[:] += delays
-            return
-
-
-def _samples(files: Sequence[Written], reading: Reading) -> dict[int, dict[int, Samples]]:
-    """By communicator and rank."""
-    samples: dict[int, dict[int, Samples]] = defaultdict(dict)
-    system = reading.run.system
-    most = min(max(ALL_SAMPLES // system.rank_count, FEWEST_SAMPLES), MOST_SAMPLES)
-    for written in files:
-        for place, location in enumerate(written.locations.tolist()):
-            rank, stream = int(system.location_ranks[location]), written.streams[place]
-            if location != system.first_location[rank]:
-                continue
-            if stream["init_leave"]:
-                samples[_INIT][rank] = {0: (int(stream["init_enter"]), int(stream["init_leave"]))}
-            for comm, own in _meetings(written, place, most).items():
-                samples[comm][rank] = own
-    return samples
-
-
-def _meetings(written: Written, place: int, most: int) -> dict[int, Samples]:
-    """Every 2^k-th collective that no member can leave early, so that members choose the same ones."""
-    meetings: dict[int, Samples] = defaultdict(dict)
-    counts: dict[int, int] = defaultdict(int)
-    for rows in written.operations_of(place):
-        recorded = rows[np.cumsum(rows["kind"] == _PAUSE) == 0]
-        moves_bytes = recorded["flags"] & _WITH_BYTES == _WITH_BYTES
-        meets = (recorded["pattern"] == _BARRIER) | (recorded["pattern"] == _ALL_TO_ALL) & moves_bytes
-        chosen = recorded[meets & (recorded["slot"] == _NO_SLOT)]
-        for comm in np.unique(chosen["comm"]).tolist():
-            own, before = chosen[chosen["comm"] == comm], counts[comm]
-            counts[comm] += len(own)
-            stride = 1 << (counts[comm] // most).bit_length()
-            kept = {number: times for number, times in meetings[comm].items() if number % stride == 0}
-            new = own[["enter", "leave"]][-before % stride :: stride].tolist()
-            meetings[comm] = kept | dict(
-                zip(range(before + -before % stride, counts[comm], stride), new, strict=True)
-            )
-        if len(recorded) < len(rows):
-            break
-    return meetings

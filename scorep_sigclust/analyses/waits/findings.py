@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from scorep_sigclust.analyses.waits.causes import Blame, Cause
-from scorep_sigclust.analyses.waits.operations import Style, style_of
 from scorep_sigclust.analyses.waits.product import Waits
+from scorep_sigclust.analyses.waits.styles import is_file_call
+from scorep_sigclust.analyses.waits.trust import why_untrusted
 from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
@@ -17,7 +18,6 @@ from scorep_sigclust.text import name_ranks, percent, seconds
 
 LEAST_LOSS = 0.05  # of the window
 MOST_FINDINGS = 5
-LEAST_COVERAGE = 0.99  # of the operations, for the critical path to be trusted
 TIMED_KINDS = ("slow-iterations", "growth")  # these measure and say how much longer the run gets
 MOVING_SHARE = 1 / 3
 HIDDEN_SHARE = 0.5  # a finding that costs less of its loss than this says so
@@ -28,10 +28,7 @@ Finding = dict[str, Any]
 def is_trusted(result: Result) -> bool:
     """Whether there is a critical path, and enough of the run was analysed to believe it."""
     blame = result.products.find(Blame)
-    if not blame or not blame.critical.any() or result.run.incomplete:
-        return False
-    coverage = result.products[Waits].coverage
-    return coverage is None or coverage.share >= LEAST_COVERAGE
+    return bool(blame and blame.critical.any() and not why_untrusted(result.products[Waits], result.run))
 
 
 def cause_findings(result: Result, context: Context) -> list[Finding]:
@@ -54,7 +51,7 @@ def cause_findings(result: Result, context: Context) -> list[Finding]:
             else:
                 effect = _effect(cause, ranks, waits)
             known[0]["text"] += f" {effect[0].upper()}{effect[1:]}."
-        elif run.tree.useful[cause.path] or style_of(run.tree.regions[cause.path]) == Style.FILE:
+        elif run.tree.useful[cause.path] or is_file_call(run.tree.regions[cause.path]):
             text = f"Root cause: {describe_cause(cause, waits, blame, run)}."
             where = {"kind": "root-cause", "ranks": cause.ranks, "path": path}
             found.append({**where, "seconds": cause.wall_seconds, "text": text})

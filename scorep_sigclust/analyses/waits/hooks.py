@@ -7,13 +7,14 @@ from collections.abc import Iterator
 
 from scorep_sigclust.analyses.waits.causes import Blame, assign_blame
 from scorep_sigclust.analyses.waits.findings import cause_findings, rank_by_wall_time
-from scorep_sigclust.analyses.waits.inputs import COLLECTOR, find_waits, single_waits
+from scorep_sigclust.analyses.waits.inputs import COLLECTOR, find_waits, predictions, single_waits
 from scorep_sigclust.analyses.waits.metrics import wait_metrics
-from scorep_sigclust.analyses.waits.operations import Recorder
+from scorep_sigclust.analyses.waits.outcome import replay_run
 from scorep_sigclust.analyses.waits.product import Waits
-from scorep_sigclust.analyses.waits.replay import replay_all
+from scorep_sigclust.analyses.waits.recorder import Recorder
 from scorep_sigclust.analyses.waits.section import wait_section
 from scorep_sigclust.analyses.waits.summary import cause_table, summarise, wait_table
+from scorep_sigclust.model.changes import Predictor
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.waiting import Waiting
 from scorep_sigclust.plugin import Analysis, Annotator, Collector, Context, Offer, hookimpl
@@ -23,13 +24,14 @@ from scorep_sigclust.plugin import Analysis, Annotator, Collector, Context, Offe
 def sigclust_collectors() -> Iterator[Collector]:
     yield Collector(
         COLLECTOR,
-        "the MPI calls and OpenMP barriers of all ranks, replayed",
+        "the calls in which ranks, threads and GPUs meet, replayed",
         Recorder,
         Recorder.add,
         operator.iadd,
         calls=True,
         close=Recorder.close,
-        finish=replay_all,
+        finish=replay_run,
+        local=True,
     )
 
 
@@ -40,6 +42,7 @@ def sigclust_analyses() -> Iterator[Analysis]:
     yield Analysis(
         "waiting", "when each rank waited", single_waits, Waiting, (Waits,), collectors=(COLLECTOR,)
     )
+    yield Analysis("predictor", "the length of a changed run, by replay", predictions, Predictor, (Waits,))
     yield Analysis("causes", "the root causes of waits, and the critical path", _blame, Blame, (Waits,))
 
 

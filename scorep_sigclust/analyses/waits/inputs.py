@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from scorep_sigclust.analyses.waits.cells import COST_CELL, WAIT_CELL, Cells
+from scorep_sigclust.analyses.waits.cells import COST_CELL, WAIT_CELL, HeldCells
 from scorep_sigclust.analyses.waits.product import Waits
-from scorep_sigclust.analyses.waits.rows import WaitReader
+from scorep_sigclust.analyses.waits.trust import why_no_ideal, why_untrusted
 from scorep_sigclust.model.arrays import Floats, Rows
 from scorep_sigclust.model.calltree import CallTree
+from scorep_sigclust.model.changes import Predictor
 from scorep_sigclust.model.profile import Profile, Slab
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
@@ -36,18 +37,24 @@ def find_waits(result: Result, context: Context) -> Waits | None:
 
 def single_waits(result: Result, context: Context) -> Waiting | None:
     waits, run = result.products[Waits], result.run
-    if not waits.file:
+    if not (logs := waits.logs):
         return None
-    reader, detach_rest = WaitReader(waits.file), run.detach
+    detach_rest = run.detach
 
     def detach() -> None:
         detach_rest()
-        reader.load()
-        del run.collected[COLLECTOR]  # it names the scratch file
+        logs.load()
+        del run.collected[COLLECTOR]  # it names the scratch files
 
     run.detach = detach
-    masters = run.system.first_location[:-1]
-    return Waiting(waits.file.counts, masters, reader, waits.file.clock_shifts, waits.ideal_seconds)
+    doubt = why_no_ideal(waits, run) if waits.ideal_seconds is not None else ""
+    ideal = None if doubt else waits.ideal_seconds
+    return Waiting(logs.counts, run.system.first_location[:-1], logs, logs.clock_shifts, ideal, doubt)
+
+
+def predictions(result: Result, context: Context) -> Predictor | None:
+    waits = result.products[Waits]
+    return waits.predictor and replace(waits.predictor, doubt=why_untrusted(waits, result.run))
 
 
 def _of_second_run(waits: Waits, recorded: CallTree, tree: CallTree) -> Waits:
@@ -59,10 +66,22 @@ def _of_second_run(waits: Waits, recorded: CallTree, tree: CallTree) -> Waits:
     paths = [0]
     for parent, region in zip(recorded.parents.tolist()[1:], recorded.regions[1:], strict=True):
         paths.append(children.get((paths[parent], region), paths[parent]))
-    cells = waits.cells.copy()
-    cells["path"] = np.take(paths, cells["path"])
-    file = waits.file and replace(waits.file, nodes=np.take(paths, waits.file.nodes))
-    return replace(waits, cells=cells, costs=Cells(), file=file)
+    nodes = np.array(paths)
+
+    def moved(cells: Rows) -> Rows:
+        cells = cells.copy()
+        cells["path"] = nodes[cells["path"]]
+        return cells
+
+    logs = waits.logs and replace(waits.logs, nodes=nodes)
+    return replace(
+        waits,
+        cells=moved(waits.cells),
+        for_files=moved(waits.for_files),
+        costs=HeldCells(),
+        logs=logs,
+        predictor=None,
+    )
 
 
 def _stored_waits(profile: Profile, run: Run) -> Waits:
@@ -79,7 +98,7 @@ def _stored_waits(profile: Profile, run: Run) -> Waits:
         costs.append(own := _cells(slab, COST_CELL, **values))
         own["critical_inside"] = own["critical"] * run.window.paths[own["path"]]
     waits = np.concatenate(cells)
-    return Waits(waits[np.argsort(waits["location"], kind="stable")], Cells(np.concatenate(costs)))
+    return Waits(waits[np.argsort(waits["location"], kind="stable")], HeldCells(np.concatenate(costs)))
 
 
 def _cells(slab: Slab, row: np.dtype[np.void], **fields: Floats) -> Rows:

@@ -8,9 +8,9 @@ from operator import itemgetter
 import numpy as np
 
 from scorep_sigclust.analyses.waits.causes import Blame
-from scorep_sigclust.analyses.waits.cells import Cells, caused_by
+from scorep_sigclust.analyses.waits.cells import Cells, HeldCells, caused_by
 from scorep_sigclust.analyses.waits.product import Waits
-from scorep_sigclust.formats.cube.remapping import WAIT_PARENTS, time_kind
+from scorep_sigclust.formats.cube.remapping import TIME_KINDS, time_kind
 from scorep_sigclust.model.arrays import Floats, Mask, Rows
 from scorep_sigclust.model.definitions import Metric
 from scorep_sigclust.model.metrics import StoredMetric
@@ -22,15 +22,6 @@ from scorep_sigclust.plugin import Context
 
 LEAST_IMBALANCE = 0.001  # of the critical path; a row for every path would double the metric's size
 
-# The parts of `time` that hold waits: parent, title and description.
-_PARTS = {
-    "mpi": ("time", "MPI", "Time in MPI calls"),
-    "mpi_sync_collective": ("mpi", "Collective synchronization", "MPI barriers"),
-    "mpi_point2point": ("mpi", "Point-to-point", "Sends, receives, probes, and all waits and tests"),
-    "mpi_collective": ("mpi", "Collective communication", "Collectives other than barriers"),
-    "omp_ibarrier": ("time", "Implicit OpenMP barriers", "Barriers at the end of a construct"),
-    "omp_ebarrier": ("time", "Explicit OpenMP barriers", "Barriers written in the code"),
-}
 _DELAY = Metric(
     DELAY,
     "sec",
@@ -62,15 +53,14 @@ def wait_metrics(result: Result, context: Context) -> Iterator[StoredMetric]:
     run, waits, blame = result.run, result.products[Waits], result.products[Blame]
     if run.estimate:  # whose times are those of other ranks
         return
-    kinds = {
-        WaitKind(kind): waits.cells[waits.cells["kind"] == kind] for kind in np.unique(waits.cells["kind"])
-    }
+    occurring = np.flatnonzero(np.bincount(waits.cells["kind"])).tolist()
+    kinds = {WaitKind(kind): waits.cells[waits.cells["kind"] == kind] for kind in occurring}
     yield from _parts_of_time(run, kinds)
     for kind, cells in kinds.items():
         metric = Metric(
-            kind.metric, "sec", kind.about, "float64", title=kind.label, parent=WAIT_PARENTS[kind]
+            kind.cube_metric, "sec", kind.about, "float64", title=kind.label, parent=kind.parent or None
         )
-        yield from _stored(metric, run, Cells(cells), itemgetter("whole"))
+        yield from _stored(metric, run, HeldCells(cells), itemgetter("whole"))
     notable = blame.imbalance > LEAST_IMBALANCE * blame.critical.sum()
     shares = np.divide(blame.imbalance, blame.critical, out=np.zeros(len(run.tree)), where=notable)
     shares = shares[run.tree.first_variants]
@@ -83,14 +73,18 @@ def wait_metrics(result: Result, context: Context) -> Iterator[StoredMetric]:
 
 def _parts_of_time(run: Run, kinds: dict[WaitKind, Rows]) -> Iterator[StoredMetric]:
     """Only those with a wait below them. A call that waits belongs to its wait's part, whatever its role."""
-    known = {region: time_kind(region) for region in set(run.tree.regions)}
-    parts = np.array([known[region] for region in run.tree.regions], object)
+    regions, numbers = run.tree.region_table
+    parts = np.array([time_kind(region) for region in regions], object)[numbers]
     for kind, cells in kinds.items():
-        parts[cells["path"]] = WAIT_PARENTS[kind]
-    used = {WAIT_PARENTS[kind] for kind in kinds}
-    used |= {_PARTS[name][0] for name in used}
-    for name, (parent, title, about) in _PARTS.items():
+        if kind.parent:
+            parts[cells["path"]] = kind.parent
+    used = {kind.parent for kind in kinds}
+    used |= {"mpi" for name in used if name.startswith("mpi_")}
+    for name, (above, title, about) in TIME_KINDS.items():
         if name in used:
+            parent = "mpi" if name.startswith("mpi_") else "time"
+            if above not in (parent, "execution"):  # the levels between are left out
+                title = f"{TIME_KINDS[above][1]}: {title[0].lower()}{title[1:]}"
             paths = (run.tree.mpi if name == "mpi" else parts == name) & run.profile.used_paths["time"]
             yield _time_in(Metric(name, "sec", about, "float64", title=title, parent=parent), paths)
 
@@ -109,9 +103,9 @@ def _stored(
 
     def of_slab(slab: Slab) -> Floats:
         values = np.zeros(len(slab.locations) * len(used))
-        for cells in parts.of_locations(slab.locations):
-            places = (cells["location"].astype(np.int64) - slab.locations.start) * len(used) + cells["path"]
-            np.add.at(values, places, seconds(cells))
+        cells = parts.of_locations(slab.locations)
+        places = (cells["location"].astype(np.int64) - slab.locations.start) * len(used) + cells["path"]
+        values[places] = seconds(cells)
         return values.reshape(-1, len(used))
 
     if used.any():

@@ -2,26 +2,30 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import field
 
 import numpy as np
 
-from scorep_sigclust.analyses.waits.cells import Cells
-from scorep_sigclust.analyses.waits.rows import WaitFile
+from scorep_sigclust.analyses.waits.cells import WAIT_CELL, Cells
+from scorep_sigclust.analyses.waits.rows import WaitLogs
 from scorep_sigclust.model.arrays import Rows
+from scorep_sigclust.model.changes import Predictor
 from scorep_sigclust.model.waiting import WaitKind
+from scorep_sigclust.records import dataclass
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Coverage:
     operations: int  # sends, receives and calls of collectives
     unmatched: int  # those without a partner that can be trusted
     violations: int
     aligned: float  # the seconds by which clocks were moved against each other
     unaligned: float  # those by which they still disagree, if that is too much for a small error
+    pauses: int  # in recording
+    unfollowed: Rows  # WAIT_CELL: time in calls that may have blocked, for nobody whom the replay knows
 
     @property
-    def share(self) -> float:
+    def matched_share(self) -> float:
         return 1 - self.unmatched / self.operations if self.operations else 1.0
 
 
@@ -31,7 +35,11 @@ class Waits:
     costs: Cells  # of COST_CELL
     coverage: Coverage | None = None  # Scalasca's file has neither this nor what follows
     ideal_seconds: float | None = None
-    file: WaitFile | None = None
+    logs: WaitLogs | None = None
+    for_files: Rows = field(default_factory=lambda: np.empty(0, WAIT_CELL))
+    """Time in which calls such as MPI_Wait have completed file operations."""
+    predictor: Predictor | None = None
+    totals: Rows | None = None  # of each block: how much it has read and sent
 
     @property
     def seconds(self) -> float:
@@ -40,7 +48,7 @@ class Waits:
     @property
     def mean_seconds(self) -> float:
         """Of a single wait. It is 0 if there is none, or only their sums are known."""
-        count = int(self.file.counts.sum()) if self.file else 0
+        count = int(self.logs.counts.sum()) if self.logs else 0
         return self.seconds / count if count else 0.0
 
     @property

@@ -1,71 +1,73 @@
-"""Reads single waits from the file that the replay has left."""
+"""Reads single waits from the logs that the replay has left."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from io import BytesIO
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
+from scorep_sigclust.analyses.waits.recorder import TAPE_PLACE
 from scorep_sigclust.model.arrays import Floats, Ints, Rows
 from scorep_sigclust.model.waiting import WAIT_ROW
+from scorep_sigclust.native import _core
 from scorep_sigclust.native.rows import shared_row
+from scorep_sigclust.records import dataclass
 
-_STORED_ROW = shared_row(
-    "WaitRow",
-    [
-        *((name, "i8") for name in ("start", "end", "ticks")),
-        *((name, "u4") for name in ("path", "spent", "cause")),
-        *(("kind", "u2"), ("inside", "u2")),
-    ],
+_REQUEST = shared_row(
+    "LogRequest",
+    [("place", TAPE_PLACE), ("first", "u8"), ("count", "u8"), ("location", "u8"), ("shift", "f8")],
 )
-_WHOLLY_INSIDE = 1 << 15
+shared_row("WaitRow", WAIT_ROW.descr)
 
 
-@dataclass(frozen=True, eq=False)
-class WaitFile:
-    path: Path
-    counts: Ints  # per location
-    places: Rows  # per location: its `first_wait` in the file, and its `first_path` in `nodes`
-    nodes: Ints
-    first_time: int
+@dataclass(eq=False)
+class WaitLogs:
+    files: Sequence[Path]  # per block
+    first_locations: Ints  # per block
+    logs: Rows  # LOG_ROW, per location
+    log_rows: int
     tick: float
-    clock_shifts: Floats
+    clock_shifts: Floats  # per rank
+    location_ranks: Ints
+    nodes: Ints | None = None  # the path that stands for each recorded one, if the tree is another
+    held: Rows | None = None  # all waits, once the files are gone
 
-
-class WaitReader:
-    def __init__(self, file: WaitFile) -> None:
-        self._file, self._first_waits = file, file.places["first_wait"]
-        self._held: bytes | None = None
+    @property
+    def counts(self) -> Ints:
+        counts: Ints = self.logs["waits"].astype(np.int64)
+        return counts
 
     def read(self, locations: Ints, firsts: Ints, sizes: Ints) -> Rows:
-        file = self._file
-        stored = np.frombuffer(self._stored(self._first_waits[locations] + firsts, sizes), _STORED_ROW)
-        rows = np.zeros(len(stored), WAIT_ROW)
-        for name in ("start", "end"):
-            rows[name] = (stored[name] - file.first_time) * file.tick
-        rows["path"] = file.nodes[file.places["first_path"][locations].repeat(sizes) + stored["path"]]
-        rows["seconds"], rows["cause"], rows["kind"] = (
-            stored["ticks"] * file.tick,
-            stored["cause"],
-            stored["kind"],
-        )
-        rows["inside"] = rows["seconds"] * stored["inside"] / _WHOLLY_INSIDE
+        if self.held is not None:
+            starts = (np.cumsum(self.counts) - self.counts)[locations] + firsts
+            held: Rows = self.held[np.arange(sizes.sum()) + (starts - np.cumsum(sizes) + sizes).repeat(sizes)]
+            return held
+        requests = np.zeros(len(locations), _REQUEST)
+        requests["place"], requests["location"] = self.logs["place"][locations], locations
+        requests["first"], requests["count"] = firsts, sizes
+        requests["shift"] = self.clock_shifts[self.location_ranks[locations]]
+        blocks = self.first_locations.searchsorted(locations, "right") - 1
+        starts = np.flatnonzero(np.diff(blocks, prepend=-1))
+        parts = [
+            self._read_file(*pair)
+            for pair in zip(blocks[starts], np.split(requests, starts[1:]), strict=False)
+        ]
+        rows = np.frombuffer(parts[0] if len(parts) == 1 else bytearray().join(parts), WAIT_ROW)
+        rows["cause"] = self.location_ranks[rows["cause"]]
+        if self.nodes is not None:
+            rows["path"] = self.nodes[rows["path"]]
         return rows
 
-    def _stored(self, firsts: Ints, sizes: Ints) -> bytes:
-        parts = []
-        with self._file.path.open("rb") if self._held is None else BytesIO(self._held) as file:
-            for first, size in (np.column_stack([firsts, sizes])[sizes > 0] * _STORED_ROW.itemsize).tolist():
-                file.seek(first)
-                parts.append(file.read(size))
-        data = b"".join(parts)
-        if len(data) < sizes.sum() * _STORED_ROW.itemsize:
-            raise OSError(0, "a scratch file was cut short", str(self._file.path))
-        return data
+    def _read_file(self, block: int, requests: Rows) -> bytearray:
+        try:
+            return _core.read_waits(
+                os.fsencode(self.files[block]), requests.tobytes(), self.log_rows, self.tick
+            )
+        except _core.DamageError as error:
+            raise OSError(0, str(error), str(self.files[block])) from None
 
     def load(self) -> None:
-        """For use after the job, when the file is gone."""
-        counts = self._file.counts.astype(np.int64)
-        self._held, self._first_waits = self._stored(self._first_waits, counts), np.cumsum(counts) - counts
+        """For use after the job, when the files are gone."""
+        self.held = self.read(np.arange(len(self.logs)), np.zeros(len(self.logs), np.int64), self.counts)

@@ -9,8 +9,10 @@ import numpy as np
 
 from scorep_sigclust.analyses.waits.causes import Blame
 from scorep_sigclust.analyses.waits.cells import caused_by
+from scorep_sigclust.analyses.waits.clocks import LONG_SECONDS
 from scorep_sigclust.analyses.waits.findings import describe_cause, is_trusted
 from scorep_sigclust.analyses.waits.product import Waits
+from scorep_sigclust.analyses.waits.trust import analysed_share, unfollowed_calls
 from scorep_sigclust.model.arrays import Floats, Ints, Rows
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
@@ -34,7 +36,7 @@ def summarise(result: Result, context: Context) -> Summary:
     )
     if is_notable and not any("of all waiting" in finding["text"] for finding in result.findings):
         lines["Cause"] = describe_cause(blame.causes[0], waits, blame, run)
-    return Summary(lines, {"waits": _block(waits, blame, run)}, warnings=list(_warnings(waits)))
+    return Summary(lines, {"waits": _block(waits, blame, run)}, warnings=list(_warnings(waits, run)))
 
 
 def waiting_line(waits: Waits, blame: Blame, run: Run) -> str:
@@ -50,19 +52,24 @@ def waiting_line(waits: Waits, blame: Blame, run: Run) -> str:
 
 
 def coverage_line(waits: Waits, run: Run) -> str:
-    """Empty if everything was analysed."""
-    muted, coverage = ((run.estimate and run.estimate.recorded) or run).muted, waits.coverage
-    if not coverage or not (coverage.unmatched or muted):
+    """Empty if all but a trifle was analysed."""
+    run, coverage = (run.estimate and run.estimate.recorded) or run, waits.coverage
+    if not coverage or not (coverage.unmatched or run.muted or unfollowed_calls(coverage, run)):
         return ""
-    without = f", and none of {name_ranks(muted)}" * bool(muted)
-    return f"{percent(coverage.share)} of the recorded communication could be analysed{without}"
+    without = f", and none of {name_ranks(run.muted)}" * bool(run.muted)
+    return (
+        f"{percent(analysed_share(coverage, run))} of the recorded communication could be analysed{without}"
+    )
 
 
-def _warnings(waits: Waits) -> Iterator[str]:
-    if waits.coverage and (apart := waits.coverage.aligned):
+def _warnings(waits: Waits, run: Run) -> Iterator[str]:
+    is_whole = waits.coverage and not (run.estimate or run.incomplete or waits.coverage.unaligned)
+    if waits.coverage and is_whole and (calls := unfollowed_calls(waits.coverage, run)):
+        yield f"{calls}; that time is counted neither as waiting nor as transfer"
+    if waits.coverage and (apart := waits.coverage.aligned) > LONG_SECONDS:
         yield (
             f"the clocks of the ranks are up to {seconds(apart)} apart; they were aligned on the "
-            "collectives, so the waits are estimates"
+            "messages and collectives, so the waits are estimates"
         )
     if waits.coverage and (apart := waits.coverage.unaligned):
         yield (
@@ -78,8 +85,9 @@ def _block(waits: Waits, blame: Blame, run: Run) -> dict[str, Any]:
         "mean_seconds": waits.mean_seconds or None,
         "kinds": {kind.metric: own for kind, own in waits.kinds.items()},
         "clock_violations": coverage and coverage.violations,
+        "clock_correction": coverage and coverage.aligned,
         "unmatched": coverage and coverage.unmatched,
-        "analysed": coverage and coverage.share,
+        "analysed": coverage and analysed_share(coverage, (run.estimate and run.estimate.recorded) or run),
         "causes": [
             {
                 "path": run.tree.path(one.path),

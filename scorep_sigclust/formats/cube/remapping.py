@@ -55,7 +55,7 @@ def ratio_metric(ratio: Ratio) -> Metric:
 
 
 # Each kind of time with its parent, label and description; parents come first.
-_KINDS = {
+TIME_KINDS = {
     "execution": ("time", "Execution", "Time in the application, without overhead and idle threads"),
     "comp": ("execution", "Computation", "Time outside MPI, OpenMP and thread calls"),
     "io_time": ("comp", "File I/O", "Time in POSIX and ISO C file calls"),
@@ -88,14 +88,6 @@ _KINDS = {
     "shmem_time": ("execution", "SHMEM", "Time in SHMEM calls"),
     "device_calls": ("execution", "Device calls", "Time in which the host drives or awaits an accelerator"),
     "overhead": ("time", "Overhead", "Time in which the measurement wrote out its trace buffer"),
-}
-
-WAIT_PARENTS = dict.fromkeys(WaitKind, "mpi_point2point") | {
-    WaitKind.BARRIER: "mpi_sync_collective",
-    **dict.fromkeys((WaitKind.ALL_TO_ALL, WaitKind.ALLTOALLV, WaitKind.LATE_BROADCAST), "mpi_collective"),
-    **dict.fromkeys((WaitKind.EARLY_REDUCE, WaitKind.EARLY_SCAN), "mpi_collective"),
-    WaitKind.IMPLICIT_THREAD_BARRIER: "omp_ibarrier",
-    WaitKind.EXPLICIT_THREAD_BARRIER: "omp_ebarrier",
 }
 
 _DEVICES = "(cuda|hip|opencl|openacc|openmp target)"
@@ -169,8 +161,8 @@ def remapping_spec(stored: Iterable[Metric], ratios: Sequence[Ratio] = ()) -> by
     below_time = (
         {part.name for _, part in walk_metrics(metrics["time"].children)} if "time" in metrics else set()
     )
-    waits = {kind: metrics[kind.metric] for kind in WaitKind if kind.metric in below_time}
-    metrics = {name: metric for name, metric in metrics.items() if name not in below_time & _KINDS.keys()}
+    waits = {kind: metrics[kind.metric] for kind in WaitKind if kind.parent and kind.metric in below_time}
+    metrics = {name: metric for name, metric in metrics.items() if name not in below_time & TIME_KINDS.keys()}
     roots = [_time_tree(waits)] if "time" in metrics else []
     operands = [name for ratio in ratios for name in (ratio.numerator, ratio.denominator)]
     for name in operands:
@@ -195,7 +187,7 @@ def remapping_spec(stored: Iterable[Metric], ratios: Sequence[Ratio] = ()) -> by
 
 def _time_tree(waits: Mapping[WaitKind, Metric]) -> Metric:
     tree = {"time": Metric("time", "Time", unit="sec", description="Time of all locations together")}
-    for name, (parent, label, description) in _KINDS.items():
+    for name, (parent, label, description) in TIME_KINDS.items():
         mask = f"${{is_{name}}}[${{calculation::callpath::id}}]"
         expression = f"{mask} * ( metric::time(e) - metric::omp_idle_threads(e) )"
         tree[name] = Metric(
@@ -203,7 +195,7 @@ def _time_tree(waits: Mapping[WaitKind, Metric]) -> Metric:
         )
         tree[parent].children.append(tree[name])
     for kind, metric in waits.items():
-        tree[WAIT_PARENTS[kind]].children.append(metric)
+        tree[kind.parent].children.append(metric)
     # `cube_remap2 -s` fills these two by name, and adds them to time.
     limited = Metric(
         "omp_limited_parallelism",
@@ -234,7 +226,7 @@ def _hide_unless_used(top: Metric) -> str:
 def _classification() -> Iterator[str]:
     """CubePL that sets is_KIND[call path] to 1 for the kinds that a call path belongs to."""
     yield "{"
-    yield from (f"global(is_{kind});" for kind in _KINDS)
+    yield from (f"global(is_{kind});" for kind in TIME_KINDS)
     yield from (f"global(uses_{top}); ${{uses_{top}}} = 0;" for top in _SHOWN_WITH)
     yield "${path} = 0; while ( ${path} < ${cube::#callpaths} ) {"
     yield "${callee} = ${cube::callpath::calleeid}[${path}];"
@@ -258,7 +250,7 @@ def _fits(paradigm: str, role: str, name: str) -> str:
 
 def _mark(kind: str) -> str:
     statements = []
-    while kind in _KINDS:
+    while kind in TIME_KINDS:
         statements.append(f"${{is_{kind}}}[${{path}}] = 1;")
-        kind = _KINDS[kind][0]
+        kind = TIME_KINDS[kind][0]
     return " ".join(statements)

@@ -27,15 +27,19 @@ void *allocate_zeroed(size_t count, size_t size)
     return memory;
 }
 
-void *grow_array(void *items, size_t *capacity, size_t needed, size_t size)
+void *resize_array(void *items, size_t *capacity, size_t needed, size_t size)
 {
-    size_t grown = *capacity + *capacity / 2 + 16;
-    if (grown < needed)
-        grown = needed;
-    char *memory = grown <= SIZE_MAX / size ? realloc(items, grown * size) : NULL;
+    void *memory = needed <= SIZE_MAX / size ? realloc(items, needed * size) : NULL;
     if (!memory)
         fail(FAILURE_MEMORY, "out of memory");
-    memset(memory + *capacity * size, 0, (grown - *capacity) * size);
-    *capacity = grown;
+    *capacity = needed;
+    return memory;
+}
+
+void *grow_array(void *items, size_t *capacity, size_t needed, size_t size)
+{
+    size_t before = *capacity;
+    char *memory = resize_array(items, capacity, later_of(needed, before + before / 2 + 4), size);
+    memset(memory + before * size, 0, (*capacity - before) * size);
     return memory;
 }

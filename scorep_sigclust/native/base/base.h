@@ -38,12 +38,19 @@ _Noreturn void fail(FailureKind kind, const char *format, ...) __attribute__((fo
 void *allocate_zeroed(size_t count, size_t size);
 /* Makes room for at least `needed` items; new ones are zero. */
 void *grow_array(void *items, size_t *capacity, size_t needed, size_t size);
+void *resize_array(void *items, size_t *capacity, size_t needed, size_t size);
 
 #define ARRAY(Type) struct { Type *items; size_t count, capacity; }
 #define RESERVE(array, needed)                                                                        \
     (UNLIKELY((size_t)(needed) > (array).capacity)                                                    \
          ? (void)((array).items = grow_array((array).items, &(array).capacity, needed, sizeof *(array).items)) \
          : (void)0)
+/* The same without spare room, for arrays of which there are very many. New items are not zero. */
+#define RESERVE_EXACTLY(array, needed)                                                                  \
+    ((size_t)(needed) > (array).capacity                                                                \
+         ? (void)((array).items = resize_array((array).items, &(array).capacity, needed, sizeof *(array).items)) \
+         : (void)0)
+#define FREE_ARRAY(array) (free((array).items), (void)memset(&(array), 0, sizeof(array)))
 /* The address of a new last item. */
 #define APPEND(array) (RESERVE(array, (array).count + 1), &(array).items[(array).count++])
 
@@ -56,6 +63,22 @@ static inline void append_bytes(Bytes *bytes, const void *source, size_t size)
     RESERVE(*bytes, bytes->count + size + 1);
     memcpy(bytes->items + bytes->count, source, size);
     bytes->count += size;
+}
+
+ALWAYS_INLINE uint64_t later_of(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+ALWAYS_INLINE uint64_t earlier_of(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* By how much the first lies after the second, or 0. */
+ALWAYS_INLINE uint64_t beyond(uint64_t later, uint64_t earlier)
+{
+    return later > earlier ? later - earlier : 0;
 }
 
 static inline double double_of_bits(uint64_t bits)

@@ -241,7 +241,7 @@ ALWAYS_INLINE void note_duration(Node *node, uint64_t duration)
 
 ALWAYS_INLINE void begin_call(Fold *fold, uint32_t node, uint32_t flags, uint32_t context, uint64_t now)
 {
-    if (fold->tap.with_calls && flags & (REGION_MPI | REGION_THREAD_BARRIER) && !fold->mpi_depth)
+    if (fold->tap.with_calls && flags & (REGION_MPI | REGION_MEETS) && !fold->mpi_depth)
         tap_begin_call(&fold->tap, &fold->tree, node, fold->tree.labels.items[node].region, now);
     if (flags & REGION_SIGNED) {
         fold->tree.nodes.items[node].called = true;
@@ -263,7 +263,7 @@ ALWAYS_INLINE void end_call(Fold *fold, uint32_t flags, uint64_t now)
         fold->last_mpi_leave = now;
         script_leave(&fold->script, now);
     }
-    if (flags & (REGION_MPI | REGION_THREAD_BARRIER) && !fold->mpi_depth)
+    if (flags & (REGION_MPI | REGION_MEETS) && !fold->mpi_depth)
         tap_end_call(&fold->tap, now);
 }
 

@@ -39,7 +39,25 @@ static RecordRow describe_record(Fold *fold, const Event *row)
     case EVENT_TASK_SWITCH:
         record.operation = field[2] != 0;
         break;
-    case EVENT_COLLECTIVE_BEGIN: case EVENT_THREAD_FORK:
+    case EVENT_RMA_COLLECTIVE_END:
+        record.operation = (uint8_t)field[0];
+        record.request = field[2];
+        break;
+    case EVENT_RMA_GROUP_SYNC:
+        record.request = field[1];
+        record.tag = (uint32_t)field[2];
+        break;
+    case EVENT_RMA_REQUEST_LOCK: case EVENT_RMA_ACQUIRE_LOCK: case EVENT_RMA_RELEASE_LOCK:
+        record.request = field[0];
+        record.partner = plain_world_rank(fold->tables, defined(fold->tables, IDS_WINDOW, field[0]), field[1]);
+        record.operation = row->kind == EVENT_RMA_RELEASE_LOCK ? 0 : (uint8_t)field[3];
+        break;
+    case EVENT_ACQUIRE_LOCK: case EVENT_RELEASE_LOCK:
+        record.operation = (uint8_t)field[0];
+        record.request = field[1];
+        record.tag = (uint32_t)field[2];
+        break;
+    case EVENT_COLLECTIVE_BEGIN: case EVENT_THREAD_FORK: case EVENT_THREAD_JOIN:
         break;
     default:
         record.request = field[0];
@@ -50,10 +68,15 @@ static RecordRow describe_record(Fold *fold, const Event *row)
 static bool is_record_of_calls(const Fold *fold, uint32_t kind)
 {
     switch (kind) {
-    case EVENT_MEASUREMENT_ON_OFF: case EVENT_THREAD_FORK: case EVENT_TEAM_BEGIN: case EVENT_TEAM_END:
+    case EVENT_MEASUREMENT_ON_OFF: case EVENT_THREAD_FORK ... EVENT_TEAM_END:
         return true;
     case EVENT_TASK_SWITCH:
         return fold->tap.in_call;
+    case EVENT_ACQUIRE_LOCK: case EVENT_RELEASE_LOCK:
+        return !fold->mpi_depth;
+    case EVENT_RMA_COLLECTIVE_END ... EVENT_RMA_ACQUIRE_LOCK: case EVENT_RMA_RELEASE_LOCK:
+    case EVENT_IO_CREATE_HANDLE: case EVENT_IO_DESTROY_HANDLE: case EVENT_IO_BEGIN:
+        return fold->mpi_depth;
     case EVENT_REQUEST_TEST: case EVENT_COMM_CREATE: case EVENT_COMM_DESTROY:
         return false;
     default:
@@ -73,8 +96,14 @@ void tap_event(Fold *fold, const Event *row)
         tap_record(tap, top_frame(fold), record);
         return;
     }
-    charge_time_early(fold);
-    tap_begin_call(tap, &fold->tree, top_frame(fold)->node, NONE, row->time);
+    const Frame *frame = top_frame(fold);
+    if (row->kind == EVENT_ACQUIRE_LOCK && frame->region < FRAME_BASE && frame->entered == fold->charged) {
+        /* The thread has waited for the lock since it entered this region. */
+        tap_begin_call(tap, &fold->tree, frame->node, frame->region, frame->entered);
+    } else {
+        charge_time_early(fold);
+        tap_begin_call(tap, &fold->tree, frame->node, NONE, row->time);
+    }
     *APPEND(tap->records) = record;
     tap_end_call(tap, row->time);
 }

@@ -7,7 +7,8 @@
 
 enum {
     REGION_MPI = 1, REGION_POLLING = 2, REGION_SIGNED = 4, REGION_INIT = 8, REGION_FINALIZE = 16,
-    REGION_THREAD_BARRIER = 32, REGION_LOCAL = 64,
+    REGION_MEETS = 32, /* it is no MPI call, but may wait for another location or start its work */
+    REGION_LOCAL = 64,
 };
 
 typedef struct {

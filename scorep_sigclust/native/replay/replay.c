@@ -1,310 +1,348 @@
-/* Which location goes on. One runs until it needs another, and then that one runs, and so on.
- *
- * A location needs only one that is behind it in time, so the needs form a circle only where clocks are wrong
- * or records are missing. Then one location of the circle goes on without what it needs. */
+/* The course of a replay: which phase follows which, and how wide the windows are. */
 #include "replay/replay.h"
 
 #include <stdlib.h>
 
-/* So many calls of a location run ahead of the others, which bounds the messages that are under way. */
-enum { CALLS_PER_SLICE = 256 };
-enum { ROWS_AHEAD = 5 };
+enum { LEAST_LOAD = 1 << 12, LOAD_PER_LOCATION = 8, FIRST_WIDTH = 1 << 10, MOST_GROWTH = 8 };
+/* Calls that wait for each other in a circle are told by this many tolerances passing without any of them ending. */
+enum { PATIENCE = 4 };
 
-static uint64_t shift_at(const Location *location, uint64_t time)
+static uint32_t block_with(const Replay *replay, uint32_t number, bool is_rank)
 {
-    const LocationRow *row = &location->row;
-    return row->offset + (row->drift ? (uint64_t)(int64_t)(row->drift * (double)beyond(time, row->first_time)) : 0);
-}
-
-void replay_init(Replay *replay, const LocationRow *rows, size_t count)
-{
-    RESERVE(replay->locations, count);
-    replay->locations.count = count;
-    replay->free_transfer = replay->free_instance = NONE;
-    size_t active = 0;
-    for (size_t i = 0; i < count; i++) {
-        const LocationRow *row = &rows[i];
-        if (row->rank >= replay->rank_count || (i && row->rank < row[-1].rank)
-            || (uint64_t)row->first_path + row->path_count > replay->paths.count)
-            damage("the locations of a replay are inconsistent");
-        replay->locations.items[i].row = *row;
-        while (replay->first_speakers.count <= row->rank)
-            *APPEND(replay->first_speakers) = (uint32_t)replay->speakers.count;
-        if (row->stream.mpi_operations)
-            *APPEND(replay->speakers) = (uint32_t)i;
-        active += row->stream.operations > 0;
+    size_t low = 0, high = replay->blocks.count - 1;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        const BlockRow *block = &replay->blocks.items[middle];
+        if ((is_rank ? block->first_rank : block->first_location) <= number)
+            low = middle;
+        else
+            high = middle;
     }
-    while (replay->first_speakers.count <= replay->rank_count)
-        *APPEND(replay->first_speakers) = (uint32_t)replay->speakers.count;
-    pages_init(&replay->operations, sizeof(Operation), active, false);
-    pages_init(&replay->spent, sizeof(SpentRow), active, false);
-    pages_init(&replay->waits, sizeof(WaitRow), active, true);
-    pages_init(&replay->log, sizeof(LogRow), 0, true);
+    return (uint32_t)low;
 }
 
-void replay_add_files(Replay *replay, const char *operations, uint64_t operation_count, const char *spent,
-                      uint64_t spent_count)
+uint32_t block_of_rank(const Replay *replay, uint32_t rank)
 {
-    *APPEND(replay->first_operations) = pages_add_file(&replay->operations, operations, operation_count);
-    *APPEND(replay->first_spent) = pages_add_file(&replay->spent, spent, spent_count);
+    return block_with(replay, rank, true);
 }
 
-void replay_start(Replay *replay, const GroupRow *groups, size_t group_count, const char *waits, const char *log)
+uint32_t block_of_location(const Replay *replay, uint32_t location)
 {
-    uint64_t most_waits = 0, most_operations = 0, end = 0;
-    replay->now = UINT64_MAX;
+    return block_with(replay, location, false);
+}
+
+size_t window_load(const Replay *replay)
+{
+    return later_of(LEAST_LOAD, LOAD_PER_LOCATION * replay->locations.count);
+}
+
+uint64_t adapt_width(const Replay *replay, uint64_t width, size_t load)
+{
+    double growth = (double)window_load(replay) / (double)(load + 1);
+    double wanted = (double)width * (growth < MOST_GROWTH ? growth : MOST_GROWTH) + 1;
+    return wanted < 0x1p61 ? (uint64_t)wanted : 1ull << 61;
+}
+
+static void check_tables(const Replay *replay, size_t location_count)
+{
+    const PlanRow *plan = &replay->plan;
+    bool fits = (size_t)plan->block + 1 < replay->blocks.count && plan->lanes && plan->lanes <= MOST_LANES
+                && replay->changes.count <= MOST_CHANGES && !(plan->log_rows & (plan->log_rows - 1))
+                && replay->members.count == replay->places.count && replay->nodes.count;
+    const BlockRow *block = &replay->blocks.items[fits ? plan->block : 0];
+    fits = fits && block[1].first_location - block->first_location == location_count
+           && replay->blocks.items[replay->blocks.count - 1].first_rank == replay->gaps.count;
+    for (size_t i = 0; i < replay->paths.count; i++)
+        fits = fits && replay->paths.items[i] < replay->nodes.count;
+    for (size_t i = 0; i < replay->nodes.count; i++)
+        fits = fits && replay->nodes.items[i].variant < replay->nodes.count;
+    if (!fits)
+        damage("the tables of a replay are inconsistent");
+}
+
+static void start_location(Replay *replay, const LocationRow *row)
+{
+    if (row->rank >= replay->gaps.count || (uint64_t)row->first_path + row->path_count > replay->paths.count)
+        damage("the locations of a replay are inconsistent");
+    Location *location = &replay->locations.items[replay->locations.count];
+    location->number = replay->first_location + (uint32_t)replay->locations.count++;
+    location->row = *row;
+    location->sleeps_on = NONE;
+    location->with_all = row->in_step;
+    location->last_leave = location->walked = common_time(row, row->stream.first_time);
+    tape_open(&replay->shelf, &location->spent_tape, row->file, row->stream.spent);
+    open_calls(replay, location);
+}
+
+void replay_start(Replay *replay, const LocationRow *locations, size_t count, const GroupRow *groups, size_t group_count)
+{
+    check_tables(replay, count);
+    replay->first_location = replay->blocks.items[replay->plan.block].first_location;
+    replay->free_pair = replay->free_meeting = NONE;
+    replay->phase = NOT_BEGUN;
+    RESERVE(replay->outboxes, replay->blocks.count - 1);
+    replay->outboxes.count = replay->blocks.count - 1;
+    replay->delays = allocate_zeroed(count * replay->plan.lanes, sizeof(double));
+    replay->needs = allocate_zeroed(count * replay->plan.lanes, sizeof(double));
+    size_t ring = 1;
+    while (ring < count)
+        ring *= 2;
+    RESERVE(replay->queue, ring);
+    replay->queue.count = ring;
+    add_groups(replay, groups, group_count);
+    RESERVE(replay->locations, count);
+    for (size_t i = 0; i < count; i++)
+        start_location(replay, &locations[i]);
+}
+
+ALWAYS_INLINE int64_t status_of(uint64_t time)
+{
+    return (int64_t)earlier_of(time, INT64_MAX);
+}
+
+ALWAYS_INLINE uint64_t time_of(int64_t status)
+{
+    return status == INT64_MAX ? NEVER : (uint64_t)status;
+}
+
+/* Forward */
+
+static void post_window(Replay *replay, uint64_t from, uint64_t width)
+{
+    size_t load = post_until(replay, from + width);
+    uint64_t edge = NEVER;
+    for (size_t i = 0; i < replay->locations.count; i++)
+        edge = earlier_of(edge, replay->locations.items[i].next_enter);
+    replay->status.edge = status_of(edge);
+    replay->status.width = (int64_t)adapt_width(replay, width, load);
+    replay->phase = POSTED;
+}
+
+static uint64_t unfinished_leave(const Location *location)
+{
+    return location->call < location->calls.count ? current_call(location)->leave : NEVER;
+}
+
+/* Looking at every location in each of a window's many turns would cost more than the work. So the earliest Leave is
+ * worked out only by a block that has sent nothing, as only the last turn's counts. */
+static void run_window(Replay *replay)
+{
+    uint64_t sent_before = replay->totals.mail_bytes;
+    bool has_work = replay->queue_size;
+    run_locations(replay);
+    replay->phase = RUNNING;
+    if (replay->totals.mail_bytes != sent_before) {
+        replay->status.earliest = -1;
+    } else if (has_work || replay->status.earliest < 0) {
+        uint64_t earliest = NEVER;
+        for (size_t i = 0; i < replay->locations.count; i++)
+            earliest = earlier_of(earliest, unfinished_leave(&replay->locations.items[i]));
+        replay->status.earliest = status_of(earliest);
+    }
+}
+
+static void begin_running(Replay *replay, uint64_t horizon)
+{
+    replay->horizon = horizon;
+    replay->status.earliest = -1;
     for (size_t i = 0; i < replay->locations.count; i++) {
         Location *location = &replay->locations.items[i];
-        LocationRow *row = &location->row;
-        if (row->file >= replay->first_spent.count)
-            damage("the locations of a replay are inconsistent");
-        row->first_spent += replay->first_spent.items[row->file];
-        location->next = row->first_operation + replay->first_operations.items[row->file];
-        location->stop = location->next + row->stream.operations;
-        location->horizon = row->stream.operations ? 0 : UINT64_MAX;
-        location->counted = row->window_start;
-        location->with_all = (SyncPoint){row->init_cut, {(uint32_t)row->stream.init_spent, 0}, (uint32_t)row->stream.init_path};
-        most_waits = later_of(most_waits, row->first_wait + row->stream.most_waits);
-        if (row->stream.operations) {
-            most_operations = later_of(most_operations, row->stream.operations);
-            replay->now = earlier_of(replay->now, row->window_start + row->offset);
-            end = later_of(end, row->window_end + row->offset);
-        } else if (!i || row->rank != location[-1].row.rank) {
-            replay->totals.ideal = later_of(replay->totals.ideal, beyond(beyond(row->window_end, row->window_start), row->stream.aside));
-        }
+        if (location->sleeps_on == NONE && location->call < location->calls.count)
+            enqueue(replay, location);
     }
-    replay->slice = beyond(end, replay->now) / (most_operations / CALLS_PER_SLICE + 1) + 1;
-    add_groups(replay, groups, group_count);
-    pages_add_file(&replay->waits, waits, most_waits);
-    pages_add_file(&replay->log, log, most_waits);
-    Pages *all[] = {&replay->operations, &replay->spent, &replay->waits, &replay->log};
-    for (size_t i = 0; i < sizeof all / sizeof *all; i++)
-        pages_start(all[i]);
+    run_window(replay);
 }
 
-/* On the ideal network only the time outside MPI passes, and only that in the window is counted. */
-static void count_work(Location *location, uint64_t until, uint64_t aside)
+/* Only wrong matches make a circle. Its earliest calls go on without what they need. */
+static void break_circle(Replay *replay, uint64_t earliest)
 {
-    uint64_t gap = beyond(until, location->counted);
-    uint64_t inside = beyond(earlier_of(until, location->row.window_end), location->counted);
-    if (UNLIKELY(inside < gap))
-        aside = (uint64_t)((double)aside * (double)inside / (double)gap);
-    location->ideal += beyond(inside, aside);
+    for (size_t i = 0; i < replay->locations.count; i++)
+        if (unfinished_leave(&replay->locations.items[i]) == earliest)
+            force_location(replay, &replay->locations.items[i]);
+    run_window(replay);
 }
 
-ALWAYS_INLINE Pending *slot_of(Location *location, uint32_t slot)
+static void note_last_windows(Replay *replay)
 {
-    if (slot == NONE)
-        return &location->meeting;
-    RESERVE(location->slots, (size_t)slot + 1);
-    return &location->slots.items[slot];
-}
-
-ALWAYS_INLINE void post(Replay *replay, Location *location, const Operation *operation)
-{
-    Pending *slot = slot_of(location, operation->slot);
-    if (UNLIKELY(slot->kind == OP_SEND)) /* of a request that was freed */
-        release_transfer(replay, slot->index);
-    if (operation->kind == OP_COLLECTIVE)
-        *slot = post_collective(replay, location, operation);
-    else
-        *slot = operation->kind == OP_NOTHING ? (Pending){0} : post_message(replay, location, operation);
-}
-
-/* The threads of a rank post in the order of time. */
-static uint32_t sibling_behind(const Replay *replay, Location *location, uint64_t enter)
-{
-    location->horizon = enter;
-    uint32_t first = speaker_of(replay, location->row.rank);
-    return first != NONE && replay->locations.items[first].horizon < enter && !location->forced ? first : NONE;
-}
-
-ALWAYS_INLINE uint32_t enter_call(Replay *replay, Location *location, uint32_t index)
-{
-    uint64_t row = location->next;
-    Operation *first = &location->operation;
-    *first = READ_ROW(Operation, &replay->operations, row);
-    pages_prefetch(&replay->operations, row + ROWS_AHEAD, sizeof(Operation));
-    location->polls.kind = OP_NOTHING;
-    if (UNLIKELY(first->kind == OP_POLLS)) {
-        location->polls = *first;
-        *first = READ_ROW(Operation, &replay->operations, ++row);
-    }
-    location->shift = shift_at(location, first->enter);
-    uint64_t enter = first->enter + location->shift;
-    bool is_mpi = first->pattern < PATTERN_FORK && first->kind != OP_PAUSE;
-    const uint32_t *speakers = &replay->first_speakers.items[location->row.rank];
-    if (UNLIKELY(speakers[1] - speakers[0] > 1) && is_mpi) {
-        uint32_t sibling = sibling_behind(replay, location, enter);
-        if (sibling != NONE)
-            return sibling;
-        location->forced = false;
-    }
-    if (is_mpi) {
-        count_work(location, first->enter, first->aside);
-        location->counted = later_of(location->counted, first->leave);
-    }
-    location->next = row;
-    location->in_call = true;
-    location->reasons = 0;
-    location->horizon = earlier_of(first->leave + location->shift, UINT64_MAX - 1);
-    location->call = (Arrival){enter, location->horizon, enter, location->ideal, {first->spent, location->waits},
-                               first->path, index};
-    for (Operation operation = *first;; operation = READ_ROW(Operation, &replay->operations, ++row)) {
-        if (operation.flags & POSTS)
-            post(replay, location, &operation);
-        if (UNLIKELY(operation.kind == OP_PAUSE)) {
-            location->pauses++;
-            replay->totals.pauses++;
-        }
-        if (operation.flags & ENDS_CALL || row + 1 == location->stop)
-            return NONE;
+    for (size_t i = 0; i < replay->locations.count; i++) {
+        const Location *location = &replay->locations.items[i];
+        if (!location->row.is_master || location->has_passed_window)
+            continue;
+        double length = (double)beyond(location->row.window_end, location->row.window_start);
+        for (uint32_t lane = 0; lane < replay->plan.lanes; lane++)
+            if (length + delays_of(replay, location)[lane] > replay->longest[lane])
+                replay->longest[lane] = length + delays_of(replay, location)[lane];
     }
 }
 
-ALWAYS_INLINE uint32_t complete(Replay *replay, Location *location)
-{
-    const Operation *operation = &location->operation;
-    bool probed = location->polls.kind == OP_POLLS && operation->kind == OP_RECEIVE && operation->flags & POSTS;
-    if (!(operation->flags & COMPLETES) && !probed)
-        return NONE;
-    Pending *slot = slot_of(location, operation->slot);
-    if (slot->kind != operation->kind)
-        return NONE;
-    if (!(operation->flags & COMPLETES))
-        return complete_probes(replay, location, slot->index);
-    uint32_t needed = slot->kind == OP_COLLECTIVE ? complete_collective(replay, location, *slot)
-                                                  : complete_message(replay, location, slot->index);
-    if (needed == NONE)
-        slot->kind = OP_NOTHING;
-    return needed;
-}
+static void free_forward(Replay *replay);
 
-/* Takes a location through one call. */
-static uint32_t step(Replay *replay, uint32_t index)
+static void end_forward(Replay *replay)
 {
-    Location *location = &replay->locations.items[index];
-    uint32_t needed = location->in_call ? NONE : enter_call(replay, location, index);
-    while (needed == NONE && (needed = complete(replay, location)) == NONE) {
-        location->forced = false;
-        if (++location->next == location->stop || location->operation.flags & ENDS_CALL)
-            break;
-        location->operation = READ_ROW(Operation, &replay->operations, location->next);
-    }
-    if (needed != NONE)
-        return needed;
-    if (location->reasons)
-        log_awaited(replay, location);
-    location->in_call = false;
-    if (location->next == location->stop) {
-        location->horizon = UINT64_MAX;
-        count_work(location, location->row.window_end, location->row.stream.aside);
-        if (location->row.stream.mpi_operations || !index || location->row.rank != location[-1].row.rank)
-            replay->totals.ideal = later_of(replay->totals.ideal, location->ideal);
-    }
-    return NONE;
-}
-
-/* A send loses least by going on: it only wanted to know whether its receiver was late. */
-static bool yields_sooner(const Location *one, const Location *other)
-{
-    bool sends = one->in_call && one->operation.kind == OP_SEND;
-    bool other_sends = other->in_call && other->operation.kind == OP_SEND;
-    return sends != other_sends ? sends : one->horizon < other->horizon;
-}
-
-static void pop_location(Replay *replay)
-{
-    replay->locations.items[replay->stack.items[--replay->stack.count]].stack_place = 0;
-}
-
-static void push_location(Replay *replay, uint32_t index)
-{
-    *APPEND(replay->stack) = index;
-    replay->locations.items[index].stack_place = (uint32_t)replay->stack.count;
-}
-
-/* The circle is the stack from `first` on. Some in it may have got what they need meanwhile. */
-static void break_circle(Replay *replay, size_t first)
-{
-    Location *locations = replay->locations.items;
-    size_t chosen = first;
-    for (size_t place = first + 1; place < replay->stack.count; place++)
-        if (yields_sooner(&locations[replay->stack.items[place]], &locations[replay->stack.items[chosen]]))
-            chosen = place;
-    while (replay->stack.count > chosen + 1)
-        pop_location(replay);
-    locations[replay->stack.items[chosen]].forced = true;
-}
-
-/* Takes a location through one call, and others as far as that needs. */
-static void advance(Replay *replay, uint32_t index)
-{
-    uint32_t needed = step(replay, index);
-    if (needed == NONE)
+    note_last_windows(replay);
+    count_lone_sends(replay);
+    replay->phase = FINISHED;
+    if (!replay->plan.log_rows)
         return;
-    push_location(replay, index);
-    while (replay->stack.count) {
-        Location *next = needed == NONE ? NULL : &replay->locations.items[needed];
-        if (!next) {
-            pop_location(replay);
-        } else if (!next->stack_place) {
-            /* Entering its next call may be all that it takes. */
-            if (next->in_call || enter_call(replay, next, needed) != NONE)
-                push_location(replay, needed);
-        } else {
-            break_circle(replay, next->stack_place - 1);
-        }
-        if (replay->stack.count)
-            needed = step(replay, replay->stack.items[replay->stack.count - 1]);
+    finish_logs(replay);
+    free_forward(replay);
+    begin_backward(replay);
+    replay->status.edge = -status_of(next_order(replay));
+    replay->status.earliest = 0;
+    replay->status.width = FIRST_WIDTH;
+    replay->phase = SETTLING;
+}
+
+static void end_window(Replay *replay, const Status *agreed)
+{
+    uint64_t earliest = time_of(agreed->earliest);
+    bool is_overdue = replay->horizon == NEVER || beyond(replay->horizon, earliest) > PATIENCE * replay->plan.tolerance;
+    if (earliest != NEVER && is_overdue) {
+        break_circle(replay, earliest);
+    } else if (replay->horizon == NEVER) {
+        end_forward(replay);
+    } else {
+        replay->earliest = earlier_of(earliest, replay->horizon);
+        post_window(replay, replay->horizon, (uint64_t)agreed->width);
     }
 }
 
-bool replay_forward(Replay *replay)
+/* Backward. The status has negative times, as the blocks must agree on the latest. */
+
+static void end_backward_window(Replay *replay, const Status *agreed)
 {
-    uint64_t until = replay->now + replay->slice < replay->now ? UINT64_MAX : replay->now + replay->slice;
-    replay->now = UINT64_MAX;
-    for (uint32_t index = 0; index < replay->locations.count; index++) {
-        const Location *location = &replay->locations.items[index];
-        while (location->horizon <= until && !has_ended(location))
-            advance(replay, index);
-        replay->now = earlier_of(replay->now, location->horizon);
+    uint64_t top = (uint64_t)-agreed->edge;
+    if (!top) {
+        end_backward(replay);
+        replay->phase = FINISHED;
+        return;
     }
-    if (replay->now != UINT64_MAX)
-        return true;
-    count_lone_messages(replay);
-    pages_flush(&replay->waits);
-    pages_free(&replay->operations);
-    begin_backward(replay);
-    return false;
+    replay->status.earliest = -status_of(propose_bound(replay, top, (uint64_t)agreed->width));
+    replay->phase = AGREEING;
+}
+
+static void load_window(Replay *replay, const Status *agreed)
+{
+    size_t load = load_debts(replay, (uint64_t)-agreed->earliest);
+    replay->status.width = (int64_t)adapt_width(replay, (uint64_t)agreed->width, 4 * load);
+    replay->status.edge = -status_of(next_order(replay));
+    replay->phase = CLAIMED;
+}
+
+bool replay_turn(Replay *replay, const Status *agreed)
+{
+    uint64_t sent_before = replay->totals.mail_bytes;
+    switch (replay->phase) {
+    case NOT_BEGUN:
+        post_window(replay, 0, FIRST_WIDTH);
+        break;
+    case POSTED:
+        begin_running(replay, time_of(agreed->edge));
+        break;
+    case RUNNING:
+        if (agreed->is_quiet)
+            end_window(replay, agreed);
+        else
+            run_window(replay);
+        break;
+    case AGREEING:
+        load_window(replay, agreed);
+        break;
+    case CLAIMED:
+        order_claims(replay);
+        settle_debts(replay);
+        replay->phase = SETTLING;
+        break;
+    case SETTLING:
+        if (agreed->is_quiet)
+            end_backward_window(replay, agreed);
+        else
+            settle_debts(replay);
+        break;
+    case FINISHED:
+        break;
+    }
+    replay->status.is_quiet = replay->totals.mail_bytes == sent_before;
+    replay->totals.turns++;
+    replay->totals.reads = replay->shelf.reads;
+    replay->totals.bytes_read = replay->shelf.bytes_read;
+    return replay->phase != FINISHED;
+}
+
+static void free_forward(Replay *replay)
+{
+    for (size_t i = 0; i < replay->locations.count; i++) {
+        Location *location = &replay->locations.items[i];
+        FREE_ARRAY(location->calls);
+        FREE_ARRAY(location->operations);
+        FREE_ARRAY(location->slots);
+        FREE_ARRAY(location->known);
+        FREE_ARRAY(location->call_tape.index);
+        FREE_ARRAY(location->route_tape.index);
+        FREE_ARRAY(location->call_words);
+        FREE_ARRAY(location->route_words);
+        FREE_ARRAY(location->amendments);
+        FREE_ARRAY(location->log_words);
+    }
+    for (size_t i = 0; i < replay->meetings.count; i++)
+        free(replay->meetings.items[i].roll.entries.items);
+    for (size_t i = 0; i < replay->boards.count; i++)
+        free(replay->boards.items[i].roll.entries.items);
+    FREE_ARRAY(replay->meetings);
+    FREE_ARRAY(replay->boards);
+    FREE_ARRAY(replay->arrivals);
+    FREE_ARRAY(replay->arrival_lanes);
+    FREE_ARRAY(replay->channels);
+    FREE_ARRAY(replay->free_channels);
+    FREE_ARRAY(replay->counters);
+    FREE_ARRAY(replay->pair_points);
+    Map *maps[] = {
+        &replay->tickets, &replay->channel_index, &replay->group_index, &replay->counter_index,
+        &replay->meeting_index, &replay->board_index, &replay->pair_index, &replay->wait_cell_index,
+    };
+    for (size_t i = 0; i < sizeof maps / sizeof *maps; i++)
+        map_free(maps[i]);
+}
+
+static void free_location(const Replay *replay, Location *location)
+{
+    for (size_t i = 0; i < CACHED_PAGES; i++) {
+        free(location->spent_pages[i].words.items);
+        free(location->log_pages[i].waits.items);
+    }
+    for (size_t i = 0; location->evenings && i < replay->changes.count; i++) {
+        free(location->evenings[i].tape.index.items);
+        free(location->evenings[i].ticks.items);
+    }
+    void *arrays[] = {
+        location->evenings, location->spent_tape.index.items, location->log_tape.index.items, location->claims.items,
+        location->handovers.items, location->costs.items, location->cost_tape.index.items,
+    };
+    for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
+        free(arrays[i]);
+    map_free(&location->cost_index);
 }
 
 void replay_free(Replay *replay)
 {
-    for (size_t i = 0; i < replay->locations.count; i++) {
-        free(replay->locations.items[i].slots.items);
-        free(replay->locations.items[i].handovers.items);
-    }
-    for (size_t i = 0; i < replay->instances.count; i++)
-        free(replay->instances.items[i].scan);
-    for (size_t i = 0; i < 2 * (1 + KEPT_TALLIES); i++) {
-        Tally *tally = &replay->tallies[i % 2][i / 2];
-        free(tally->entries);
-        free(tally->nodes.items);
+    free_forward(replay);
+    for (size_t i = 0; i < replay->locations.count; i++)
+        free_location(replay, &replay->locations.items[i]);
+    for (size_t i = 0; i < replay->outboxes.count; i++)
+        free(replay->outboxes.items[i].items);
+    for (size_t i = 0; i < 2 * KEPT_TALLIES; i++) {
+        free(replay->tallies[i % 2][i / 2].entries);
+        free(replay->tallies[i % 2][i / 2].nodes.items);
     }
     void *arrays[] = {
-        replay->locations.items, replay->paths.items, replay->members.items, replay->first_operations.items,
-        replay->first_spent.items, replay->speakers.items, replay->first_speakers.items, replay->stack.items,
-        replay->transfers.items, replay->groups.items, replay->states.items, replay->instances.items,
-        replay->pairs.items, replay->wait_cells.items, replay->cost_cells.items,
+        replay->locations.items, replay->paths.items, replay->members.items, replay->places.items, replay->nodes.items,
+        replay->gaps.items, replay->blocks.items, replay->changes.items, replay->log_file.buffer.items,
+        replay->own_file.buffer.items, replay->outboxes.items, replay->queue.items, replay->groups.items,
+        replay->group_blocks.items, replay->delays, replay->needs, replay->step_ticks.items, replay->step_means.items,
+        replay->wait_cells.items, replay->debts.items, replay->foreign_shares.items, replay->logs.items,
+        replay->spare_words.items, replay->spare_indices.items,
     };
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
         free(arrays[i]);
-    Map *maps[] = {&replay->channels, &replay->member_index, &replay->instance_index,
-                   &replay->pair_index, &replay->wait_cell_index, &replay->cost_cell_index};
-    for (size_t i = 0; i < sizeof maps / sizeof *maps; i++)
-        map_free(maps[i]);
-    Pages *all[] = {&replay->operations, &replay->spent, &replay->waits, &replay->log};
-    for (size_t i = 0; i < sizeof all / sizeof *all; i++)
-        pages_free(all[i]);
+    shelf_free(&replay->shelf);
 }

@@ -38,7 +38,7 @@ def is_scalascas(reader: CubeReader) -> bool:
 
 def wait_sums(reader: CubeReader) -> dict[Metric, list[str]]:
     """The metrics of StoredWaits, each with the names in the file that add up to it. Empty without waits."""
-    sums = {kind.metric: [kind.metric] for kind in WaitKind if _has_values(reader, kind.metric)}
+    sums = {kind.metric: [kind.cube_metric] for kind in WaitKind if _has_values(reader, kind.cube_metric)}
     if not sums or is_ours(reader):  # ours lack the chains, and what share could be analysed
         return {}
     direct = [

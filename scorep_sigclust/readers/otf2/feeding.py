@@ -12,7 +12,14 @@ import numpy as np
 
 from scorep_sigclust.errors import SigclustError
 from scorep_sigclust.formats.otf2.archive import Archive
-from scorep_sigclust.formats.otf2.tables import COMM_GROUP, COMM_ROW, COMM_WORLD_RANKS, NODE_ROW, TableRows
+from scorep_sigclust.formats.otf2.tables import (
+    COMM_GROUP,
+    COMM_INTER,
+    COMM_ROW,
+    COMM_WORLD_RANKS,
+    NODE_ROW,
+    TableRows,
+)
 from scorep_sigclust.model.arrays import Ints, Rows
 from scorep_sigclust.model.definitions import Region
 from scorep_sigclust.model.events import (
@@ -43,18 +50,15 @@ class Feeder:
         fold: _core.Fold,
         names: PathNames,
         ticks_per_second: int,
-        scratch: Path,
-        first_rank: int,
+        directories: Mapping[str, Path],
+        location_count: int,
     ) -> None:
         self._collectors, self._fold, self._names = collectors, fold, names
         self._ticks_per_second = ticks_per_second
         self._nodes = np.empty(0, NODE_ROW)
         self._states = {collector.name: collector.start() for collector in collectors}
-        self._directories = {
-            collector.name: _emptied(scratch / f"{first_rank}.{collector.name}.collected")
-            for collector in collectors
-            if collector.finish
-        }
+        self._directories = {name: _emptied(directory) for name, directory in directories.items()}
+        self._location_count = location_count
         self._of_calls = [collector for collector in collectors if collector.calls]
         self._of_rows = [collector for collector in collectors if not collector.calls]
         kinds = {c.name: ALL_KINDS if c.kinds is None else frozenset(c.kinds) for c in self._of_rows}
@@ -62,7 +66,7 @@ class Feeder:
         self._sieves = {name: np.isin(range(256), list(own)) for name, own in kinds.items() if own != tapped}
         fold.tap(bytes(tapped), bool(self._of_calls))
 
-    def feed(self, rank: int, location: int) -> None:
+    def feed(self, rank: int, location: int, kind: str) -> None:
         where = rank, location, self._ticks_per_second
         if self._of_rows:
             rows = np.frombuffer(self._fold.take_rows(), EVENT_ROW)
@@ -75,7 +79,9 @@ class Feeder:
             calls, records, spent = map(np.frombuffer, taken, (CALL_ROW, RECORD_ROW, SPENT_ROW))
             for collector in self._of_calls:
                 about = self._names.regions, self._regions_of, self._directories.get(collector.name)
-                self._add(collector, CallBatch(*where, calls, records, spent, *about))
+                self._add(
+                    collector, CallBatch(*where, calls, records, spent, *about, kind, self._location_count)
+                )
 
     def close(self) -> dict[str, Any]:
         closed = {c.name: c.close(self._states[c.name]) for c in self._collectors if c.close}
@@ -112,7 +118,12 @@ def _emptied(directory: Path) -> Path:
 
 
 def describe_reading(
-    run: Run, archive: Archive, tables: TableRows, blocks: Sequence[Block], paths: Mapping[bytes, Ints]
+    run: Run,
+    archive: Archive,
+    tables: TableRows,
+    blocks: Sequence[Block],
+    paths: Mapping[bytes, Ints],
+    sizes: Sequence[int],
 ) -> Reading:
     first_ranks = [block.ranks.start for block in blocks]
     comms, members = np.frombuffer(tables.comms, COMM_ROW), np.frombuffer(tables.members, np.uint32)
@@ -128,4 +139,16 @@ def describe_reading(
         kind, first, size = comms[communicator]
         return members[first[0] :][: size[0] if kind in (COMM_GROUP, COMM_WORLD_RANKS) else 0]
 
-    return Reading(run, archive.definitions.clock.resolution, spans, windows, paths_of, members_of)
+    def ranks_on(communicator: int) -> Ints:
+        kind, first, size = comms[communicator]
+        if kind != COMM_INTER:
+            return members_of(communicator)
+        return np.concatenate([members[first[side] :][: size[side]] for side in range(2)])
+
+    def ranks_of_group(group: int) -> Ints:
+        locations = archive.ranks.member_locations(archive.definitions.get("group", group))
+        return np.array([archive.ranks.rank_of.get(location, 0) for location in locations], np.int64)
+
+    parts = list(zip((block.ranks for block in blocks), sizes, strict=True))
+    resolution = archive.definitions.clock.resolution
+    return Reading(run, resolution, spans, windows, paths_of, members_of, ranks_on, ranks_of_group, parts)

@@ -60,7 +60,7 @@ def read_trace(path: Path, context: Context) -> Run:
         run = replace(run, focus=focus)
     run = run.focused(focus)
     if finishing := [collector for collector in context.collectors if collector.finish]:
-        reading = describe_reading(run, archive, worker.table_rows, partial.blocks, paths)
+        reading = describe_reading(run, archive, worker.table_rows, partial.blocks, paths, sizes)
         for collector in finishing:
             assert collector.finish
             run.collected[collector.name] = collector.finish(run.collected[collector.name], reading, context)
@@ -85,6 +85,8 @@ def _worker(archive: Archive, system: System, focus: tuple[int, int], context: C
         use_library=context.settings["reader"] == "otf2",
         collectors=context.collectors,
         names=PathNames(archive.regions.list, texts),
+        location_count=system.location_count,
+        per_host=context.local_scratch if context.per_host else None,
     )
 
 

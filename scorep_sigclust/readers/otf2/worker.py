@@ -24,6 +24,7 @@ from scorep_sigclust.model.arrays import Array, Mask, Rows
 from scorep_sigclust.model.classes import ClassTable
 from scorep_sigclust.model.run import LEVELS, MESSAGE_PARAMETERS, PARTNER_ROW
 from scorep_sigclust.native import _core
+from scorep_sigclust.paths import LocalScratch
 from scorep_sigclust.plugin import Collector
 from scorep_sigclust.readers.otf2.feeding import Feeder
 from scorep_sigclust.readers.otf2.packing import STREAMS, Packer
@@ -34,6 +35,7 @@ from scorep_sigclust.readers.otf2.tasks import Task
 from scorep_sigclust.records import dataclass
 
 MASTER, THREAD = 0, 1  # LocationKind in native/fold/fold.h; devices and metrics have OTF2's numbers
+KIND_NAMES = ("master", "thread", "gpu", "metric")
 USUAL_EVENT_BYTES = 12  # a timestamp and an Enter; near enough for the progress bar
 MPI_TIMES = ("init_leave", "finalize_enter", "last_mpi_leave")
 MOST_MUTED_EVENTS = 4  # the program begins, recording goes off and on, the program ends
@@ -53,6 +55,8 @@ class Worker:
     use_library: bool
     collectors: tuple[Collector, ...]
     names: PathNames  # for collectors
+    location_count: int = 1
+    per_host: LocalScratch | None = None  # for collectors that are `local`, if each host has its own
     windows: Mapping[int, tuple[int, int]] = field(default_factory=dict)  # per rank, in place of `focus`
 
     @cached_property
@@ -73,11 +77,20 @@ class Worker:
         again = "-again" if any(rank in self.windows for rank in ranks) else ""
         return self.scratch / f"{task.first_rank}{again}.{suffix}"
 
+    def directory_of(self, collector: Collector, task: Task) -> Path:
+        parent = self.per_host.create() if self.per_host and collector.local else self.scratch
+        return parent / f"{task.first_rank}.{collector.name}.collected"
+
     def __call__(self, task: Task) -> Partial:
         done = self.scratch_file(task, "done")
-        if done.exists():  # from an earlier pass or --resume, in a directory that no other user can write
+        # Another host may have read the task, and kept some of its files to itself.
+        done_here = self.per_host.create() / done.name if self.per_host else done
+        # Both come from an earlier pass or --resume, in directories that no other user can write.
+        if done.exists() and done_here.exists():
             partial: Partial = pickle.loads(done.read_bytes())
             return partial
+        for marker in (done, done_here):
+            marker.unlink(missing_ok=True)
         partial = _TaskReading(self, task, frozenset()).read()
         if unbalanced := _unbalanced_ranks(partial):
             partial = _TaskReading(self, task, unbalanced).read()
@@ -86,6 +99,7 @@ class Worker:
         except (pickle.PicklingError, TypeError, AttributeError) as error:
             raise SigclustError(f"a collector's state cannot be pickled: {error}") from error
         done.with_suffix(".new").rename(done)
+        done_here.touch()
         return partial
 
 
@@ -107,8 +121,8 @@ class _TaskReading:
             self.fold,
             worker.names,
             worker.ticks_per_second,
-            worker.scratch,
-            task.first_rank,
+            {one.name: worker.directory_of(one, task) for one in worker.collectors if one.finish},
+            worker.location_count,
         )
         self.damaged: dict[int, str] = {}
         self.location = task.first_location - 1
@@ -129,7 +143,9 @@ class _TaskReading:
 
     def _read_location(self, rank: int, location: LocationFiles, is_master: bool) -> None:
         special = location.type in (schema.LOCATION_ACCELERATOR, schema.LOCATION_METRIC)
-        self.fold.begin_location(location.type if special else MASTER if is_master else THREAD)
+        kind = location.type if special else MASTER if is_master else THREAD
+        self.fold.begin_location(kind)
+        self.kind = KIND_NAMES[kind]
         self.location += 1
         for packer in self.packers.values():
             packer.begin_location()
@@ -166,7 +182,7 @@ class _TaskReading:
             report_progress(len(rows) * USUAL_EVENT_BYTES)
 
     def _drain(self, rank: int) -> None:
-        self.feeder.feed(rank, self.location)
+        self.feeder.feed(rank, self.location, self.kind)
         for packer, data in zip(self.packers.values(), self.fold.take_script(), strict=False):
             packer.add(data)
 

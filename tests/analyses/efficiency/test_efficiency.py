@@ -140,7 +140,8 @@ def test_threads_that_take_turns_hold_one_core(tmp_path):
 
 def test_idle_openmp_workers_are_named_and_no_rank_is_blamed(trace):
     found = findings_of(analyze(trace("lulesh-8x2")))
-    assert found.keys() == {"idle-threads", "thread-overhead"}
+    assert found.keys() - {"root-cause"} == {"idle-threads", "thread-overhead"}
+    assert "root-cause" not in found or found["root-cause"]["path"][-1].startswith("!$omp")
     assert found["idle-threads"]["ranks"] == list(range(8))
     assert "Forking and joining take" in found["idle-threads"]["text"]
 

@@ -148,9 +148,12 @@ def test_threads_wait_at_a_barrier_unless_they_run_tasks(tmp_path):
     trace.leave(threads[0], "main", 4)
     result = analyze(trace.write(tmp_path))
     waits = result.products[Waits]
-    assert waits.cells[["location", "whole"]].tolist() == [(0, 40), (2, 18)]
-    assert result.annotations["waits"]["kinds"] == {"omp_ebarrier_wait": 58}
-    assert costs_of(result) == {(0, "loop"): 58_000} and cost_cells(result)["critical"].sum() == 55
+    assert waits.cells[["location", "whole"]].tolist() == [(0, 40), (1, 4), (2, 4), (2, 18)]
+    assert result.annotations["waits"]["kinds"] == {"omp_ebarrier_wait": 58, "omp_idle_threads": 8}
+    assert (
+        costs_of(result) == {(0, "loop"): 58_000, (0, "main"): 8_000}
+        and cost_cells(result)["critical"].sum() == 55
+    )
 
 
 def test_several_threads_of_a_rank_send_in_the_order_of_time(tmp_path):

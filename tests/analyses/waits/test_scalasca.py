@@ -17,7 +17,7 @@ PACKED = [
     *("npb-ft-W-16", "npb-is-W-16", "npb-lu-W-16", "pipit-ping-pong", "sweep3d-16", "tiny-comms-8"),
     *("tiny-master-worker-6", "tiny-polling-8", "tiny-stencil-8"),
 ]
-THEIR_WAITS = [kind.metric for kind in WaitKind if not kind.metric.startswith("sigclust_")]
+THEIR_WAITS = [kind.metric for kind in WaitKind if not kind.cube_metric.startswith("sigclust_")]
 
 
 @pytest.fixture
@@ -77,7 +77,10 @@ def test_waits_equal_scalascas_in_every_cell(name, trace, scout, tmp_path):
 @pytest.mark.parametrize("name", ["relay-8", "heat-noisy-36", "mesh-48"])
 def test_a_profile_of_scalascas_gives_what_its_trace_gives(name, trace, scout):
     ours, theirs = (analyze(path).annotations["waits"] for path in (trace(name), scout(name)))
-    assert theirs["kinds"] == pytest.approx(ours["kinds"]) and theirs["unmatched"] is None
+    assert theirs["kinds"] == pytest.approx(
+        {kind: ours["kinds"][kind] for kind in THEIR_WAITS if kind in ours["kinds"]}
+    )
+    assert theirs["unmatched"] is None
     for key in ("causes", "critical_path"):
         for own, other in zip(ours[key][:2], theirs[key][:2], strict=True):
             assert (own["path"], own.get("ranks")) == (other["path"], other.get("ranks"))

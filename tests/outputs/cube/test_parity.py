@@ -13,7 +13,7 @@ from support import EXAMPLE, PROGRAMS, SHARED, need_tool
 from support.cube_files import cube_dump
 from support.cube_outputs import read_cells, write_both
 
-NOT_MEASURED = ("sigclust_", "mpi", "omp_", "delay", "critical_path")
+NOT_MEASURED = ("sigclust_", "mpi", "omp_", "pthread_", "comp", "device_calls", "delay", "critical_path")
 TIMES = ("time", "min_time", "max_time")
 TOLERANCE = 0.005
 ROUNDING = 1e-12

@@ -16,8 +16,8 @@ from scorep_sigclust.model import profile as profile_model
 from scorep_sigclust.model.waiting import WaitKind
 
 WAIT_METRICS = {
-    *("mpi", "mpi_point2point", "mpi_collective", "mpi_sync_collective", "delay", "critical_path"),
-    *("sigclust_critical_imbalance", *(kind.metric for kind in WaitKind)),
+    *("mpi", "delay", "critical_path", "sigclust_critical_imbalance"),
+    *(name for kind in WaitKind for name in (kind.cube_metric, kind.parent)),
 }
 
 

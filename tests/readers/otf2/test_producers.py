@@ -527,7 +527,8 @@ def test_big_endian_archives(check, tmp_path):
 
     result = check(trace, anchor, keep=[1, 2])
     assert values(result, "time") == values(expected, "time") and partners(result) == partners(expected)
-    assert result.run.duration == expected.run.duration == 1000 + 300 * 12 + 1
+    assert result.run.duration == expected.run.duration
+    assert result.run.duration == pytest.approx(300 * 12, abs=10)  # once the messages have aligned the clocks
 
 
 def test_unknown_record_types_and_appended_fields(check, tmp_path):

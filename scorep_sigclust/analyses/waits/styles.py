@@ -1,0 +1,145 @@
+"""How each region takes part in the replay, going by its name where its records cannot tell."""
+
+from __future__ import annotations
+
+import re
+from enum import IntEnum, auto
+from functools import lru_cache
+
+from scorep_sigclust.model.definitions import Region, mpi_call_name
+from scorep_sigclust.model.meeting import launches_on_device, sleeps_for_thread, waits_for_device
+from scorep_sigclust.model.waiting import WaitKind
+from scorep_sigclust.native.rows import shared_row
+
+STYLE_ROW = shared_row("StyleRow", [("style", "u1"), ("kind", "u1")])
+
+
+class Style(IntEnum):
+    """Style in native/replay/stream.h, which explains them."""
+
+    NONE = 0
+    LOCAL = auto()
+    UNKNOWN = auto()
+    SEND = auto()
+    RECEIVE = auto()
+    SENDRECV = auto()
+    WAIT = auto()
+    WAIT_ALL = auto()
+    TEST = auto()
+    IPROBE = auto()
+    PROBE = auto()
+    HIDDEN_RECEIVE = auto()
+    HIDDEN_START = auto()
+    MESSAGE_INIT = auto()
+    COLLECTIVE_INIT = auto()
+    START = auto()
+    MEETING = auto()
+    START_MEETING = auto()
+    FILE = auto()
+    START_FILE = auto()
+    POST = auto()
+    ACCESS = auto()
+    COMPLETE = auto()
+    WINDOW_WAIT = auto()
+    WINDOW_LOCK = auto()
+    WINDOW_TRANSFER = auto()
+    INIT = auto()
+    FINALIZE = auto()
+    THREAD_BARRIER = auto()
+    THREAD_LOCK = auto()
+    THREAD_SLEEP = auto()
+    LAUNCH = auto()
+    DEVICE_WAIT = auto()
+    SLEEP = auto()
+
+
+_COLLECTIVES = (
+    "barrier|bcast|(all)?gatherv?|scatterv?|alltoall[vw]?|(all)?reduce|reduce_scatter(_block)?|(ex)?scan"
+)
+_COLLECTIVE_FILE_CALLS = (
+    r"open|close|sync|preallocate|set_(view|size|info|atomicity)|seek_shared|\w+_(all|ordered)(_begin|_end)?"
+)
+_NEW_COMMUNICATORS = (
+    r"comm_(dup|split|create)\w*|cart_(create|sub)|(dist_)?graph_create\w*|intercomm_(create\w*|merge)"
+)
+# The first pattern that fits an MPI call's name wins. A call that none fits may block for an unknown reason.
+_MPI_CALLS = (
+    ("send|ssend", Style.SEND, ""),
+    ("recv|bsend|rsend", Style.RECEIVE, ""),
+    ("sendrecv(_replace)?", Style.SENDRECV, ""),
+    ("wait(any|some)?", Style.WAIT, ""),
+    ("waitall", Style.WAIT_ALL, ""),
+    (r"test(all|any|some)?|request_get_status\w*", Style.TEST, ""),
+    ("im?probe", Style.IPROBE, ""),
+    ("m?probe", Style.PROBE, ""),
+    ("mrecv", Style.HIDDEN_RECEIVE, ""),
+    ("imrecv|isendrecv(_replace)?", Style.HIDDEN_START, ""),
+    ("[bsr]?send_init|recv_init", Style.MESSAGE_INIT, ""),
+    (rf"({_COLLECTIVES}|neighbor_\w+)_init", Style.COLLECTIVE_INIT, "MEETING"),
+    ("start(all)?", Style.START, "MEETING"),
+    ("init(_thread)?", Style.INIT, ""),
+    ("finalize", Style.FINALIZE, ""),
+    (_COLLECTIVES, Style.MEETING, "MEETING"),
+    (f"i({_COLLECTIVES})", Style.START_MEETING, "MEETING"),
+    (r"neighbor_\w+", Style.MEETING, "NEIGHBOURS"),
+    (r"ineighbor_\w+", Style.START_MEETING, "NEIGHBOURS"),
+    (_NEW_COMMUNICATORS, Style.MEETING, "COMMUNICATOR"),
+    (r"comm_idup\w*", Style.START_MEETING, "COMMUNICATOR"),
+    (r"file_i\w+_all", Style.START_MEETING, "FILE_COLLECTIVE"),
+    (r"file_i\w+", Style.START_FILE, ""),
+    (f"file_({_COLLECTIVE_FILE_CALLS})", Style.MEETING, "FILE_COLLECTIVE"),
+    (r"file_\w+", Style.FILE, ""),
+    ("win_fence", Style.MEETING, "FENCE"),
+    (r"win_(create|allocate)\w*", Style.MEETING, "WINDOW_CREATE"),
+    ("win_free", Style.MEETING, "WINDOW_FREE"),
+    ("win_post", Style.POST, ""),
+    ("win_start", Style.ACCESS, ""),
+    ("win_complete", Style.COMPLETE, ""),
+    ("win_(wait|test)", Style.WINDOW_WAIT, ""),
+    (r"win_((un)?lock|flush)\w*", Style.WINDOW_LOCK, ""),
+    ("r?(put|get|accumulate|get_accumulate)|fetch_and_op|compare_and_swap", Style.WINDOW_TRANSFER, ""),
+    (
+        r"i[bsr]?send|irecv|request_free|cancel|test_cancelled|comm_(free|set_info)|win_(sync|attach|detach)"
+        r"|win_(shared_query|set_info)|grequest_\w+|pready\w*|abort|session_\w+|register_datarep",
+        Style.LOCAL,
+        "",
+    ),
+)
+_SLEEPS = re.compile(r"(.*[:.])?_*(u|nano|clock_nano)?sleep(_for)?(\(.*)?|sched_yield")
+
+
+def _mpi_style(region: Region) -> tuple[Style, str]:
+    if region.is_local:
+        return Style.LOCAL, ""
+    name = mpi_call_name(region.name).removeprefix("mpi_").removesuffix("_c")  # the variant with large counts
+    fitting = ((style, kind) for pattern, style, kind in _MPI_CALLS if re.fullmatch(pattern, name))
+    return next(fitting, (Style.UNKNOWN, ""))
+
+
+def _other_style(region: Region) -> tuple[Style, str]:
+    if region.is_thread_barrier:
+        is_explicit = region.role == "barrier"
+        return Style.THREAD_BARRIER, "EXPLICIT_THREAD_BARRIER" if is_explicit else "IMPLICIT_THREAD_BARRIER"
+    if region.paradigm == "openmp" and region.role in ("critical", "ordered"):
+        return Style.THREAD_LOCK, region.role.upper()
+    if region.paradigm == "openmp" and region.name.startswith("omp_"):
+        return Style.THREAD_LOCK, "OPENMP_LOCK"
+    if sleeps_for_thread(region):
+        return Style.THREAD_SLEEP, "" if region.name == "pthread_join" else "CONDITION"
+    if waits_for_device(region):
+        return Style.DEVICE_WAIT, "DEVICE" if region.name.startswith("!$omp target") else ""
+    if launches_on_device(region):
+        return Style.LAUNCH, ""
+    return Style.SLEEP if _SLEEPS.fullmatch(region.name) else Style.NONE, ""
+
+
+@lru_cache(maxsize=1 << 16)
+def style_of(region: Region) -> tuple[Style, int]:
+    """Also gives the kind of its waits, where the name decides that."""
+    style, kind = _mpi_style(region) if region.is_mpi else _other_style(region)
+    return style, WaitKind.named(kind) if kind else 0
+
+
+def is_file_call(region: Region) -> bool:
+    style, kind = style_of(region)
+    return style in (Style.FILE, Style.START_FILE) or kind == WaitKind.named("FILE_COLLECTIVE")

@@ -1,0 +1,189 @@
+#include "base/tape.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { WRITE_SIZE = 1 << 18, GROUP = 4 }; /* a group of words shares one byte for its sizes */
+
+static const uint64_t MASKS[] = {UINT8_MAX, UINT16_MAX, UINT32_MAX, UINT64_MAX};
+
+void tape_file_flush(TapeFile *file)
+{
+    for (size_t done = 0; done < file->buffer.count;) {
+        ssize_t size = pwrite(file->descriptor, file->buffer.items + done, file->buffer.count - done,
+                              (off_t)(file->written + done));
+        if (size < 0 && errno != EINTR)
+            fail(FAILURE_SYSTEM, "cannot write a scratch file");
+        done += size > 0 ? (size_t)size : 0;
+    }
+    file->written += file->buffer.count;
+    file->buffer.count = 0;
+}
+
+static void flush_if_full(TapeFile *file)
+{
+    if (file->buffer.count >= WRITE_SIZE)
+        tape_file_flush(file);
+}
+
+void tape_file_append(TapeFile *file, const void *bytes, size_t size)
+{
+    if (size)
+        append_bytes(&file->buffer, bytes, size);
+    flush_if_full(file);
+}
+
+/* Gives the two bits for its size. */
+ALWAYS_INLINE unsigned put_word(uint8_t **at, uint64_t word)
+{
+    static const uint8_t CODES[64] = {[8 ... 15] = 1, [16 ... 31] = 2, [32 ... 63] = 3};
+    unsigned code = CODES[63 - __builtin_clzll(word | 1)];
+    memcpy(*at, &word, sizeof word);
+    *at += 1u << code;
+    return code;
+}
+
+ALWAYS_INLINE uint8_t put_group(uint8_t **at, const uint64_t *words)
+{
+    unsigned sizes = 0;
+#pragma GCC unroll 4
+    for (unsigned i = 0; i < GROUP; i++)
+        sizes |= put_word(at, words[i]) << 2 * i;
+    return (uint8_t)sizes;
+}
+
+/* A chunk has the sizes of all its groups first, so that finding a word does not wait for the one before. */
+void tape_write_chunk(TapeFile *file, TapeIndex *index, uint64_t key, const uint64_t *words, size_t count)
+{
+    if (!count)
+        return;
+    size_t groups = (count + GROUP - 1) / GROUP;
+    RESERVE(file->buffer, file->buffer.count + groups * (1 + GROUP * sizeof *words));
+    uint8_t *sizes = file->buffer.items + file->buffer.count;
+    uint8_t *at = sizes + groups;
+    for (size_t group = 0; group < count / GROUP; group++)
+        sizes[group] = put_group(&at, words + group * GROUP);
+    if (count % GROUP) {
+        uint64_t last[GROUP] = {0};
+        memcpy(last, words + count - count % GROUP, count % GROUP * sizeof *words);
+        sizes[groups - 1] = put_group(&at, last);
+    }
+    *APPEND(*index) = (TapeChunk){file->written + file->buffer.count, key, (uint32_t)(at - sizes), (uint32_t)count};
+    file->buffer.count += (size_t)(at - sizes);
+    flush_if_full(file);
+}
+
+TapePlace tape_finish(TapeFile *file, TapeIndex *index)
+{
+    TapePlace place = {file->written + file->buffer.count, index->count};
+    tape_file_append(file, index->items, index->count * sizeof(TapeChunk));
+    index->count = 0;
+    return place;
+}
+
+uint32_t shelf_add(Shelf *shelf, const char *path)
+{
+    char **copy = APPEND(shelf->paths);
+    *copy = strcpy(allocate_zeroed(strlen(path) + 1, 1), path);
+    return (uint32_t)shelf->paths.count - 1;
+}
+
+static int descriptor_of(Shelf *shelf, uint32_t file)
+{
+    __typeof__(shelf->open[0]) *place = &shelf->open[file % MOST_OPEN_FILES];
+    if (place->used && place->file == file)
+        return place->descriptor;
+    if (place->used)
+        close(place->descriptor);
+    place->file = file;
+    place->descriptor = open(shelf->paths.items[file], O_RDONLY | O_CLOEXEC);
+    place->used = place->descriptor >= 0;
+    if (!place->used)
+        fail(FAILURE_SYSTEM, "cannot open a scratch file");
+    return place->descriptor;
+}
+
+static void read_bytes(Shelf *shelf, uint32_t file, void *bytes, size_t size, uint64_t offset)
+{
+    if (file >= shelf->paths.count)
+        damage("a tape is in no scratch file");
+    shelf->reads++;
+    shelf->bytes_read += size;
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(descriptor_of(shelf, file), (char *)bytes + done, size - done, (off_t)(offset + done));
+        if (!got)
+            damage("a scratch file was cut short");
+        if (got < 0 && errno != EINTR)
+            fail(FAILURE_SYSTEM, "cannot read a scratch file");
+        done += got > 0 ? (size_t)got : 0;
+    }
+}
+
+void shelf_free(Shelf *shelf)
+{
+    for (size_t i = 0; i < MOST_OPEN_FILES; i++)
+        if (shelf->open[i].used)
+            close(shelf->open[i].descriptor);
+    for (size_t i = 0; i < shelf->paths.count; i++)
+        free(shelf->paths.items[i]);
+    free(shelf->paths.items);
+    free(shelf->buffer.items);
+    *shelf = (Shelf){0};
+}
+
+void tape_open(Shelf *shelf, Tape *tape, uint32_t file, TapePlace place)
+{
+    tape->file = file;
+    tape->index.count = 0;
+    if (!place.chunks)
+        return;
+    RESERVE_EXACTLY(tape->index, place.chunks);
+    read_bytes(shelf, file, tape->index.items, place.chunks * sizeof(TapeChunk), place.offset);
+    tape->index.count = place.chunks;
+}
+
+void tape_read_chunk(Shelf *shelf, const Tape *tape, size_t number, Words *words)
+{
+    if (number >= tape->index.count)
+        damage("a scratch file lacks a part of a tape");
+    const TapeChunk *chunk = &tape->index.items[number];
+    size_t groups = ((size_t)chunk->words + GROUP - 1) / GROUP;
+    /* There is room for the longest words, so wrong sizes cannot lead out of the buffer. */
+    RESERVE(shelf->buffer, chunk->bytes + groups * (1 + GROUP * sizeof(uint64_t)));
+    RESERVE_EXACTLY(*words, groups * GROUP + TAPE_SLACK);
+    read_bytes(shelf, tape->file, shelf->buffer.items, chunk->bytes, chunk->offset);
+
+    const uint8_t *sizes = shelf->buffer.items;
+    const uint8_t *at = sizes + groups;
+    uint64_t *next = words->items;
+    for (size_t group = 0; group < groups; group++) {
+        unsigned codes = sizes[group];
+#pragma GCC unroll 4
+        for (unsigned i = 0; i < GROUP; i++) {
+            unsigned code = codes >> 2 * i & 3;
+            uint64_t word;
+            memcpy(&word, at, sizeof word);
+            *next++ = word & MASKS[code];
+            at += 1u << code;
+        }
+    }
+    if (at != sizes + chunk->bytes)
+        damage("a scratch file is damaged");
+    words->count = chunk->words;
+    memset(words->items + words->count, 0, TAPE_SLACK * sizeof(uint64_t));
+}
+
+size_t tape_chunks_until(const Tape *tape, uint64_t key)
+{
+    size_t low = 0, high = tape->index.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (tape->index.items[middle].key <= key)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}

@@ -1,0 +1,130 @@
+/* Looks up where a location's time went, and when it waited. A few decoded chunks of each tape stay in memory. */
+#include "replay/replay.h"
+
+enum { SEEK_STRIDE = 8 }; /* rows */
+
+/* Moves the page with that chunk to the front. If there is none, it moves the oldest there and gives false. */
+static bool bring_to_front(Page pages[CACHED_PAGES], size_t chunk)
+{
+    size_t place = 0;
+    while (place < CACHED_PAGES - 1 && pages[place].chunk && pages[place].chunk != chunk + 1)
+        place++;
+    if (place) {
+        Page page = pages[place];
+        memmove(pages + 1, pages, place * sizeof page);
+        pages[0] = page;
+    }
+    return pages[0].chunk == chunk + 1;
+}
+
+const Page *spent_page(Replay *replay, Location *location, size_t chunk)
+{
+    Page *page = location->spent_pages;
+    if (bring_to_front(page, chunk))
+        return page;
+    page->chunk = page->hint = 0;
+    tape_read_chunk(&replay->shelf, &location->spent_tape, chunk, &page->words);
+    page->words.count &= ~(size_t)1;
+    const LocationRow row = location->row;
+    uint64_t time = location->spent_tape.index.items[chunk].key;
+    for (uint64_t *word = page->words.items, *end = word + page->words.count; word < end; word += 2) {
+        if (LIKELY(word[0] >= FIRST_PATH)) {
+            uint32_t node = node_of(replay, location, word[0] - FIRST_PATH);
+            word[0] = (uint64_t)replay->nodes.items[node].variant << 32 | node;
+        } else {
+            word[0] = word[0] << 32 | NONE;
+        }
+        time += word[1];
+        word[1] = common_time(&row, time);
+    }
+    page->chunk = chunk + 1;
+    return page;
+}
+
+ALWAYS_INLINE uint64_t chunk_start(const Location *location, size_t chunk)
+{
+    return common_time(&location->row, location->spent_tape.index.items[chunk].key);
+}
+
+/* The last chunk that does not begin after this time, or else the first. */
+static size_t find_spent_chunk(const Location *location, uint64_t time)
+{
+    size_t count = location->spent_tape.index.count, last = location->spent_pages[0].chunk;
+    if (LIKELY(last && chunk_start(location, last - 1) <= time && (last == count || time < chunk_start(location, last))))
+        return last - 1;
+    size_t low = 0, high = count;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        if (chunk_start(location, middle) <= time)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+SpentCursor seek_spent(Replay *replay, Location *location, uint64_t time)
+{
+    if (!location->spent_tape.index.count)
+        return (SpentCursor){NULL, NULL, 0};
+    size_t chunk = find_spent_chunk(location, time);
+    Page *page = location->spent_pages;
+    if (UNLIKELY(page->chunk != chunk + 1))
+        spent_page(replay, location, chunk);
+    const uint64_t *ends = page->words.items + 1;
+    size_t row = page->hint, count = page->words.count / 2;
+    while (row && ends[2 * (row - 1)] > time)
+        row = beyond(row, SEEK_STRIDE);
+    while (row + SEEK_STRIDE < count && ends[2 * (row + SEEK_STRIDE - 1)] <= time)
+        row += SEEK_STRIDE;
+    size_t passed = 0;
+    for (size_t i = row; i < earlier_of(row + SEEK_STRIDE, count); i++)
+        passed += ends[2 * i] <= time;
+    page->hint = row + passed;
+    return (SpentCursor){page->words.items + 2 * page->hint, page->words.items + 2 * count, chunk};
+}
+
+bool next_spent_page(Replay *replay, Location *location, SpentCursor *cursor)
+{
+    while (cursor->row == cursor->end) {
+        if (cursor->chunk + 1 >= location->spent_tape.index.count)
+            return false;
+        const Page *page = spent_page(replay, location, ++cursor->chunk);
+        cursor->row = page->words.items;
+        cursor->end = page->words.items + page->words.count;
+    }
+    return true;
+}
+
+const Page *log_page(Replay *replay, Location *location, size_t chunk)
+{
+    Page *page = location->log_pages;
+    if (bring_to_front(page, chunk))
+        return page;
+    page->chunk = 0;
+    tape_read_chunk(&replay->shelf, &location->log_tape, chunk, &replay->spare_words);
+    decode_waits(&replay->spare_words, location->log_tape.index.items[chunk].key, location->number, &page->waits);
+    bool fits = page->waits.count == earlier_of(replay->plan.log_rows, location->waits - chunk * replay->plan.log_rows);
+    for (const Wait *wait = page->waits.items; wait < page->waits.items + page->waits.count; wait++)
+        fits &= wait->node < replay->nodes.count && wait->cause < replay->blocks.items[replay->blocks.count - 1].first_location;
+    if (!fits)
+        damage("a scratch file has waits that the replay has not logged");
+    page->chunk = chunk + 1;
+    return page;
+}
+
+size_t seek_wait(Replay *replay, Location *location, uint64_t time)
+{
+    size_t rows = replay->plan.log_rows, index = location->wait_hint;
+    const TapeIndex *chunks = &location->log_tape.index;
+    size_t chunk = index >> __builtin_ctzll(rows);
+    bool is_far = (chunk > 1 && time < chunks->items[chunk - 1].key)
+                  || (chunk + 2 < chunks->count && time > chunks->items[chunk + 2].key);
+    if (UNLIKELY(is_far))
+        index = beyond(tape_chunks_until(&location->log_tape, time), 1) * rows;
+    while (index && wait_at(replay, location, index - 1)->end > time)
+        index--;
+    while (index < location->waits && wait_at(replay, location, index)->end <= time)
+        index++;
+    return location->wait_hint = index;
+}

@@ -1,0 +1,437 @@
+/* Records messages, requests and collectives. Where a call lacks its records, its name tells what it may have done. */
+#include "replay/recorder.h"
+
+typedef struct {
+    uint8_t pattern, kind;
+} Collective;
+
+/* By OTF2's number of the operation. Those that follow make or free a handle. */
+static const Collective COLLECTIVES[] = {
+    [0] = {PATTERN_BARRIER, WAIT_BARRIER},
+    [1] = {PATTERN_BROADCAST, WAIT_LATE_BROADCAST},
+    [2 ... 3] = {PATTERN_REDUCE, WAIT_EARLY_REDUCE},
+    [4 ... 5] = {PATTERN_BROADCAST, WAIT_LATE_BROADCAST},
+    [6 ... 8] = {PATTERN_ALL_TO_ALL, WAIT_ALL_TO_ALL},
+    [9 ... 10] = {PATTERN_INFERRED, WAIT_ALLTOALLV},
+    [11] = {PATTERN_ALL_TO_ALL, WAIT_ALL_TO_ALL},
+    [12] = {PATTERN_REDUCE, WAIT_EARLY_REDUCE},
+    [13] = {PATTERN_ALL_TO_ALL, WAIT_ALL_TO_ALL},
+    [14 ... 15] = {PATTERN_SCAN, WAIT_EARLY_SCAN},
+    [16] = {PATTERN_ALL_TO_ALL, WAIT_ALL_TO_ALL},
+};
+
+enum { CREATE_HANDLE = sizeof COLLECTIVES / sizeof *COLLECTIVES };
+
+enum { FAVOURED_USES = 2, FAVOUR_BITS = 6 };
+
+/* Requests */
+
+ALWAYS_INLINE uint32_t take_slot(Recorder *recorder)
+{
+    if (LIKELY(recorder->free_slots.count))
+        return recorder->free_slots.items[--recorder->free_slots.count];
+    APPEND(recorder->requests)->record = 0;
+    return (uint32_t)recorder->requests.count - 1;
+}
+
+ALWAYS_INLINE bool is_under_way(const Recorder *recorder, uint32_t slot)
+{
+    return slot < recorder->requests.count && recorder->requests.items[slot].record;
+}
+
+/* Removes a request from the lists, and gives its slot. NONE if its posting was not recorded. */
+ALWAYS_INLINE uint32_t find_request(Recorder *recorder, uint64_t id)
+{
+    uint32_t slot = recorder->request_hints[id % REQUEST_HINTS];
+    if (is_under_way(recorder, slot) && recorder->requests.items[slot].id == id)
+        return slot;
+    slot = map_get(&recorder->displaced_requests, id, 0);
+    if (UNLIKELY(slot != NONE))
+        map_remove(&recorder->displaced_requests, id, 0);
+    return slot;
+}
+
+ALWAYS_INLINE void free_request(Recorder *recorder, uint32_t slot)
+{
+    Request *request = &recorder->requests.items[slot];
+    recorder->open_receives -= request->record == EVENT_IRECV_REQUEST;
+    request->record = 0;
+    *APPEND(recorder->free_slots) = slot;
+}
+
+static void lose_request(Recorder *recorder, uint32_t slot)
+{
+    const Request *request = &recorder->requests.items[slot];
+    recorder->stream.lost_requests++;
+    if (request->record == EVENT_IRECV_REQUEST)
+        recorder->stream.first_lost_receive = earlier_of(recorder->stream.first_lost_receive, request->enter);
+    free_request(recorder, slot);
+}
+
+ALWAYS_INLINE Request *post_request(Recording *call, const RecordRow *record, uint64_t route)
+{
+    Recorder *recorder = call->recorder;
+    uint64_t id = record->request;
+    uint32_t earlier = find_request(recorder, id);
+    if (UNLIKELY(earlier != NONE))
+        lose_request(recorder, earlier);
+
+    uint32_t *hint = &recorder->request_hints[id % REQUEST_HINTS];
+    if (is_under_way(recorder, *hint) && UNLIKELY(recorder->requests.items[*hint].id % REQUEST_HINTS == id % REQUEST_HINTS))
+        map_set(&recorder->displaced_requests, recorder->requests.items[*hint].id, 0, *hint);
+    *hint = take_slot(recorder);
+    put_operation(call, CODE_POST, *hint);
+    Request *request = &recorder->requests.items[*hint];
+    *request = (Request){id, recorder->written_words + recorder->calls.count, call->enter, .record = record->kind,
+                         .style = call->style};
+    put_word(recorder, route);
+    recorder->open_receives += record->kind == EVENT_IRECV_REQUEST;
+    return request;
+}
+
+/* The request learns here what it was for. Without its posting, a completion stands for both. */
+ALWAYS_INLINE void complete_request(Recording *call, uint32_t slot, uint8_t posted_by, uint64_t route)
+{
+    Recorder *recorder = call->recorder;
+    if (LIKELY(slot != NONE && recorder->requests.items[slot].record == posted_by)) {
+        amend_route(recorder, recorder->requests.items[slot].position, route);
+        put_operation(call, CODE_COMPLETE, slot);
+    } else {
+        put_operation(call, CODE_BLOCK, 0);
+        put_word(recorder, route);
+    }
+    if (LIKELY(slot != NONE))
+        free_request(recorder, slot);
+    call->has_completed = true;
+}
+
+static void cancel_request(Recorder *recorder, uint64_t id)
+{
+    uint32_t slot = find_request(recorder, id);
+    if (slot == NONE)
+        return;
+    const Request *request = &recorder->requests.items[slot];
+    if (request->record == EVENT_ISEND && request->generation == recorder->generation)
+        recorder->routes.items[request->known].uses--;
+    amend_route(recorder, request->position, NO_ROUTE);
+    free_request(recorder, slot);
+}
+
+void end_requests(Recorder *recorder)
+{
+    for (uint32_t slot = 0; slot < recorder->requests.count; slot++)
+        if (recorder->requests.items[slot].record)
+            lose_request(recorder, slot);
+    recorder->requests.count = recorder->free_slots.count = recorder->started.count = 0;
+    map_clear(&recorder->displaced_requests);
+}
+
+/* Messages */
+
+ALWAYS_INLINE KnownRoute *count_message(Recording *call, RouteType type, const RecordRow *record)
+{
+    Recorder *recorder = call->recorder;
+    Envelope envelope = {.type = type, .peer = record->partner, .id = record->comm, .tag = record->tag};
+    KnownRoute *route = find_route(recorder, envelope);
+    /* The k-th receive to complete cannot do so before the k-th send has begun. */
+    uint64_t id = route->hash + route->uses++ * 0x9e3779b97f4a7c15u;
+    /* Ranks start in step, so the first messages often bound an offset best. Later, one may never wait again. */
+    id >>= route->uses <= FAVOURED_USES ? FAVOUR_BITS : 0;
+    if (UNLIKELY(id < recorder->message_samples.limit)) {
+        SampleRow sample = {id, call->enter, call->leave, .role = type == ROUTE_SEND ? SAMPLE_SEND : SAMPLE_RECEIVE,
+                            .bucket = channel_bucket(&route->envelope, recorder->rank)};
+        add_sample(recorder, &recorder->message_samples, sample);
+    }
+    recorder->stream.operations++;
+    recorder->stream.mpi_operations++;
+    return route;
+}
+
+ALWAYS_INLINE void block_on_message(Recording *call, RouteType type, const RecordRow *record)
+{
+    uint64_t route = count_message(call, type, record)->number;
+    put_operation(call, CODE_BLOCK, 0);
+    put_word(call->recorder, route);
+    call->has_completed = true;
+}
+
+ALWAYS_INLINE void post_send(Recording *call, const RecordRow *record)
+{
+    const KnownRoute *route = count_message(call, ROUTE_SEND, record);
+    Request *request = post_request(call, record, route->number);
+    request->known = (uint32_t)(route - call->recorder->routes.items);
+    request->generation = call->recorder->generation;
+}
+
+ALWAYS_INLINE void complete_send(Recording *call, uint64_t id)
+{
+    uint32_t slot = find_request(call->recorder, id);
+    if (UNLIKELY(slot == NONE))
+        return;
+    put_operation(call, CODE_COMPLETE, slot);
+    free_request(call->recorder, slot);
+    call->has_completed = true;
+}
+
+/* Collectives */
+
+/* `style` is that of the call that began it. The pattern is PATTERN_NONE if it waits for nobody. */
+static Envelope describe_collective(const Recorder *recorder, const RecordRow *record, StyleRow style)
+{
+    Envelope envelope = {.type = ROUTE_MEETING, .pattern = PATTERN_NONE, .id = record->comm, .peer = NONE};
+    /* Score-P records a neighbourhood collective as one of the whole communicator. */
+    if (style.kind == WAIT_NEIGHBOURS || record->operation == CREATE_HANDLE) {
+        envelope.pattern = PATTERN_INFERRED;
+        envelope.kind = style.kind == WAIT_NEIGHBOURS ? WAIT_NEIGHBOURS : WAIT_COMMUNICATOR;
+        envelope.tag = SPACE_BESIDE_COMMUNICATOR;
+    } else if (record->operation < CREATE_HANDLE) {
+        envelope.pattern = COLLECTIVES[record->operation].pattern;
+        envelope.kind = COLLECTIVES[record->operation].kind;
+        envelope.tag = SPACE_COMMUNICATOR;
+        envelope.peer = record->partner;
+        envelope.flags = record->sends * SENDS_BYTES | record->receives * RECEIVES_BYTES;
+        envelope.flags |= (record->partner == recorder->rank) * IS_ROOT;
+    }
+    return envelope;
+}
+
+static uint64_t count_started_meeting(Recorder *recorder, Envelope envelope)
+{
+    const KnownRoute *route = find_route(recorder, envelope);
+    recorder->memberships.items[route->membership].count++;
+    recorder->stream.operations++;
+    recorder->stream.mpi_operations++;
+    return route->number;
+}
+
+static void end_collective(Recording *call, const RecordRow *record)
+{
+    Envelope envelope = describe_collective(call->recorder, record, call->style);
+    if (envelope.pattern != PATTERN_NONE)
+        put_meeting(call, envelope, call->collective_begin, record->time);
+    call->has_completed = true;
+}
+
+static void complete_collective(Recording *call, const RecordRow *record)
+{
+    Recorder *recorder = call->recorder;
+    uint32_t slot = find_request(recorder, record->request);
+    StyleRow style = slot == NONE ? call->style : recorder->requests.items[slot].style;
+    Envelope envelope = describe_collective(recorder, record, style);
+    uint64_t route = envelope.pattern == PATTERN_NONE ? NO_ROUTE : count_started_meeting(recorder, envelope);
+    complete_request(call, slot, EVENT_COLLECTIVE_REQUEST, route);
+}
+
+/* Calls without records */
+
+/* The k-th such call of each rank belongs together: of those on one file, or else of those with one name. */
+static Envelope infer_meeting(const Recording *call)
+{
+    Envelope envelope = {ROUTE_MEETING, call->style.kind, PATTERN_INFERRED, .peer = NONE, .id = call->region,
+                         .tag = SPACE_REGION};
+    if (call->style.kind == WAIT_FILE_COLLECTIVE) {
+        envelope.flags = MOVES_FILE_DATA;
+        if (call->recorder->last_file != NONE) {
+            envelope.tag = SPACE_FILE;
+            envelope.id = call->recorder->last_file;
+        }
+    }
+    return envelope;
+}
+
+/* Gives up the oldest requests without records. The replay forgets each when its slot is used again. */
+static void abandon_started(Recorder *recorder, size_t count)
+{
+    Indices *started = &recorder->started;
+    for (size_t i = 0; i < count; i++)
+        if (started->items[i] != NONE)
+            *APPEND(recorder->free_slots) = started->items[i];
+    started->count -= count;
+    if (count)
+        memmove(started->items, started->items + count, started->count * sizeof *started->items);
+}
+
+static void lose_started(Recorder *recorder, size_t count)
+{
+    recorder->stream.lost_requests += count;
+    abandon_started(recorder, count);
+}
+
+static void start_without_record(Recording *call, bool meets)
+{
+    Recorder *recorder = call->recorder;
+    if (recorder->started.count == MOST_STARTED)
+        lose_started(recorder, 1);
+    uint32_t slot = meets ? take_slot(recorder) : NONE;
+    *APPEND(recorder->started) = slot;
+    if (meets) {
+        uint64_t route = count_started_meeting(recorder, infer_meeting(call));
+        put_operation(call, CODE_POST, slot);
+        put_word(recorder, route);
+    }
+}
+
+/* A wait without records has completed the oldest request without records, or all of them. */
+static void complete_started(Recording *call)
+{
+    Recorder *recorder = call->recorder;
+    size_t count = call->style.style == STYLE_WAIT_ALL ? recorder->started.count : 1;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t slot = recorder->started.items[i];
+        put_operation(call, slot == NONE ? CODE_FOR_FILES : CODE_COMPLETE, slot == NONE ? 0 : slot);
+    }
+    abandon_started(recorder, count);
+}
+
+static void note_poll(Recording *call)
+{
+    Recorder *recorder = call->recorder;
+    Style style = call->style.style;
+    if (recorder->polling == STYLE_NONE || recorder->polling == STYLE_PROBE || style == STYLE_PROBE)
+        recorder->polls_enter = call->enter;
+    recorder->polling = style;
+    recorder->polls_leave = call->leave;
+    if (style == STYLE_TEST) /* it may have completed one of them, and nothing tells */
+        lose_started(recorder, recorder->started.count);
+}
+
+static void note_hidden_receive(Recording *call)
+{
+    StreamRow *stream = &call->recorder->stream;
+    stream->first_lost_receive = earlier_of(stream->first_lost_receive, call->enter);
+}
+
+/* MPI_PROC_NULL and null requests leave no record either, but they take no time. */
+static void put_silent_call(Recording *call)
+{
+    bool is_short = call->leave - call->enter < call->recorder->null_ticks;
+    put_operation(call, is_short ? CODE_PERHAPS_NULL : CODE_UNFOLLOWED, 0);
+}
+
+static void infer_from_name(Recording *call)
+{
+    Recorder *recorder = call->recorder;
+    switch ((Style)call->style.style) {
+    case STYLE_TEST: case STYLE_IPROBE: case STYLE_PROBE:
+        note_poll(call);
+        break;
+    case STYLE_WAIT: case STYLE_WAIT_ALL:
+        if (recorder->started.count)
+            complete_started(call);
+        else
+            put_silent_call(call);
+        break;
+    case STYLE_SEND: case STYLE_RECEIVE: case STYLE_SENDRECV:
+        put_silent_call(call);
+        break;
+    case STYLE_HIDDEN_RECEIVE:
+        note_hidden_receive(call);
+        put_operation(call, CODE_UNFOLLOWED, 0);
+        break;
+    case STYLE_HIDDEN_START:
+        note_hidden_receive(call);
+        recorder->stream.lost_requests++;
+        break;
+    case STYLE_MESSAGE_INIT:
+        recorder->has_persistent_messages = true;
+        break;
+    case STYLE_COLLECTIVE_INIT:
+        recorder->has_persistent_collectives = true;
+        put_meeting(call, infer_meeting(call), call->enter, call->leave);
+        break;
+    case STYLE_START: /* a persistent message for MPI_PROC_NULL has no record either */
+        if (recorder->has_persistent_collectives || !recorder->has_persistent_messages)
+            start_without_record(call, true);
+        break;
+    case STYLE_START_MEETING: case STYLE_START_FILE:
+        start_without_record(call, call->style.style == STYLE_START_MEETING);
+        break;
+    case STYLE_MEETING:
+        put_meeting(call, infer_meeting(call), call->enter, call->leave);
+        break;
+    case STYLE_WINDOW_LOCK: case STYLE_WINDOW_TRANSFER:
+        if (recorder->epochs.count)
+            heed_epochs(call);
+        else if (call->style.style == STYLE_WINDOW_LOCK)
+            put_operation(call, CODE_UNFOLLOWED, 0);
+        break;
+    case STYLE_UNKNOWN: case STYLE_POST: case STYLE_ACCESS: case STYLE_COMPLETE: case STYLE_WINDOW_WAIT:
+        put_operation(call, CODE_UNFOLLOWED, 0);
+        break;
+    default:
+        break;
+    }
+}
+
+/* Gives false for a record that says nothing about whom the call meets. */
+ALWAYS_INLINE bool record_one(Recording *call, const RecordRow *record)
+{
+    Recorder *recorder = call->recorder;
+    switch (record->kind) {
+    case EVENT_SEND:
+        block_on_message(call, ROUTE_SEND, record);
+        return true;
+    case EVENT_PROBE: /* a matched probe takes the message, and what receives it later cannot wait */
+        if (record->request == UINT64_MAX)
+            return false;
+        __attribute__((fallthrough));
+    case EVENT_RECV:
+        block_on_message(call, ROUTE_RECEIVE, record);
+        return true;
+    case EVENT_ISEND:
+        post_send(call, record);
+        return true;
+    case EVENT_IRECV_REQUEST: case EVENT_COLLECTIVE_REQUEST:
+        post_request(call, record, NO_ROUTE);
+        return true;
+    case EVENT_ISEND_COMPLETE:
+        complete_send(call, record->request);
+        return true;
+    case EVENT_IRECV: {
+        uint64_t route = count_message(call, ROUTE_RECEIVE, record)->number;
+        complete_request(call, find_request(recorder, record->request), EVENT_IRECV_REQUEST, route);
+        return true;
+    }
+    case EVENT_REQUEST_CANCELLED:
+        cancel_request(recorder, record->request);
+        return true;
+    case EVENT_COLLECTIVE_BEGIN:
+        call->collective_begin = record->time;
+        return false;
+    case EVENT_COLLECTIVE_END:
+        end_collective(call, record);
+        return true;
+    case EVENT_COLLECTIVE_COMPLETE:
+        complete_collective(call, record);
+        return true;
+    case EVENT_MRECV: case EVENT_IMRECV_REQUEST: case EVENT_IMRECV:
+        return true;
+    case EVENT_IO_CREATE_HANDLE: case EVENT_IO_DESTROY_HANDLE: case EVENT_IO_BEGIN:
+        if (call->file == NONE) /* later ones are the POSIX calls that MPI makes */
+            recorder->last_file = call->file = (uint32_t)record->request;
+        return false;
+    case EVENT_RMA_COLLECTIVE_END ... EVENT_RMA_RELEASE_LOCK:
+        record_window_record(call, record);
+        return true;
+    default:
+        return false;
+    }
+}
+
+void record_mpi_call(Recording *call, const RecordRow *record, const RecordRow *end)
+{
+    Recorder *recorder = call->recorder;
+    bool has_records = false;
+    for (; record < end; record++)
+        has_records |= record_one(call, record);
+    if (UNLIKELY(!has_records)) {
+        infer_from_name(call);
+    } else if (UNLIKELY(recorder->started.count) && call->style.style == STYLE_WAIT_ALL) {
+        /* It may have waited for those too. */
+        put_operation(call, CODE_UNFOLLOWED, 0);
+        abandon_started(recorder, recorder->started.count);
+    }
+    bool is_for_files = call->style.style == STYLE_FILE || call->style.style == STYLE_START_FILE;
+    if (!call->last_operation && !is_for_files && !recorder->stream.final_enter)
+        recorder->aside += call->leave - call->enter;
+}

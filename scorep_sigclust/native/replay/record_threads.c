@@ -1,0 +1,183 @@
+/* Records how the locations of one rank meet: teams, barriers, locks, sleeping threads, and hosts and their GPUs. */
+#include "replay/recorder.h"
+
+/* Announces something on one of the rank's boards, in a call of no length. */
+static void announce_at(Recorder *recorder, BoardType board, uint64_t time, uint32_t path)
+{
+    Recording moment = {recorder, time, time, path};
+    put_board(&moment, ROUTE_ANNOUNCE, board, 0, 0, 0);
+    end_recording(&moment);
+}
+
+/* The time for which a location had nothing to do becomes a call that heeds a board. */
+static void idle_until(Recorder *recorder, BoardType board, WaitKind kind, uint64_t time, uint32_t path)
+{
+    Recording idle = {recorder, recorder->idle_since, time, path};
+    put_board(&idle, ROUTE_HEED, board, kind, 0, 0);
+    end_recording(&idle);
+}
+
+/* Teams */
+
+static void begin_team(Recording *call, uint32_t team)
+{
+    Recorder *recorder = call->recorder;
+    Envelope envelope = {.kind = WAIT_IDLE_WORKER, .pattern = PATTERN_FORK, .peer = NONE, .id = team, .tag = SPACE_TEAM};
+    end_recording(call);
+    Recording start = {recorder, call->enter, call->enter, call->path};
+    if (recorder->is_forking) {
+        envelope.flags = IS_ROOT;
+        start.enter = start.leave = recorder->fork_time;
+        recorder->has_forked = true;
+    } else if (!recorder->teams.count && !recorder->is_master) {
+        start.enter = earlier_of(recorder->idle_since, start.enter);
+        recorder->idle_path = call->path;
+        recorder->is_worker = true;
+    }
+    put_meeting(&start, envelope, start.enter, start.leave);
+    end_recording(&start);
+    recorder->is_forking = false;
+    *APPEND(recorder->teams) = team;
+}
+
+static void record_barrier(Recording *call)
+{
+    Recorder *recorder = call->recorder;
+    if (!recorder->teams.count)
+        return;
+    recorder->forking_owner = SPENT_JOINING;
+    if (call->task_since)
+        call->task_ticks += beyond(call->leave, call->task_since);
+    if (call->task_ticks) {
+        put_operation(call, CODE_TASKS, 0);
+        put_word(recorder, call->task_ticks);
+    }
+    Envelope envelope = {.kind = call->style.kind, .pattern = PATTERN_BARRIER, .peer = NONE,
+                         .id = recorder->teams.items[recorder->teams.count - 1], .tag = SPACE_TEAM};
+    put_meeting(call, envelope, call->enter, call->leave);
+}
+
+/* Locks */
+
+/* The holder of turn n hands the lock to that of turn n + 1. A nested lock repeats its turn. */
+static void record_lock(Recording *call, const RecordRow *record)
+{
+    Recorder *recorder = call->recorder;
+    bool acquires = record->kind == EVENT_ACQUIRE_LOCK;
+    uint32_t depth = map_get(&recorder->lock_depths, record->operation, record->request);
+    depth = depth == NONE ? 0 : depth;
+    bool is_outermost = depth <= !acquires;
+    if (acquires || !is_outermost)
+        map_set(&recorder->lock_depths, record->operation, record->request, acquires ? depth + 1 : depth - 1);
+    else
+        map_remove(&recorder->lock_depths, record->operation, record->request);
+    call->has_lock = true;
+    if (!is_outermost)
+        return;
+    bool is_named = call->style.style == STYLE_THREAD_LOCK || call->style.kind == WAIT_CONDITION;
+    Envelope envelope = {.type = acquires ? ROUTE_ACQUIRE : ROUTE_RELEASE, .kind = is_named ? call->style.kind : WAIT_MUTEX,
+                         .peer = record->operation, .id = (uint32_t)record->request, .tag = record->tag + !acquires};
+    put_blocking(call, add_route(recorder, envelope));
+}
+
+void record_thread_record(Recording *call, const RecordRow *record)
+{
+    Recorder *recorder = call->recorder;
+    switch (record->kind) {
+    case EVENT_THREAD_FORK:
+        recorder->is_forking = true;
+        recorder->fork_time = record->time;
+        if (!recorder->teams.count) {
+            recorder->forking_path = call->path;
+            recorder->forking_owner = SPENT_STARTING;
+        }
+        break;
+    case EVENT_THREAD_JOIN:
+        if (!recorder->teams.count)
+            recorder->forking_path = NONE;
+        break;
+    case EVENT_TEAM_BEGIN:
+        begin_team(call, record->comm);
+        break;
+    case EVENT_TEAM_END:
+        recorder->teams.count -= recorder->teams.count > 0;
+        recorder->idle_since = record->time;
+        recorder->forking_owner = SPENT_JOINING;
+        break;
+    case EVENT_TASK_SWITCH:
+        if (call->task_since)
+            call->task_ticks += beyond(record->time, call->task_since);
+        call->task_since = record->operation ? record->time : 0;
+        break;
+    case EVENT_ACQUIRE_LOCK: case EVENT_RELEASE_LOCK:
+        record_lock(call, record);
+        break;
+    }
+}
+
+/* A thread that sleeps while its own receive is under way waits for the thread that completes it. Any other sleep may
+ * be that of a thread without work, so it is no wait. */
+static void record_sleep(Recording *call)
+{
+    Recorder *recorder = call->recorder;
+    bool awaits_receive = recorder->open_receives && call->style.kind == WAIT_CONDITION;
+    put_board(call, ROUTE_HEED, BOARD_THREAD_DONE, awaits_receive ? WAIT_PROGRESS_THREAD : WAIT_UNCOUNTED, 0, 0);
+    recorder->has_sleepers = true;
+}
+
+void wake_sleepers(Recorder *recorder, uint64_t time, uint32_t path)
+{
+    if (!recorder->is_master)
+        announce_at(recorder, BOARD_THREAD_DONE, time, path);
+}
+
+void record_thread_call(Recording *call)
+{
+    Recorder *recorder = call->recorder;
+    switch (call->style.style) {
+    case STYLE_THREAD_BARRIER:
+        record_barrier(call);
+        break;
+    case STYLE_THREAD_SLEEP:
+        if (!call->has_lock)
+            record_sleep(call);
+        break;
+    case STYLE_LAUNCH:
+        end_recording(call);
+        announce_at(recorder, BOARD_LAUNCHED, call->enter, call->path);
+        break;
+    case STYLE_DEVICE_WAIT: /* a call such as `omp target` also launches what it waits for */
+        if (call->style.kind == WAIT_DEVICE)
+            put_board(call, ROUTE_ANNOUNCE, BOARD_LAUNCHED, 0, 0, 0);
+        put_board(call, ROUTE_HEED, BOARD_KERNEL_DONE, WAIT_DEVICE, 0, 0);
+        break;
+    }
+}
+
+void record_kernel(Recording *call)
+{
+    Recorder *recorder = call->recorder;
+    if (call->region == NONE)
+        return;
+    idle_until(recorder, BOARD_LAUNCHED, WAIT_UNCOUNTED, call->enter, call->path);
+    announce_at(recorder, BOARD_KERNEL_DONE, call->leave, call->path);
+    recorder->idle_since = call->leave;
+}
+
+void end_master(Recorder *recorder, uint64_t time, uint32_t path)
+{
+    if (!recorder->is_master || recorder->master_end != UINT64_MAX)
+        return;
+    recorder->master_end = later_of(time, recorder->last_leave);
+    if (recorder->has_forked)
+        announce_at(recorder, BOARD_MASTER_DONE, time, path);
+}
+
+void end_threads(Recorder *recorder, uint64_t time)
+{
+    end_master(recorder, time, OUTSIDE);
+    if (recorder->is_worker && recorder->has_forked && recorder->idle_since < recorder->master_end)
+        idle_until(recorder, BOARD_MASTER_DONE, WAIT_IDLE_WORKER, recorder->master_end, recorder->idle_path);
+    else if (recorder->has_sleepers && !recorder->is_worker && !recorder->is_device)
+        wake_sleepers(recorder, time, OUTSIDE);
+}

@@ -1,0 +1,108 @@
+/* Records one-sided MPI. Fences, and making and freeing a window, are meetings. The rest uses boards, because no record
+ * says when a lock was granted, or in which call an origin needed its target. */
+#include "replay/recorder.h"
+
+enum { OTF2_BARRIER = 0, OTF2_DESTROY_HANDLE = 18, OTF2_DEALLOCATE = 20, OTF2_DESTROY_AND_DEALLOCATE = 22 };
+enum { OTF2_EXCLUSIVE_LOCK = 0 };
+enum { MOST_EPOCHS = 8 }; /* of more that are open at once, only the latest are heeded */
+
+static WaitKind kind_of_collective(unsigned operation)
+{
+    switch (operation) {
+    case OTF2_BARRIER:
+        return WAIT_FENCE;
+    case OTF2_DESTROY_HANDLE: case OTF2_DEALLOCATE: case OTF2_DESTROY_AND_DEALLOCATE:
+        return WAIT_WINDOW_FREE;
+    default:
+        return WAIT_WINDOW_CREATE;
+    }
+}
+
+/* Two shared locks do not conflict. A lock on all targets is a shared one. */
+static void heed_epoch(Recording *call, const Epoch *epoch)
+{
+    bool transfers = call->style.style == STYLE_WINDOW_TRANSFER;
+    if (epoch->board == BOARD_COMPLETED) {
+        WaitKind kind = transfers ? WAIT_LATE_POST_IN_TRANSFER : WAIT_LATE_POST;
+        put_board(call, ROUTE_HEED, BOARD_POSTED, kind, epoch->window, epoch->peer);
+        return;
+    }
+    WaitKind kind = transfers ? WAIT_WINDOW_LOCK_IN_TRANSFER : WAIT_WINDOW_LOCK;
+    put_board(call, ROUTE_HEED, BOARD_EXCLUSIVE, kind, epoch->window, epoch->peer);
+    if (epoch->board == BOARD_EXCLUSIVE) {
+        put_board(call, ROUTE_HEED, BOARD_SHARED, kind, epoch->window, epoch->peer);
+        put_board(call, ROUTE_HEED, BOARD_SHARED, kind, epoch->window, NONE);
+    }
+}
+
+void heed_epochs(Recording *call)
+{
+    const Recorder *recorder = call->recorder;
+    for (size_t i = beyond(recorder->epochs.count, MOST_EPOCHS); i < recorder->epochs.count; i++)
+        heed_epoch(call, &recorder->epochs.items[i]);
+}
+
+static void open_epoch(Recording *call, Epoch epoch)
+{
+    *APPEND(call->recorder->epochs) = epoch;
+    heed_epoch(call, &epoch);
+}
+
+static void close_epoch(Recording *call, uint32_t window, uint32_t peer, bool is_lock)
+{
+    Recorder *recorder = call->recorder;
+    for (size_t place = recorder->epochs.count; place--;) {
+        Epoch epoch = recorder->epochs.items[place];
+        if (epoch.window != window || epoch.peer != peer || is_lock == (epoch.board == BOARD_COMPLETED))
+            continue;
+        recorder->epochs.items[place] = recorder->epochs.items[--recorder->epochs.count];
+        put_board(call, ROUTE_ANNOUNCE, epoch.board, 0, window, peer);
+        if (epoch.board == BOARD_EXCLUSIVE) /* for those who lock all targets */
+            put_board(call, ROUTE_ANNOUNCE, BOARD_EXCLUSIVE, 0, window, NONE);
+        heed_epoch(call, &epoch);
+        return;
+    }
+    put_operation(call, CODE_UNFOLLOWED, 0);
+}
+
+/* Only the region's name tells the four calls apart. */
+static void record_group_sync(Recording *call, uint32_t window, uint32_t partners)
+{
+    note_membership(call->recorder, SPACE_PARTNERS, partners);
+    switch (call->style.style) {
+    case STYLE_POST:
+        put_board(call, ROUTE_ANNOUNCE, BOARD_POSTED, 0, window, partners);
+        break;
+    case STYLE_ACCESS:
+        open_epoch(call, (Epoch){window, partners, BOARD_COMPLETED});
+        break;
+    case STYLE_COMPLETE:
+        close_epoch(call, window, partners, false);
+        break;
+    case STYLE_WINDOW_WAIT:
+        put_board(call, ROUTE_HEED, BOARD_COMPLETED, WAIT_EARLY_WAIT, window, partners);
+        break;
+    default:
+        put_operation(call, CODE_UNFOLLOWED, 0);
+    }
+}
+
+void record_window_record(Recording *call, const RecordRow *record)
+{
+    uint32_t window = (uint32_t)record->request;
+    call->recorder->stream.mpi_operations++;
+    if (record->kind == EVENT_RMA_COLLECTIVE_END) {
+        /* A fence need not hold anybody, and its record does not say whether it did. */
+        Envelope envelope = {.kind = kind_of_collective(record->operation), .pattern = PATTERN_INFERRED, .peer = NONE,
+                             .id = window, .tag = SPACE_WINDOW};
+        put_meeting(call, envelope, call->enter, call->leave);
+    } else if (record->kind == EVENT_RMA_GROUP_SYNC) {
+        record_group_sync(call, window, record->tag);
+    } else if (record->kind == EVENT_RMA_RELEASE_LOCK) {
+        close_epoch(call, window, record->partner, true);
+    } else {
+        note_membership(call->recorder, SPACE_LOCKERS, window);
+        BoardType board = record->operation == OTF2_EXCLUSIVE_LOCK ? BOARD_EXCLUSIVE : BOARD_SHARED;
+        open_epoch(call, (Epoch){window, record->partner, board});
+    }
+}

@@ -1,0 +1,248 @@
+/* Turns the calls of consecutive locations into the tapes of stream.h, while the trace is read.
+ *
+ * recorder.c has the course of a location and its tapes, record_mpi.c messages and collectives, record_windows.c
+ * one-sided MPI, and record_threads.c threads and GPUs. survey.c notes what the replay must know before it starts. */
+#ifndef SIGCLUST_RECORDER_H
+#define SIGCLUST_RECORDER_H
+
+#include "base/map.h"
+#include "fold/tap.h"
+#include "replay/stream.h"
+
+/* STYLE_ROW in analyses/waits/styles.py. `kind` is that of the waits that only the region's name tells apart. */
+typedef struct {
+    uint8_t style, kind;
+} StyleRow;
+
+/* MEMBERSHIP_ROW in analyses/waits/recorder.py: how often a location took part in a group's meetings. */
+typedef struct {
+    uint32_t location, space, id, pauses;
+    uint64_t count;
+} MembershipRow;
+
+/* BALANCE_ROW there: the sends to a rank, less its receives, in one bucket of channels. */
+typedef struct {
+    uint32_t rank, bucket;
+    int64_t excess;
+} BalanceRow;
+
+typedef enum { SAMPLE_MEETING, SAMPLE_SEND, SAMPLE_RECEIVE } SampleRole;
+
+/* SAMPLE_ROW there: a call from which clocks can be compared. The calls that belong together have the same id. */
+typedef struct {
+    uint64_t id, enter, leave;
+    uint32_t location, role;
+    uint32_t comm, bucket; /* of a meeting, and of a message */
+} SampleRow;
+
+/* Keeps the calls with the lowest ids, so that partners keep the same ones. */
+typedef struct {
+    ARRAY(SampleRow) rows;
+    uint64_t limit;
+} Samples;
+
+/* A route that this location has used lately. */
+typedef struct {
+    Envelope envelope;
+    uint32_t membership; /* of a meeting */
+    uint64_t number;
+    uint64_t uses;
+    uint64_t hash;
+} KnownRoute;
+
+typedef struct {
+    uint64_t id;
+    uint64_t position; /* of its route among the location's words */
+    uint64_t enter;
+    uint32_t known;    /* of a send: its place in `routes`, while `generation` lasts */
+    uint32_t generation;
+    uint8_t record;    /* the kind of record that posted it, or 0 if it is not under way */
+    StyleRow style;    /* of the call that posted it */
+} Request;
+
+/* An epoch of one-sided MPI that is open. Any call in it may be the one that has to wait. */
+typedef struct {
+    uint32_t window, peer;
+    BoardType board; /* on which it is announced when it ends */
+} Epoch;
+
+enum { REQUEST_HINTS = 256, MOST_STARTED = 64 };
+
+typedef struct {
+    /* The task. */
+    TapeFile file;
+    ARRAY(StyleRow) styles; /* per region */
+    size_t chunk_words, most_samples;
+    uint64_t null_ticks; /* a call that talks to nobody is shorter than this */
+    ARRAY(StreamRow) streams;
+    ARRAY(MembershipRow) memberships;
+    ARRAY(BalanceRow) balances;
+    Map balance_index;
+    ARRAY(SampleRow) samples;
+
+    /* The rank, whose master comes first. */
+    uint32_t rank;
+    uint64_t master_start, master_end;
+    bool has_forked, has_sleepers;
+
+    /* The location. */
+    uint32_t location;
+    bool is_master, is_device, has_begun;
+    StreamRow stream;
+
+    Words spent;
+    TapeIndex spent_index;
+    uint64_t spent_start, spent_clock; /* the times at which the rows in `spent` begin and end */
+    ARRAY(SpentRow) gap;               /* rows that wait for the next call */
+
+    Words calls;            /* the latest are held back, so that most postings can be amended in place */
+    uint64_t written_words; /* before those */
+    TapeIndex cuts;         /* the chunks that `calls` will become; `offset` is a position */
+    TapeIndex call_index;
+    Words amendments;
+    uint64_t last_leave, aside;
+
+    Words route_words;
+    TapeIndex route_index;
+    ARRAY(KnownRoute) routes;
+    Map route_places, membership_index;
+    uint32_t generation; /* how often `routes` was emptied */
+    Samples meeting_samples, message_samples;
+
+    ARRAY(Request) requests; /* per slot */
+    Indices free_slots;
+    uint32_t request_hints[REQUEST_HINTS]; /* by the low bits of an id: a slot that may hold it */
+    Map displaced_requests;                /* the slots of those whose hint another has taken */
+    size_t open_receives;
+    Indices started; /* the slots of requests that have no records, oldest first; NONE for one rank's file operation */
+    bool has_persistent_messages, has_persistent_collectives;
+    uint32_t last_file;
+
+    Style polling; /* that of the last call if it was a poll that has completed nothing, else STYLE_NONE */
+    uint64_t polls_enter, polls_leave;
+
+    ARRAY(Epoch) epochs;
+    Indices teams; /* those that the thread is in, outermost first */
+    bool is_forking, is_worker;
+    uint64_t fork_time, idle_since;
+    uint32_t idle_path;
+    /* Between a fork and its join, the own time of the path that has forked is not its work, but that of this owner. */
+    uint32_t forking_path, forking_owner;
+    Map lock_depths;
+} Recorder;
+
+void recorder_begin_location(Recorder *recorder, uint32_t rank, uint32_t location, bool is_master, bool is_device);
+void recorder_add(Recorder *recorder, const CallRow *calls, size_t call_count, const RecordRow *records,
+                  size_t record_count, const SpentRow *spent, size_t spent_count);
+void recorder_end_location(Recorder *recorder);
+void recorder_free(Recorder *recorder);
+
+/* The rest is shared between the recorder's own files. */
+
+/* A call on its way to the tape. It gets there with its first operation. */
+typedef struct {
+    Recorder *recorder;
+    uint64_t enter, leave;
+    uint32_t path, region;
+    StyleRow style;
+    size_t head, last_operation; /* places in `calls`; the second is 0 until it has an operation */
+    uint64_t collective_begin, collective_end;
+    uint64_t task_since, task_ticks;
+    uint32_t file;
+    bool has_met, has_completed, has_lock;
+} Recording;
+
+enum { MOST_WORDS_AT_ONCE = 16 };
+
+ALWAYS_INLINE void put_word(Recorder *recorder, uint64_t word)
+{
+    recorder->calls.items[recorder->calls.count++] = word;
+}
+
+void put_polls(Recording *call);
+
+ALWAYS_INLINE void put_head(Recording *call)
+{
+    Recorder *recorder = call->recorder;
+    call->enter = later_of(call->enter, recorder->last_leave);
+    call->leave = later_of(call->leave, call->enter);
+    call->head = recorder->calls.count;
+    put_word(recorder, (uint64_t)call->path << 1 | (recorder->aside != 0));
+    put_word(recorder, call->enter - recorder->last_leave);
+    put_word(recorder, call->leave - call->enter);
+    if (UNLIKELY(recorder->aside)) {
+        put_word(recorder, recorder->aside);
+        recorder->aside = 0;
+    }
+    if (UNLIKELY(recorder->polling != STYLE_NONE))
+        put_polls(call);
+}
+
+/* Leaves room for the words that follow it. */
+ALWAYS_INLINE void put_operation(Recording *call, OperationCode code, uint64_t slot)
+{
+    Recorder *recorder = call->recorder;
+    RESERVE(recorder->calls, recorder->calls.count + MOST_WORDS_AT_ONCE);
+    if (!call->last_operation)
+        put_head(call);
+    call->last_operation = recorder->calls.count;
+    put_word(recorder, slot << SLOT_SHIFT | code);
+}
+
+void cut_chunk(Recorder *recorder);
+
+/* Does nothing if the call has no operation. */
+ALWAYS_INLINE void end_recording(Recording *call)
+{
+    Recorder *recorder = call->recorder;
+    if (!call->last_operation)
+        return;
+    recorder->calls.items[call->last_operation] |= LAST_OPERATION;
+    recorder->last_leave = call->leave;
+    call->last_operation = 0;
+    uint64_t chunk_start = recorder->cuts.items[recorder->cuts.count - 1].offset;
+    if (UNLIKELY(recorder->written_words + recorder->calls.count - chunk_start >= recorder->chunk_words))
+        cut_chunk(recorder);
+}
+
+/* Gives the number of a route that nothing will use again. */
+uint64_t add_route(Recorder *recorder, Envelope envelope);
+KnownRoute *learn_route(Recorder *recorder, Envelope envelope, uint64_t first, uint64_t second);
+void amend_route(Recorder *recorder, uint64_t position, uint64_t route);
+
+/* The address holds until the next route is looked for. */
+ALWAYS_INLINE KnownRoute *find_route(Recorder *recorder, Envelope envelope)
+{
+    uint64_t first = (uint64_t)envelope.peer << 32 | envelope_head(&envelope), second = channel_label(&envelope);
+    uint32_t place = map_get(&recorder->route_places, first, second);
+    return LIKELY(place != NONE) ? &recorder->routes.items[place] : learn_route(recorder, envelope, first, second);
+}
+
+/* An operation that is posted and completed at once. */
+void put_blocking(Recording *call, uint64_t route);
+void put_board(Recording *call, RouteType type, BoardType board, WaitKind kind, uint32_t window, uint32_t peer);
+/* The call's part in a meeting, from `begin` to `end`. */
+void put_meeting(Recording *call, Envelope envelope, uint64_t begin, uint64_t end);
+
+void record_mpi_call(Recording *call, const RecordRow *records, const RecordRow *end);
+void end_requests(Recorder *recorder);
+void record_window_record(Recording *call, const RecordRow *record);
+/* Makes the call heed whatever its open epochs need. */
+void heed_epochs(Recording *call);
+void record_thread_record(Recording *call, const RecordRow *record);
+void record_thread_call(Recording *call);
+void record_kernel(Recording *call);
+/* Tells the rank's sleeping threads that this one has got what they may be waiting for. */
+void wake_sleepers(Recorder *recorder, uint64_t time, uint32_t path);
+void end_master(Recorder *recorder, uint64_t time, uint32_t path);
+void end_threads(Recorder *recorder, uint64_t time);
+
+/* Gives the place of the location's MembershipRow for that group. */
+uint32_t note_membership(Recorder *recorder, Space space, uint32_t id);
+void add_sample(Recorder *recorder, Samples *samples, SampleRow row);
+/* Adds the messages of the known routes to the balances, and forgets the routes. */
+void forget_known_routes(Recorder *recorder);
+void begin_survey(Recorder *recorder);
+void end_survey(Recorder *recorder);
+
+#endif

@@ -1,0 +1,190 @@
+/* What the recorder writes for each location while the trace is read, and what the replay reads: four tapes.
+ *
+ * `spent` divides the location's time without gaps. It has two words per row: whose time it is, and its ticks. A
+ * chunk's key is the time at which it begins.
+ *
+ * `calls` has the calls in which the location meets others. A call is its path (doubled, plus one if it has time
+ * aside), the ticks since the last call left, its own ticks, perhaps the time aside, and one or more operations.
+ * Time aside is that of the MPI calls since the last one that meet nobody. A chunk's key is the time at which the
+ * call before it left.
+ *
+ * `routes` has what an operation is about: a message's envelope, say. Operations name a route by its number.
+ *
+ * `amendments` has pairs of a position in `calls` and a route that replaces the one there. A request's envelope is
+ * known only when it completes, and by then its posting may have been written. */
+#ifndef SIGCLUST_STREAM_H
+#define SIGCLUST_STREAM_H
+
+#include "base/tape.h"
+#include "replay/kinds.h"
+
+/* Whose time a row of `spent` is. Path n is FIRST_PATH + n. The first two are no call path's work: the time before a
+ * thread begins to work, and that in which a master joins its team. */
+enum { SPENT_STARTING, SPENT_JOINING, FIRST_PATH };
+
+/* How a region takes part in the replay. analyses/waits/styles.py assigns these. */
+typedef enum {
+    STYLE_NONE,            /* no MPI call, and none of the sorts below */
+    STYLE_LOCAL,           /* an MPI call that cannot block */
+    STYLE_UNKNOWN,         /* an MPI call that may block, in a way that only its records could tell */
+    STYLE_SEND,            /* it waits for its receiver */
+    STYLE_RECEIVE,         /* or a send that does not wait for its receiver, by Scalasca's rule */
+    STYLE_SENDRECV,
+    STYLE_WAIT,
+    STYLE_WAIT_ALL,
+    STYLE_TEST,
+    STYLE_IPROBE,
+    STYLE_PROBE,
+    STYLE_HIDDEN_RECEIVE,  /* it takes a message, perhaps without a record: MPI_Mrecv */
+    STYLE_HIDDEN_START,    /* it starts such a receive: MPI_Imrecv, MPI_Isendrecv */
+    STYLE_MESSAGE_INIT,    /* it makes a persistent send or receive */
+    STYLE_COLLECTIVE_INIT, /* it makes a persistent collective */
+    STYLE_START,           /* it starts a persistent request */
+    STYLE_MEETING,         /* a collective, whose members are inferred if its record does not tell */
+    STYLE_START_MEETING,   /* it starts such a collective */
+    STYLE_FILE,            /* one rank's own file operation */
+    STYLE_START_FILE,
+    STYLE_POST,
+    STYLE_ACCESS,          /* MPI_Win_start */
+    STYLE_COMPLETE,
+    STYLE_WINDOW_WAIT,
+    STYLE_WINDOW_LOCK,     /* lock, flush or unlock */
+    STYLE_WINDOW_TRANSFER,
+    STYLE_INIT,
+    STYLE_FINALIZE,
+    /* The others are no MPI calls. */
+    STYLE_THREAD_BARRIER,
+    STYLE_THREAD_LOCK,
+    STYLE_THREAD_SLEEP,    /* a condition wait, or a join */
+    STYLE_LAUNCH,          /* it gives a GPU work */
+    STYLE_DEVICE_WAIT,
+    STYLE_SLEEP,           /* no call at all; between failed polls, its time is waiting */
+} Style;
+
+ALWAYS_INLINE bool is_mpi_style(Style style)
+{
+    return style != STYLE_NONE && style < STYLE_THREAD_BARRIER;
+}
+
+ALWAYS_INLINE bool is_polling_style(Style style)
+{
+    return style >= STYLE_TEST && style <= STYLE_PROBE;
+}
+
+/* An operation's first word is its code, LAST_OPERATION, and its slot. The words that follow are named here. */
+typedef enum {
+    CODE_POST,      /* route. It begins a request, which then has the slot. */
+    CODE_COMPLETE,  /* It ends the request in the slot. */
+    CODE_BLOCK,     /* route. Both at once. */
+    CODE_MEET,      /* route, ticks from the Enter to the collective's begin, and from its end to the Leave */
+    CODE_POLLS,     /* ticks from the first of the failed polls that lead up to this call, and from the last one's end */
+    CODE_TASKS,     /* ticks that this barrier has spent in tasks */
+    CODE_UNFOLLOWED,
+    CODE_PERHAPS_NULL, /* a short call without records, as for MPI_PROC_NULL; else it is unfollowed */
+    CODE_FOR_FILES,
+    CODE_NOTHING,
+} OperationCode;
+
+enum { CODE_MASK = 15, LAST_OPERATION = 16, SLOT_SHIFT = 5 };
+
+typedef enum {
+    ROUTE_NOTHING, /* a request that was cancelled, or never completed */
+    ROUTE_SEND, ROUTE_RECEIVE,
+    ROUTE_RELEASE, ROUTE_ACQUIRE, /* a thread's lock passes like a message: `id` is the lock, and `tag` the turn */
+    ROUTE_MEETING,                /* `tag` is the Space of its group, and `peer` its root */
+    ROUTE_ANNOUNCE, ROUTE_HEED,   /* `tag` is the BoardType */
+} RouteType;
+
+/* Who needs whom in a meeting. */
+typedef enum {
+    PATTERN_BARRIER, PATTERN_ALL_TO_ALL, PATTERN_BROADCAST, PATTERN_REDUCE, PATTERN_FORK,
+    /* In these, each member needs others of its own, so every arrival is kept. */
+    PATTERN_SCAN,
+    PATTERN_INFERRED, /* a member has needed those who came before it left */
+    PATTERN_NONE,
+} Pattern;
+
+/* What the id of a group is. Space in analyses/waits/groups.py. */
+typedef enum {
+    SPACE_COMMUNICATOR,
+    SPACE_BESIDE_COMMUNICATOR, /* for collectives that not all of its members need take part in */
+    SPACE_WINDOW, SPACE_FILE, SPACE_REGION, SPACE_TEAM,
+    /* These hold no meetings, but say who reads a board. */
+    SPACE_LOCKERS, SPACE_PARTNERS,
+} Space;
+
+/* A board lists moments at which something became available. Whoever heeds it has needed the latest one before it
+ * left. That serves where no record links the two sides. */
+typedef enum {
+    BOARD_POSTED, BOARD_COMPLETED, /* per window and pair of ranks; `peer` is a group of partners */
+    BOARD_EXCLUSIVE, BOARD_SHARED, /* released locks, per window and target; `peer` is NONE for all targets */
+    BOARD_LAUNCHED, BOARD_KERNEL_DONE, BOARD_THREAD_DONE, BOARD_MASTER_DONE, /* per rank */
+} BoardType;
+
+enum { SENDS_BYTES = 1, RECEIVES_BYTES = 2, IS_ROOT = 4, MOVES_FILE_DATA = 8 };
+
+typedef struct {
+    uint8_t type, kind, pattern, flags;
+    uint32_t peer, id, tag;
+    uint32_t pauses; /* Nobody knows what a pause in recording has swallowed, so matching starts anew after each. */
+} Envelope;
+
+enum { ROUTE_WORDS = 4, NO_ROUTE = 0 };
+
+ALWAYS_INLINE uint64_t envelope_head(const Envelope *envelope)
+{
+    return envelope->type | envelope->kind << 3 | envelope->pattern << 9 | envelope->flags << 12;
+}
+
+ALWAYS_INLINE Envelope envelope_of(const uint64_t words[ROUTE_WORDS])
+{
+    uint64_t head = words[0];
+    return (Envelope){
+        .type = head & 7, .kind = head >> 3 & 63, .pattern = head >> 9 & 7, .flags = head >> 12 & 15,
+        .pauses = (uint32_t)(head >> 16), .peer = (uint32_t)words[1], .id = (uint32_t)words[2], .tag = (uint32_t)words[3],
+    };
+}
+
+/* STREAM_ROW in analyses/waits/recorder.py. Times are ticks on the location's own clock. */
+typedef struct {
+    TapePlace spent, calls, routes, amendments;
+    uint64_t route_count;
+    uint64_t operations;             /* that involve another location */
+    uint64_t mpi_operations;
+    uint64_t first_time, last_time;
+    uint64_t init_enter, init_leave; /* 0 without MPI_Init */
+    uint64_t final_enter;            /* 0 without MPI_Finalize */
+    uint64_t first_lost_receive;     /* the first receive that lacks its record, or UINT64_MAX */
+    uint64_t lost_requests;          /* whose completion no record shows */
+    uint64_t pauses;
+} StreamRow;
+
+enum { CHANNEL_BUCKETS = 32 };
+
+ALWAYS_INLINE uint64_t scrambled(uint64_t first, uint64_t second)
+{
+    uint64_t mixed = (first ^ first >> 29) * 0x9e3779b97f4a7c15u + second;
+    mixed = (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93u;
+    return mixed ^ mixed >> 32;
+}
+
+/* The two halves of the key under which a message's send and its receive meet. */
+ALWAYS_INLINE uint64_t channel_ranks(const Envelope *envelope, uint32_t own_rank)
+{
+    uint64_t sender = envelope->type == ROUTE_SEND ? own_rank : envelope->peer;
+    uint64_t receiver = envelope->type == ROUTE_SEND ? envelope->peer : own_rank;
+    return ((uint64_t)envelope->pauses & 0x7fff) << 48 ^ sender << 24 ^ receiver;
+}
+
+ALWAYS_INLINE uint64_t channel_label(const Envelope *envelope)
+{
+    return (uint64_t)envelope->id << 32 | envelope->tag;
+}
+
+/* Sends and receives are counted per receiver and bucket, to learn before the replay where records are missing. */
+ALWAYS_INLINE unsigned channel_bucket(const Envelope *envelope, uint32_t own_rank)
+{
+    return scrambled(channel_ranks(envelope, own_rank), channel_label(envelope)) % CHANNEL_BUCKETS;
+}
+
+#endif
