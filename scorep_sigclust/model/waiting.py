@@ -13,10 +13,14 @@ from scorep_sigclust.model.profile import Profile
 from scorep_sigclust.native import _core
 from scorep_sigclust.records import dataclass
 
-_KINDS = _core.wait_kinds()
+_KINDS = _core.wait_kinds()  # type: ignore
 
 
 class _WaitKind(IntEnum):
+    if TYPE_CHECKING:
+        IMPLICIT_THREAD_BARRIER = 7
+        EXPLICIT_THREAD_BARRIER = 8
+
     @classmethod
     def named(cls, name: str) -> WaitKind:
         """The same as `WaitKind.NAME`, for code whose types are checked."""
@@ -25,7 +29,7 @@ class _WaitKind(IntEnum):
     @property
     def metric(self) -> str:
         """Its name in clusters.json and in tables. It is Scalasca's, unless it starts with `sigclust_`."""
-        return _KINDS[self][1]
+        return _KINDS[self][1]  # type: ignore
 
     @property
     def cube_metric(self) -> str:
@@ -35,20 +39,20 @@ class _WaitKind(IntEnum):
     @property
     def parent(self) -> str:
         """The part of `time` that holds it. It is empty for a wait that no call path has in its time."""
-        return _KINDS[self][2]
+        return _KINDS[self][2]  # type: ignore
 
     @property
     def part(self) -> str:
         """Where the breakdown counts it: in `waiting`, `threads` or `devices`."""
-        return _KINDS[self][3]
+        return _KINDS[self][3]  # type: ignore
 
     @property
     def label(self) -> str:
-        return _KINDS[self][4]
+        return _KINDS[self][4]  # type: ignore
 
     @property
     def about(self) -> str:
-        return _KINDS[self][5]
+        return _KINDS[self][5]  # type: ignore
 
     @property
     def is_for_ranks(self) -> bool:

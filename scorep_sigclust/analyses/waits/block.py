@@ -61,15 +61,15 @@ def replay_block(job: BlockJob, crew: Crew) -> BlockResult:
     with _naming_damage(job.local_scratch.path), own.open("wb") as own_file, log.open("wb") as log_file:
         replay = _core.Replay(job.tables, files, own_file.fileno(), log_file.fileno())
         if len(job.sharers):
-            ticks = add_up(crew, np.frombuffer(replay.step_ticks(), np.int64))
-            replay.set_step_means((ticks / job.sharers).tobytes())
-        turn = replay.turn((), (0,) * STATUS_SIZE)
+            ticks = add_up(crew, np.frombuffer(replay.step_ticks(), np.int64))  # type: ignore
+            replay.set_step_means((ticks / job.sharers).tobytes())  # type: ignore
+        turn = replay.turn((), (0,) * STATUS_SIZE)  # type: ignore
         while turn:
-            turn = replay.turn(*crew.exchange(*turn))
+            turn = replay.turn(*crew.exchange(*turn))  # type: ignore
         with costs.open("wb") as cost_file:
-            replay.write_costs(cost_file.fileno())
+            replay.write_costs(cost_file.fileno())  # type: ignore
     own.unlink()
-    totals, longest, cell_bytes, logs = replay.results()
+    totals, longest, cell_bytes, logs = replay.results()  # type: ignore
     cells = np.frombuffer(cell_bytes, WAIT_CELL)
     cells = cells[np.lexsort([cells["kind"], cells["path"], cells["location"]])]
     return BlockResult(
