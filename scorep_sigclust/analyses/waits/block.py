@@ -59,7 +59,7 @@ def replay_block(job: BlockJob, crew: Crew) -> BlockResult:
     log, costs = job.outputs or (Path(os.devnull), Path(os.devnull))
     files = tuple(map(os.fsencode, (*job.files, own, log)))
     with _naming_damage(job.local_scratch.path), own.open("wb") as own_file, log.open("wb") as log_file:
-        replay = _core.Replay(job.tables, files, own_file.fileno(), log_file.fileno())
+        replay = _core.Replay(job.tables, files, own_file.fileno(), log_file.fileno())  # type: ignore
         if len(job.sharers):
             ticks = add_up(crew, np.frombuffer(replay.step_ticks(), np.int64))  # type: ignore
             replay.set_step_means((ticks / job.sharers).tobytes())  # type: ignore
