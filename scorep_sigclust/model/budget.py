@@ -22,7 +22,7 @@ class Budget:
     total: Floats
     useful: Floats
     mpi: Floats
-    io: Floats  # in file calls, with any waiting in them; analyses/io/times.py takes that out
+    io: Floats  # in file calls, with any waiting in them; file_times.py takes that out
     offload: Floats  # driving a GPU or waiting for it
     openmp_runtime: Floats  # forking, joining, locks and the runtime's other calls, but not barriers
     thread_barriers: Floats

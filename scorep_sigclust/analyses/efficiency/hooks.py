@@ -12,6 +12,7 @@ from scorep_sigclust.analyses.efficiency.losses import Losses, costliest_paths
 from scorep_sigclust.analyses.efficiency.pop import Efficiency, headline, pop_efficiency, startup_line
 from scorep_sigclust.analyses.efficiency.section import efficiency_section
 from scorep_sigclust.analyses.waits.product import Waits
+from scorep_sigclust.model.breakdown import Breakdown, break_down
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.waiting import Waiting
@@ -22,8 +23,11 @@ ESTIMATED = "Estimated from the representatives. The busiest rank may be muted, 
 
 @hookimpl
 def sigclust_analyses() -> Iterator[Analysis]:
+    yield Analysis(
+        "breakdown", "where every second of the window goes", _break_down, Breakdown, after=(Waits,)
+    )
     about = "POP load balance, communication and parallel efficiency"
-    yield Analysis("efficiency", about, _rate, Efficiency, after=(Waiting, Waits))
+    yield Analysis("efficiency", about, _rate, Efficiency, (Breakdown,), after=(Waiting,))
 
 
 @hookimpl
@@ -44,13 +48,17 @@ def sigclust_sections() -> Iterator[Offer]:
     yield Offer("efficiency", "POP efficiencies", efficiency_section, (Efficiency,), order=60)
 
 
+def _break_down(result: Result, context: Context) -> Breakdown:
+    return break_down(result.run, result.products.find(Waits))
+
+
 def _rate(result: Result, context: Context) -> Efficiency:
     recorded = result.run.estimate and result.run.estimate.recorded
     waiting = result.products.find(Waiting)
     in_region = result.run.focus and result.run.focus.region  # the replay times only the whole window
     ideal = waiting.ideal_seconds if waiting and not in_region else None
     if not recorded:
-        block = pop_efficiency(result.run, ideal, result.products.find(Waits))
+        block = pop_efficiency(result.run, ideal, result.products[Breakdown])
         if waiting and waiting.why_no_ideal and "reason" not in block:
             block["network_reason"] = waiting.why_no_ideal
             block["notes"].append(f"Serialisation and transfer are not known: {waiting.why_no_ideal}.")
@@ -81,11 +89,15 @@ def _typical_mpi_call(run: Run) -> float:
 
 def _summary(result: Result, context: Context) -> Summary:
     efficiency = result.products[Efficiency]
-    run, block = result.run, efficiency.block
+    run, block, breakdown = result.run, efficiency.block, result.products[Breakdown]
     lines = {
         "Time": costliest_paths(run),
+        "Breakdown": str(breakdown),
         "Efficiency": "estimated: " * efficiency.estimated + headline(block),
         **(device_lines(block["gpu"], run.rank_count) if "gpu" in block else {}),
         "Start-up": startup_line(block),
     }
-    return Summary({label: line for label, line in lines.items() if line}, {"efficiency": block})
+    return Summary(
+        {label: line for label, line in lines.items() if line},
+        {"breakdown": breakdown.seconds, "efficiency": block},
+    )

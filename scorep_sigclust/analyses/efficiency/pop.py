@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from scorep_sigclust.analyses.efficiency.devices import device_efficiency, used_devices
-from scorep_sigclust.analyses.waits.product import Waits
-from scorep_sigclust.model.arrays import Floats, Ints
-from scorep_sigclust.model.budget import Budget, overhead_delay, rank_overheads, time_budget, worker_weights
+from scorep_sigclust.model.arrays import Ints
+from scorep_sigclust.model.breakdown import Breakdown, break_down, recorded_times
+from scorep_sigclust.model.budget import Budget, overhead_delay, rank_overheads, time_budget
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import name_ranks, percent, seconds
@@ -35,11 +35,13 @@ class Efficiency:
         return self.known and bool(self.block.get("estimated"))
 
 
-def pop_efficiency(run: Run, ideal: float | None = None, waits: Waits | None = None) -> dict[str, Any]:
+def pop_efficiency(
+    run: Run, ideal: float | None = None, breakdown: Breakdown | None = None
+) -> dict[str, Any]:
     """The `efficiency` block. Its figures are None, with a `reason`, where useful time is not known.
 
     `ideal` is the length of the window on a network that takes no time.
-    `waits` tell how much of the time in file calls is waiting.
+    Without a `breakdown`, no waits are known.
     """
     system, budget = run.system, time_budget(run)
     masters = budget.main_threads
@@ -48,26 +50,26 @@ def pop_efficiency(run: Run, ideal: float | None = None, waits: Waits | None = N
         model = "multiplicative" if len(threads) > run.rank_count else "mpi"
         return {**dict.fromkeys((*FIGURES, *NETWORK_FIGURES)), "model": model, "reason": reason}
 
-    recorded = budget.total - budget.unrecorded
-    window = float(recorded[threads].max())
-    if not recorded[masters].any():  # the other threads record only their work, not the time between
-        window = recorded[masters] = window if run.focus else max(window, run.duration)
+    breakdown = breakdown or break_down(run)
+    recorded, window = recorded_times(run)
+    computation, io = breakdown.by_location["computation"], breakdown.by_location["io"]
     runtime = window if run.focus else max(window, float(budget.whole_run[threads].max()))
-    weights = worker_weights(run, budget, window)
+    weights = breakdown.weights
     workers = np.flatnonzero(weights)
     hybrid = not np.isin(workers, masters).all()
-    useful = float(budget.useful[workers].sum() / weights.sum())
+    useful = float(computation[workers].sum() / weights.sum())
     # POP counts the time that a host gives to its GPUs as load, and rates it apart as offload.
-    loads = (budget.useful + budget.offload)[workers]
+    loads = (computation + budget.offload)[workers]
     load = float(loads.sum() / weights.sum())
     # The figures are the program's, so they are those of a run without the overhead.
-    outside_mpi = ((recorded - budget.mpi - budget.io)[masters] - rank_overheads(run)).clip(0)
+    outside_mpi = (
+        (recorded - budget.mpi - budget.io - breakdown.blocked)[masters] - rank_overheads(run)
+    ).clip(0)
     delay = overhead_delay(run)
     if ideal is not None:
         ideal -= delay
 
     # The I/O factor is how much file calls add to the longest load. The other factors are of the rest.
-    io = _io_seconds(run, waits)
     longest = max(float(loads.max()), load, float(outside_mpi.max()) if hybrid else 0.0)
     with_io = outside_mpi + io[masters] if hybrid else loads + io[workers]
     io_factor = longest / max(float(with_io.max()), longest)
@@ -81,7 +83,7 @@ def pop_efficiency(run: Run, ideal: float | None = None, waits: Waits | None = N
             part |= {"mpi": mpi, "threads": {name: part[name] / mpi[name] for name in FIGURES}}
         if budget.offload[workers].any():
             part |= {"offload": useful / load, "parallel": part["parallel"] * useful / load}
-        if budget.io.any():
+        if budget.io.any() or io.any():
             part |= {"io": io_factor, "parallel": part["parallel"] * io_factor}
         return {**part, **_network(part["communication"], ideal, length), "runtime": measured}
 
@@ -89,7 +91,7 @@ def pop_efficiency(run: Run, ideal: float | None = None, waits: Waits | None = N
         **figures(runtime),
         "model": "multiplicative" if hybrid else "mpi",
         "useful_mean": useful,
-        "useful_max": float(budget.useful[workers].max()),
+        "useful_max": float(computation[workers].max()),
         "busiest_rank": int(system.location_ranks[workers[loads.argmax()]]),
         "without_startup": figures(window),
         "notes": [],
@@ -106,14 +108,6 @@ def pop_efficiency(run: Run, ideal: float | None = None, waits: Waits | None = N
     if used_devices(run) and not (run.focus and run.focus.region):
         block["gpu"] = device_efficiency(run, budget, window)
     return block
-
-
-def _io_seconds(run: Run, waits: Waits | None) -> Floats:
-    if not run.tree.io.any():
-        return np.zeros(run.system.location_count)
-    from scorep_sigclust.analyses.io.times import file_times
-
-    return file_times(run, waits).by_location
 
 
 def _network(communication: float, ideal: float | None, runtime: float) -> dict[str, float | None]:

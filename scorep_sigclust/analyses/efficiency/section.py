@@ -8,7 +8,8 @@ from typing import Any
 from scorep_sigclust.analyses.efficiency.devices import device_lines, device_name
 from scorep_sigclust.analyses.efficiency.losses import ACCEPTABLE
 from scorep_sigclust.analyses.efficiency.pop import Efficiency, factors, startup_line
-from scorep_sigclust.model.blocks import Block, KeyFigure, Listing, Paragraph
+from scorep_sigclust.model.blocks import Bar, BarChart, Block, KeyFigure, Listing, Paragraph
+from scorep_sigclust.model.breakdown import Breakdown
 from scorep_sigclust.model.focus import Focus
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.plugin import Context
@@ -34,6 +35,8 @@ LABELS = {
 def efficiency_section(result: Result, context: Context) -> Iterator[Block]:
     efficiency = result.products[Efficiency]
     block, mark = efficiency.block, " (estimate)" * efficiency.estimated
+    if breakdown := result.products.find(Breakdown):
+        yield _breakdown_chart(breakdown)
     if not efficiency.known:
         yield Paragraph(f"Not known: {block['reason']}.")
         return
@@ -46,7 +49,6 @@ def efficiency_section(result: Result, context: Context) -> Iterator[Block]:
         f"In the window{mark}": window,
         "… its MPI factor": window.get("mpi"),
         "… its thread factor": window.get("threads"),
-        "With start-up and shutdown": block,
     }
     names = [name for name in COLUMNS if name in window]
     rows = [[label, *(_cell(part.get(name)) for name in names)] for label, part in parts.items() if part]
@@ -63,6 +65,16 @@ def efficiency_section(result: Result, context: Context) -> Iterator[Block]:
     has_mpi = bool(result.run.tree.mpi.any())
     for note in (*_model_notes(block, result.run.rank_count, has_mpi, result.run.focus), *block["notes"]):
         yield Paragraph(note, soft=True)
+
+
+def _breakdown_chart(breakdown: Breakdown) -> BarChart:
+    bars = [
+        Bar(breakdown.label(part), own, f"{seconds(own)} ({percent(breakdown.share(part))})")
+        for part, own in breakdown.seconds.items()
+        if own
+    ]
+    note = f"for the mean thread, of {seconds(breakdown.window)}"
+    return BarChart("Where the window goes", bars, note, breakdown.window)
 
 
 def _cell(share: float | None) -> str:

@@ -6,11 +6,11 @@ import numpy as np
 
 from scorep_sigclust.analyses.io.files import costliest_files
 from scorep_sigclust.analyses.io.product import Call, FileIo
-from scorep_sigclust.analyses.io.times import FileTimes, file_times
 from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.model.arrays import Floats, Ints
 from scorep_sigclust.model.budget import time_budget, worker_weights
 from scorep_sigclust.model.file_calls import io_paths
+from scorep_sigclust.model.file_times import FileTimes, file_times
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.waiting import Waiting
@@ -22,7 +22,8 @@ WORTH_READING = 0.01  # of the window; for less I/O, the trace is not read again
 
 def analyse(result: Result, context: Context) -> FileIo | None:
     run, budget = result.run, time_budget(result.run)
-    times = file_times(run, result.products.find(Waits))
+    waits = result.products.find(Waits)
+    times = file_times(run, waits.cells if waits else None)
     if not (calls := _calls(run, times)):
         return None
     window = float((budget.total - budget.unrecorded).max())

@@ -10,7 +10,6 @@ from dataclasses import field
 import numpy as np
 
 from scorep_sigclust.analyses.io.product import File
-from scorep_sigclust.analyses.io.times import FileTimes
 from scorep_sigclust.engine import Engine
 from scorep_sigclust.formats.otf2.archive import Archive, LocationFiles
 from scorep_sigclust.formats.otf2.events import EventFiles
@@ -18,6 +17,7 @@ from scorep_sigclust.formats.otf2.failures import DamagedFile
 from scorep_sigclust.formats.otf2.schema import UNDEFINED, UNDEFINED_64
 from scorep_sigclust.model.arrays import Floats, Ints, Rows
 from scorep_sigclust.model.events import EVENT_ROW, Kind
+from scorep_sigclust.model.file_times import FileTimes
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.readers.otf2.origin import OwnEvents, TraceOrigin
 from scorep_sigclust.readers.otf2.tasks import rank_bytes

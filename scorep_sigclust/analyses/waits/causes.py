@@ -9,6 +9,7 @@ import numpy as np
 from scorep_sigclust.analyses.waits.cells import caused_by
 from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.model.arrays import Floats
+from scorep_sigclust.model.breakdown import Breakdown, break_down
 from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.waiting import WaitKind
@@ -45,7 +46,7 @@ class Blame:
     critical: Floats
     imbalance: Floats  # time on the critical path, less the mean time of a thread without its waits
     critical_by_rank: Floats
-    thread_seconds: float  # of all threads in the window, but for muted ranks
+    breakdown: Breakdown
 
     @property
     def critical_paths(self) -> list[int]:
@@ -67,7 +68,7 @@ def assign_blame(waits: Waits, run: Run) -> Blame:
     direct, of_threads, indirect, critical = sums
     caused, is_thread = direct + of_threads + indirect, np.array(run.system.location_kinds) == "thread"
     is_idle = waits.cells["kind"] == WaitKind.named("IDLE_WORKER")  # which is in no call path's time
-    idle, cells = float(waits.cells["inside"][is_idle].sum()), waits.cells[~is_idle]
+    cells = waits.cells[~is_idle]
     waited = np.bincount(tree.first_variants[cells["path"]], cells["inside"], len(tree))
     imbalance = np.maximum(critical - np.maximum(budget.all_paths - waited, 0) / max(is_thread.sum(), 1), 0)
     wall = np.minimum(imbalance, caused / run.rank_count)
@@ -76,8 +77,7 @@ def assign_blame(waits: Waits, run: Run) -> Blame:
         Cause(path, own, float(direct[path] + of_threads[path]), float(of_threads[path]), float(wall[path]))
         for path, own in zip(listed, _caused_by_rank(waits, run, listed), strict=True)
     ]
-    recorded = is_thread & ~np.isin(run.system.location_ranks, run.muted)
-    return Blame(causes, critical, imbalance, by_rank, float(budget.total[recorded].sum()) + idle)
+    return Blame(causes, critical, imbalance, by_rank, break_down(run, waits))
 
 
 def _caused_by_rank(waits: Waits, run: Run, paths: list[int]) -> Floats:

@@ -46,6 +46,11 @@ class Waits:
         return float(self.cells["inside"].sum())
 
     @property
+    def unfollowed(self) -> Rows | None:
+        """The MPI time that may be waiting or transfer. It is None if that holds for all but the waits."""
+        return self.coverage.unfollowed if self.coverage and not self.coverage.unaligned else None
+
+    @property
     def mean_seconds(self) -> float:
         """Of a single wait. It is 0 if there is none, or only their sums are known."""
         count = int(self.logs.counts.sum()) if self.logs else 0

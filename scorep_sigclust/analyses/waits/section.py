@@ -29,9 +29,9 @@ def wait_section(result: Result, context: Context) -> Iterator[Block]:
     if not waits.seconds:
         yield Paragraph(f"No rank was found to wait for another{inside}.")
         return
-    share = percent(min(waits.seconds / (blame.thread_seconds or waits.seconds), 1))
+    share = percent(blame.breakdown.share("waiting"))
     yield KeyFigure(share, "of the time is waiting")
-    total = seconds(waits.seconds) + (inside or " in all")
+    total = seconds(blame.breakdown.total("waiting")) + (inside or " in all")
     yield Paragraph(f"Ranks and threads wait {total}, which is {share} of their time.")
     if blame.causes:
         yield from _causes(result, waits, blame)

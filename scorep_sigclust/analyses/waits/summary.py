@@ -14,6 +14,7 @@ from scorep_sigclust.analyses.waits.findings import describe_cause, is_trusted
 from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.analyses.waits.trust import analysed_share, unfollowed_calls
 from scorep_sigclust.model.arrays import Floats, Ints, Rows
+from scorep_sigclust.model.breakdown import Breakdown
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.table import Table
@@ -30,25 +31,24 @@ def summarise(result: Result, context: Context) -> Summary:
     if not waits:
         return Summary(annotations={"waits": None})
     blame, lines = result.products[Blame], {}
-    lines["Waits"] = "; ".join(filter(None, (waiting_line(waits, blame, run), coverage_line(waits, run))))
-    is_notable = (
-        is_trusted(result) and blame.causes and waits.seconds >= NOTABLE_WAITING * blame.thread_seconds
-    )
+    lines["Waits"] = "; ".join(filter(None, (waiting_line(blame.breakdown, run), coverage_line(waits, run))))
+    is_notable = is_trusted(result) and blame.causes and blame.breakdown.share("waiting") >= NOTABLE_WAITING
     if is_notable and not any("of all waiting" in finding["text"] for finding in result.findings):
         lines["Cause"] = describe_cause(blame.causes[0], waits, blame, run)
     return Summary(lines, {"waits": _block(waits, blame, run)}, warnings=list(_warnings(waits, run)))
 
 
-def waiting_line(waits: Waits, blame: Blame, run: Run) -> str:
-    if not waits.seconds:
+def waiting_line(breakdown: Breakdown, run: Run) -> str:
+    if not (total := breakdown.total("waiting")):
         return "none found"
-    named = [(kind, own) for kind, own in waits.kinds.items() if own >= LEAST_NAMED * waits.seconds][
-        :MOST_NAMED
-    ]
-    kinds = ", ".join(f"{kind.label[0].lower()}{kind.label[1:]} {seconds(own)}" for kind, own in named)
-    share = percent(min(waits.seconds / (blame.thread_seconds or waits.seconds), 1))
-    whose = "threads" if run.system.location_kinds.count("thread") > run.rank_count else "ranks"
-    return f"{seconds(waits.seconds)}, {share} of all {whose}' time: {kinds}"
+    kinds = {f"{kind.label[0].lower()}{kind.label[1:]}": own for kind, own in breakdown.waits.items()}
+    kinds["finished before the last rank"] = breakdown.finished
+    largest = sorted(kinds, key=lambda label: -kinds[label])[:MOST_NAMED]
+    named = ", ".join(
+        f"{label} {seconds(kinds[label])}" for label in largest if kinds[label] >= LEAST_NAMED * total
+    )
+    whose = "threads" if breakdown.threads > run.rank_count else "ranks"
+    return f"{seconds(total)}, {percent(breakdown.share('waiting'))} of all {whose}' time: {named}"
 
 
 def coverage_line(waits: Waits, run: Run) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from scorep_sigclust.model.arrays import Ints
+from scorep_sigclust.model.breakdown import Breakdown, break_down
 from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
@@ -18,9 +19,10 @@ _PARTS = {"useful": "useful", "mpi": "MPI", "io": "file calls", "other": "other"
 def cluster_table(result: Result, groups: list[Group], places: Ints) -> Element:
     run, budget = result.run, time_budget(result.run)
     masters = run.system.first_location[:-1]
+    computation = (result.products.find(Breakdown) or break_down(run)).by_location["computation"]
     total, useful, mpi, io = (
         np.bincount(places, values[masters]) / np.bincount(places)
-        for values in (budget.total, budget.useful, budget.mpi, budget.io)
+        for values in (budget.total, computation, budget.mpi, budget.io)
     )
     longest = total.max() or 1.0
     marked = {

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.model.arrays import Floats, Ints, Rows
 from scorep_sigclust.model.file_calls import io_paths
 from scorep_sigclust.model.run import Run
@@ -22,8 +21,8 @@ class FileTimes:
     unsure: float  # the part of `by_call` in collective calls whose waiting was not measured
 
 
-def file_times(run: Run, waits: Waits | None = None) -> FileTimes:
-    """Take the waiting out of the file calls.
+def file_times(run: Run, waits: Rows | None = None) -> FileTimes:
+    """Take the waiting out of the file calls. `waits` are the cells of the waits, by location.
 
     Where the waits do not cover a collective call, every rank gets the time of the rank that spent least in
     it. That rank came last most often, so the others' further time may all be waiting.
@@ -58,12 +57,12 @@ def file_times(run: Run, waits: Waits | None = None) -> FileTimes:
     return FileTimes(calls, by_location, by_call, whole_by_call, unsure)
 
 
-def _waits_in(calls: Ints, run: Run, waits: Waits | None) -> Rows:
+def _waits_in(calls: Ints, run: Run, waits: Rows | None) -> Rows:
     """Return the cells of the waits in these calls, by location, with their paths as the window has them."""
     if waits is None:
         return np.empty(0, [("location", "i8"), ("path", "i8"), ("inside", "f8")])
-    paths = run.tree.first_variants[waits.cells["path"]]
+    paths = run.tree.first_variants[waits["path"]]
     is_wanted = np.isin(paths, calls)
-    cells: Rows = waits.cells[is_wanted]
+    cells: Rows = waits[is_wanted]
     cells["path"] = paths[is_wanted]
     return cells
