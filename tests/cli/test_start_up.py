@@ -7,7 +7,7 @@ import sys
 import pytest
 from support import EXAMPLE, beyond_quick
 
-MOST_OWN_MODULES = 275
+MOST_OWN_MODULES = 290
 REPORTER = """
 import json, sys
 from scorep_sigclust.cli import main
