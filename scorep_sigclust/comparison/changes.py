@@ -1,259 +1,223 @@
-"""Before and after: which call paths changed the run time, on which ranks, and why."""
+"""Before and after: whose computation changed, on which ranks, and why."""
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
 from scorep_sigclust.clustering.contrasts import format_factor
-from scorep_sigclust.comparison.pairs import DEVIATIONS, LEAST_FACTOR, Pair
-from scorep_sigclust.comparison.roles import ORDINARY
-from scorep_sigclust.comparison.sides import Lineup, Side, share_out
+from scorep_sigclust.comparison.pairs import LEAST_FACTOR, LIKE_SIZE, Pair
+from scorep_sigclust.comparison.pools import Pool, has_repeats
+from scorep_sigclust.comparison.repeats import Repeats
+from scorep_sigclust.comparison.sides import Lineup, Side
+from scorep_sigclust.comparison.times import paired_times
 from scorep_sigclust.model.arrays import Floats, Ints
-from scorep_sigclust.text import name_ranks, seconds
+from scorep_sigclust.records import dataclass
+from scorep_sigclust.text import seconds
 
-Finding = dict[str, Any]
-_LEAST_WAITING = 0.02  # of the window
-_LARGEST_FACTOR = 30
-# What is said of an improvement, and of a regression.
-_CAUSES = {
-    "calls": ("fewer calls", "more calls"),
-    "latency": ("lower memory latency", "higher memory latency"),
-    "speed": ("faster calls", "slower calls"),
-    "waiting": ("less waiting", "more waiting"),
-    "flushes": ("fewer buffer flushes", "more buffer flushes"),
-    "function": ("removed function", "new function"),
-}
+LARGEST_FACTOR = 30  # a larger one says less than the two times
+SMALL_PATHS, SMALL_CALLS = "many small call paths", "many short MPI and runtime calls"
 
 
-class Changes:
-    def __init__(self, lineup: Lineup, other: Side) -> None:
-        self._lineup, self._tree, self._pair = lineup, lineup.tree, Pair(lineup.sides[0], other)
-        self._sides = self._pair.sides
-        self._seconds = [side.rank_seconds[side.order].astype(float) for side in self._sides]
-        self._visits = [side.rank_visits[side.order] for side in self._sides]
-        self._memory = list(map(_memory_counts, self._sides))
-        self._waits = [side.source.result.annotations.get("waits") for side in self._sides]
-        self._named: list[tuple[int, Finding]] = []
-        self._everyone = np.arange(other.ranks)
+@dataclass(frozen=True, eq=False)
+class Change:
+    """Some ranks spend more time in a call path, or less, for one reason."""
 
-    def findings(self) -> list[Finding]:
-        held, found = self._lineup.held, []
-        rest = [side.busy[side.order] for side in self._sides]
-        for column in np.flatnonzero(self._tree.useful[held]).tolist():
-            if own := list(self._in_path(column)):
-                found += own
-                self._named += [(int(held[column]), finding) for finding in own]
-                rest = [busy - times[:, column] for busy, times in zip(rest, self._seconds, strict=True)]
-        before, after = (np.maximum(own, 0) for own in rest)
-        changed = self._pair.changed(before, after, np.full(len(before), math.inf))
-        for grew, cells in _by_direction(changed, before, after):
-            ranks = np.sort(np.concatenate(cells))
-            old, new = float(before[ranks].mean()), float(after[ranks].mean())
-            where = "many small call paths" if found else "many call paths"
-            found.append(self._finding(0, ranks, old, new, _CAUSES["speed"][grew], where=where))
-        found += self._in_flushes()
-        found, focus = [*found, *self._in_waiting(found)], self._sides[0].source.run.focus
-        if focus and focus.end is not None:  # a slower run makes fewer calls in the same span
-            return [one for one in found if one["cause"] not in _CAUSES["calls"]]
-        return found
+    path: list[str]
+    where: str
+    ranks: Ints  # rows of `Times`
+    old: float  # seconds on each of those ranks
+    new: float
+    cause: str  # a key of CAUSES in findings.py
+    detail: str = ""
 
-    def _in_flushes(self) -> list[Finding]:
+
+@dataclass(eq=False)
+class Work:
+    """A piece of computation that changed."""
+
+    paths: Ints  # none if it is all that has no name of its own
+    before: Floats  # [repeats, rows]
+    after: Floats
+    changes: list[Change]
+    effect: float = 0.0  # the seconds that it adds to the run
+
+    @property
+    def steps(self) -> Floats:
+        """Per row, the seconds that it gained."""
+        steps: Floats = self.after.mean(axis=0) - self.before.mean(axis=0)
+        return steps
+
+    @property
+    def has_only_moved(self) -> bool:
+        """Whether most of what some ranks gained, others lost."""
+        steps = self.steps
+        return bool(2 * abs(steps.sum()) < np.abs(steps).sum())
+
+
+class Contrast:
+    """One pool held against the base."""
+
+    def __init__(self, lineup: Lineup, base: Pool, other: Pool) -> None:
+        self.lineup, self.tree, self.pools = lineup, lineup.tree, (base, other)
+        self.before, self.after = paired_times(lineup, base, other)
+        self.everyone = np.arange(self.before.busy.shape[1])
+        self.noise: Pair | Repeats
+        if has_repeats(base, other):
+            self.noise = Repeats(base.each("window"), other.each("window"), base.window)
+        else:
+            self.noise = Pair(base.sides[0], other.sides[0], lineup.by_rank)
+        self._memory = [[_memory_counts(side) for side in pool.sides] for pool in self.pools]
+
+    def own_ranks(self, side: Side, rows: Ints) -> Ints:
+        """Return the ranks of a run that these rows stand for."""
+        return side.order[rows] if self.lineup.by_rank else np.arange(side.ranks)
+
+    def changed_work(self) -> list[Work]:
+        columns = np.flatnonzero(self.tree.own_work[self.lineup.held]).tolist()
+        named = [work for work in map(self._in_path, columns) if work.changes]
+        flushes = self._in_flushes()
+        rest = self._in_the_rest([*named, flushes], SMALL_PATHS if named else "many call paths")
+        return [*named, *(work for work in (flushes, rest) if work.changes)]
+
+    def _in_the_rest(self, named: list[Work], where: str) -> Work:
+        before = np.maximum(self.before.busy - sum(work.before for work in named), 0)
+        after = np.maximum(self.after.busy - sum(work.after for work in named), 0)
+        work = Work(np.zeros(0, np.int64), before, after, [])
+        cells = list(self.noise.changed(before, after, np.full(len(self.everyone), math.inf)))
+        steps = work.steps
+        for grew in (True, False):
+            if alike := [ranks for ranks in cells if (steps[ranks].mean() > 0) == grew]:
+                work.changes.append(self._change(work, 0, np.sort(np.concatenate(alike)), "speed", where))
+        return work
+
+    def _in_flushes(self) -> Work:
         """Buffer flushes are one change, whichever functions they interrupt."""
-        columns = np.flatnonzero(self._tree.flushes[self._lineup.held])
-        before, after = (own[:, columns].sum(axis=1) for own in self._seconds)
-        grew = bool(after.max() > before.max())
-        steps = after - before if grew else before - after
-        if abs(after.max() - before.max()) < self._pair.least:
-            return []
-        ranks = np.flatnonzero(steps >= steps.max() / 2)
-        path = int(self._lineup.held[columns[self._seconds[grew][:, columns].sum(axis=0).argmax()]])
-        old, new = float(before[ranks].mean()), float(after[ranks].mean())
-        return [self._finding(path, ranks, old, new, _CAUSES["flushes"][grew], where="the measurement")]
+        columns = np.flatnonzero(self.tree.flushes[self.lineup.held])
+        before, after = (times.seconds[:, :, columns] for times in (self.before, self.after))
+        work = Work(self.lineup.held[columns], before.sum(axis=2), after.sum(axis=2), [])
+        old, new = work.before.max(axis=1), work.after.max(axis=1)
+        step = float(new.mean() - old.mean())
+        if abs(step) >= self.noise.least and self.noise.stands_out(old, new):
+            steps = work.steps * np.sign(step)
+            path = int(work.paths[(after if step > 0 else before).sum(axis=(0, 1)).argmax()])
+            ranks = np.flatnonzero(steps >= steps.max() / 2)
+            work.changes.append(self._change(work, path, ranks, "flushes", "the measurement"))
+        return work
 
-    def _in_path(self, column: int) -> Iterator[Finding]:
-        path, (before, after) = int(self._lineup.held[column]), (own[:, column] for own in self._seconds)
+    def _in_path(self, column: int) -> Work:
+        path = int(self.lineup.held[column])
+        work = Work(np.array([path]), self.before.seconds[:, :, column], self.after.seconds[:, :, column], [])
+        steps, visits = work.steps, self.after.visits[:, :, column].mean(axis=0)
         alike: dict[tuple[bool, str], list[Ints]] = defaultdict(list)
-        for ranks in self._pair.changed(before, after, self._visits[1][:, column]):
-            grew = bool(after[ranks].mean() > before[ranks].mean())
-            alike[grew, self._cause(column, ranks)[0]].append(ranks)
-        for (grew, _), cells in alike.items():
-            for ranks in _of_like_size(cells, after - before):
-                old, new = float(before[ranks].mean()), float(after[ranks].mean())
+        for ranks in self.noise.changed(work.before, work.after, visits):
+            alike[bool(steps[ranks].mean() > 0), self._cause(column, ranks)[0]].append(ranks)
+        for cells in alike.values():
+            for ranks in _of_like_size(cells, steps):
                 cause, detail = self._cause(column, ranks)
-                finding = self._finding(path, ranks, old, new, _CAUSES[cause][grew], detail)
-                yield from self._as_unshared(finding, path, ranks)
+                change = self._change(work, path, ranks, cause, self.tree.name(path))
+                work.changes += self._as_unshared(replace(change, detail=detail), path)
+        return work
+
+    def _change(self, work: Work, path: int, ranks: Ints, cause: str, where: str) -> Change:
+        old, new = float(work.before[:, ranks].mean()), float(work.after[:, ranks].mean())
+        return Change(self.tree.path(path), where, ranks, old, new, cause)
 
     def _cause(self, column: int, ranks: Ints) -> tuple[str, str]:
-        """The first figure that accounts for half of the change."""
-        time, calls = (
-            _ratio(*(float(own[ranks, column].mean()) for own in values))
-            for values in (self._seconds, self._visits)
-        )
-        if _accounts_for(calls, time):
-            return (
-                "calls",
-                f" ({format_factor(calls)}x)" if 1 / _LARGEST_FACTOR < calls < _LARGEST_FACTOR else "",
-            )
-        counts = [
-            own[:, side.source.result.labels[side.order[ranks]], self._lineup.held[column]].sum(axis=1)
-            for side, own in zip(self._sides, self._memory, strict=True)
-        ]
+        """Return the first figure that accounts for half of the change, and words on its size."""
+        both = self.before, self.after
+        time = ratio(*(float(times.seconds[:, ranks, column].mean()) for times in both))
+        calls = ratio(*(float(times.visits[:, ranks, column].mean()) for times in both))
+        if self.has_equal_split and accounts_for(calls, time):
+            is_telling = 1 / LARGEST_FACTOR < calls < LARGEST_FACTOR
+            return "calls", f" ({format_factor(calls)}x)" if is_telling else ""
+        counts = [self._memory_use(number, int(self.lineup.held[column]), ranks) for number in (0, 1)]
         if not np.all(counts):
             return "speed", ""
         requests, waited = counts[1] / counts[0]
-        if _accounts_for(waited / requests, time):
+        if accounts_for(waited / requests, time):
             return "latency", f" ({format_factor(waited / requests)}x)"
         work = f"{'more' if time > 1 else 'less'} work, with {format_factor(requests)}x the memory requests"
-        return "speed", f": {work}" if _accounts_for(requests, time) else ""
+        return "speed", f": {work}" if self.has_equal_split and accounts_for(requests, time) else ""
 
-    def _as_unshared(self, finding: Finding, path: int, ranks: Ints) -> list[Finding]:
-        """Functions that only one run has are the change, if their time is about that of the change."""
-        grew, change = finding["kind"] == "regression", finding["seconds"]
-        functions = [_unshared_functions(side, path, ranks) for side in self._sides]
-        totals = [sum(float(own.mean()) for own in of_side.values()) for of_side in functions]
-        if 0.7 <= totals[grew] / change <= 1.4:
-            least = min(self._pair.least, max(own.max() for own in functions[grew].values()))
+    @property
+    def has_equal_split(self) -> bool:
+        """Otherwise a rank has another part of the problem, and its counts say nothing of the program."""
+        return self.pools[0].resources == self.pools[1].resources
+
+    def _memory_use(self, number: int, path: int, rows: Ints) -> Floats:
+        """Return the requests of these ranks of a pool, and the cycles that they took."""
+        uses = [
+            counts[:, side.source.result.labels[self.own_ranks(side, rows)], path].mean(axis=1)
+            for side, counts in zip(self.pools[number].sides, self._memory[number], strict=True)
+        ]
+        mean: Floats = np.mean(uses, axis=0) * np.all(uses)
+        return mean
+
+    def _as_unshared(self, change: Change, path: int) -> list[Change]:
+        """Functions that only one side has are the change, if their time is about that of the change."""
+        grew, step = change.new > change.old, abs(change.new - change.old)
+        functions = [self._unshared_functions(pool, path, change.ranks) for pool in self.pools]
+        totals = [sum(float(own.mean()) for own in of_pool.values()) for of_pool in functions]
+        if 0.7 <= totals[grew] / step <= 1.4 and totals[not grew] < 0.3 * step:
+            least = min(self.noise.least, max(own.max() for own in functions[grew].values()))
             return [
-                self._in_function(finding, function, ranks[own >= own.max() / 4], own[own >= own.max() / 4])
+                _in_function(function, change.ranks, own, grew)
                 for function, own in functions[grew].items()
                 if own.max() >= least
             ]
-        if not 0.7 <= (totals[grew] - totals[not grew]) / change <= 1.4:
-            return [finding]
-        old, new = (
-            f"{side.source.run.tree.name(max(own, key=lambda path: own[path].sum()))}"
-            f"{' and others' * (len(own) > 1)} ({seconds(total)})"
-            for side, own, total in zip(self._sides, functions, totals, strict=True)
-        )
-        where = f"{finding['kind'].capitalize()} in {self._tree.name(path)}"
-        text = f"{where}: {'-+'[grew]}{seconds(change)} on {self._who(ranks)}, from {new} in place of {old}."
-        return [finding | {"factor": None, "cause": "replaced function", "text": text}]
+        if not all(functions) or not 0.7 <= (totals[grew] - totals[not grew]) / step <= 1.4:
+            return [change]
+        old, new = (_name_functions(own) for own in functions)
+        if old.partition(" (")[0] == new.partition(" (")[0]:  # only a third run lacks it
+            return [change]
+        return [replace(change, cause="replacement", detail=f"{new} in place of {old}")]
 
-    def _in_function(self, finding: Finding, function: int, ranks: Ints, times: Floats) -> Finding:
-        grew, change = finding["kind"] == "regression", float(times.mean())
-        tree, cause = self._sides[grew].source.run.tree, _CAUSES["function"][grew]
-        where = f"{finding['kind'].capitalize()} in {tree.name(function)}"
-        return finding | {
-            "path": tree.path(function),
-            "ranks": np.sort(self._sides[1].order[ranks]).tolist(),
-            "factor": None,
-            "seconds": change,
-            "cause": cause,
-            "text": f"{where}: {'-+'[grew]}{seconds(change)} on {self._who(ranks)}, from a {cause}.",
-        }
-
-    def _in_waiting(self, found: list[Finding]) -> Iterator[Finding]:
-        """A call that waits is named only for the change in run time that no change in work accounts for."""
-        base, other = self._sides
-        change, busiest = other.window - base.window, float(other.busy.max() - base.busy.max())
-        least = max(_LEAST_WAITING * base.window, DEVIATIONS * self._pair.window_noise)
-        caused = np.zeros(len(self._tree))
-        if all(self._waits):
-            caused = (_caused_waiting(other) - _caused_waiting(base)) * self._tree.useful
-        for path, finding in self._named:
-            caused[path] -= math.copysign(min(finding["seconds"], abs(caused[path])), caused[path])
-        for sign, kind in ((1, "regression"), (-1, "improvement")):
-            # A change the other way counts only if no rank is left out of it.
-            work = sum(
-                one["seconds"] * (1 if one["kind"] == kind else -(len(one["ranks"]) == base.ranks))
-                for one in found
-            )
-            left = sign * change - max(sign * busiest, work)
-            # What even the last rank to arrive loses in a call is hardly waiting, so it comes first.
-            calls = [
-                sign * own * ~(self._tree.useful | self._tree.flushes)
-                for own in (other.least - base.least, other.mean - base.mean)
-            ]
-            for path, stake in share_out(left, [sign * caused, *calls], least).items():
-                if not self._tree.useful[path]:
-                    yield self._in_call(path, sign * stake)
-                elif all(path != named for named, _ in self._named):
-                    yield self._waited_for(path, sign * stake)
-
-    def _in_call(self, path: int, stake: float) -> Finding:
-        base, other = self._sides
-        old, new = float(base.mean[path]), float(other.mean[path])
-        cause = "speed" if (other.least[path] - base.least[path]) / stake >= 0.8 else "waiting"
-        doubt = f" or {_CAUSES['waiting'][stake > 0]}" * (cause == "speed")
-        if (before := self._waits[0]) and (after := self._waits[1]):
-            waited = (after["seconds"] - before["seconds"]) / base.ranks
-            explained = sum(one["seconds"] for _, one in self._named if len(one["ranks"]) < base.ranks)
-            is_waiting = (waited - math.copysign(explained, stake)) / stake >= 0.5
-            cause, doubt = "waiting" if is_waiting else "speed", ""
-        calls = _ratio(*(float(side.visits[:, path].sum()) for side in self._sides))
-        if (new > old) != (stake > 0):  # it has less waiting in it, or more
-            old, new = float(base.least[path]), float(other.least[path])
-        elif _accounts_for(calls, _ratio(old, new)):
-            cause, doubt = "calls", ""
-        finding = self._finding(path, self._everyone, old, new, _CAUSES[cause][stake > 0], doubt)
-        return finding | {"seconds": abs(stake)}
-
-    def _waited_for(self, path: int, stake: float) -> Finding:
-        kind, cause = ("improvement", "regression")[stake > 0], _CAUSES["waiting"][stake > 0]
-        effect = f"it causes {cause}, {seconds(abs(stake))} per rank"
-        text = f"{kind.capitalize()} in {self._tree.name(path)}: {effect}."
-        finding = self._finding(path, self._everyone, max(-stake, 0), max(stake, 0), cause)
-        return finding | {"factor": None, "text": text}
-
-    def _finding(
-        self,
-        path: int,
-        ranks: Ints,
-        old: float,
-        new: float,
-        cause: str,
-        detail: str = "",
-        where: str = "",
-    ) -> Finding:
-        kind, factor = "regression" if new > old else "improvement", _ratio(old, new)
-        step, who = f"{'+' if new > old else '-'}{seconds(abs(new - old))}", self._who(ranks)
-        size = f"{seconds(new)} instead of {seconds(old)} on {who}"
-        if 1 / _LARGEST_FACTOR < factor < _LARGEST_FACTOR:
-            size = f"{factor:.2f}x the time ({step}) on {who}"
-        return {
-            "kind": kind,
-            "run": self._sides[1].name,
-            "path": self._tree.path(path),
-            "ranks": np.sort(self._sides[1].order[ranks]).tolist(),
-            "factor": factor if math.isfinite(factor) else None,
-            "seconds": abs(new - old),
-            "cause": cause,
-            "text": f"{kind.capitalize()} in {where or self._tree.name(path)}: {size}, from {cause}{detail}.",
-        }
-
-    def _who(self, ranks: Ints) -> str:
-        base, other = self._sides
-        if len(ranks) == other.ranks:
-            return "all ranks"
-        own, system = np.sort(other.order[ranks]), other.source.run.system
-        listed, nodes = name_ranks(own.tolist()), np.unique(system.rank_nodes[own])
-        if len(own) > 1 and len(nodes) <= 3 and np.isin(system.rank_nodes, nodes).sum() == len(own):
-            return f"{', '.join(system.nodes[node].name for node in nodes)} ({listed})"
-        roles = np.array(base.cluster_roles, object)[base.source.result.labels]
-        role = roles[ranks[0]]
-        if (
-            len(own) > 1
-            and role != ORDINARY
-            and np.array_equal(np.flatnonzero(roles == role), np.sort(ranks))
-        ):
-            return f"the {role} ({listed.removeprefix('ranks ')})"
-        return listed
+    def _unshared_functions(self, pool: Pool, path: int, rows: Ints) -> dict[Function, Floats]:
+        """Return the pool's own functions that count in a shared path, with their seconds in each row."""
+        functions: dict[Function, Floats] = {}
+        for side in pool.sides:
+            for own, times in _own_paths(side, path, self.own_ranks(side, rows)).items():
+                tree = side.source.run.tree
+                function = Function(tuple(tree.path(own)), tree.name(own))
+                in_rows = times if self.lineup.by_rank else times.mean(keepdims=True)
+                share = in_rows / len(pool.sides)
+                functions[function] = functions[function] + share if function in functions else share
+        return functions
 
 
-def _unshared_functions(side: Side, path: int, ranks: Ints) -> dict[int, Floats]:
-    """The run's own paths that count in a shared one, with their seconds on each of these ranks.
+@dataclass(frozen=True)
+class Function:
+    path: tuple[str, ...]
+    name: str
+
+
+def _in_function(function: Function, ranks: Ints, times: Floats, is_new: bool) -> Change:
+    callers = times >= times.max() / 4
+    spent = float(times[callers].mean())
+    old, new = (0.0, spent) if is_new else (spent, 0.0)
+    return Change(list(function.path), function.name, ranks[callers], old, new, "function")
+
+
+def _name_functions(functions: dict[Function, Floats]) -> str:
+    costliest = max(functions, key=lambda function: functions[function].sum())
+    total = sum(float(own.mean()) for own in functions.values())
+    return f"{costliest.name}{' and others' * (len(functions) > 1)} ({seconds(total)})"
+
+
+def _own_paths(side: Side, path: int, ranks: Ints) -> dict[int, Floats]:
+    """Return the run's own paths that count in a shared one, with their seconds on each of these ranks.
 
     One that calls others stands for them all, unless one of those has nearly all the time.
     """
     source, paths = side.source, np.flatnonzero(side.dissolved & (side.places == path))
     if not len(paths):
         return {}
-    labels, times = source.result.labels[side.order[ranks]], source.by_cluster("seconds")
+    labels, times = source.result.labels[ranks], source.by_cluster("seconds")
     families, heads = defaultdict[int, list[int]](list), dict[int, int]()
     for own in paths.tolist():
         heads[own] = heads.get(int(source.run.tree.parents[own]), own)
@@ -266,29 +230,23 @@ def _unshared_functions(side: Side, path: int, ranks: Ints) -> dict[int, Floats]
     return functions
 
 
-def _ratio(old: float, new: float) -> float:
+def ratio(old: float, new: float) -> float:
     return new / old if old else math.inf if new else 1.0
 
 
-def _accounts_for(part: float, whole: float) -> bool:
+def accounts_for(part: float, whole: float) -> bool:
+    """Whether the factor `part` makes up half of the factor `whole`."""
     low, high = sorted((part, whole))
     if not low or math.isinf(high):
         return part == whole
     return max(part, 1 / part) >= LEAST_FACTOR**0.5 and whole != 1 and math.log(part) / math.log(whole) >= 0.5
 
 
-def _by_direction(cells: Iterator[Ints], before: Floats, after: Floats) -> list[tuple[bool, list[Ints]]]:
-    found = defaultdict(list)
-    for ranks in cells:
-        found[bool(after[ranks].mean() > before[ranks].mean())].append(ranks)
-    return list(found.items())
-
-
 def _of_like_size(cells: list[Ints], steps: Floats) -> Iterator[Ints]:
-    """Joins cells, unless one changed three times as much as the next."""
+    """Join cells, unless one changed much more than the next."""
     cells = sorted(cells, key=lambda ranks: abs(steps[ranks].mean()))
     sizes = np.array([abs(steps[ranks].mean()) for ranks in cells])
-    for part in np.split(np.arange(len(cells)), np.flatnonzero(sizes[1:] > 3 * sizes[:-1]) + 1):
+    for part in np.split(np.arange(len(cells)), np.flatnonzero(sizes[1:] > LIKE_SIZE * sizes[:-1]) + 1):
         yield np.sort(np.concatenate([cells[index] for index in part]))
 
 
@@ -304,11 +262,3 @@ def _memory_counts(side: Side) -> Floats:
                     requests * (row["cycles"] or row["ns"]),
                 )
     return counts
-
-
-def _caused_waiting(side: Side) -> Floats:
-    """Per path, the seconds that it makes the mean rank wait."""
-    caused = np.zeros(len(side.most))
-    for cause in side.source.result.annotations["waits"]["causes"]:
-        caused[side.places[side.source.run.tree.find(cause["path"])]] += cause["seconds"] / side.ranks
-    return caused

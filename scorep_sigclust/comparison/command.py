@@ -1,4 +1,4 @@
-"""`scorep-sigclust compare BASE OTHER...`."""
+"""`scorep-sigclust compare BASE OTHER...`, or `compare BASE... --vs OTHER...`."""
 
 from __future__ import annotations
 
@@ -27,7 +27,19 @@ def main(arguments: list[str], registry: Registry) -> int:
     )
     parser.add_argument("base", type=typed_path, metavar="BASE", help="a trace, a profile or a result")
     parser.add_argument(
-        "others", type=typed_path, metavar="OTHER", nargs="+", help="the runs to hold against it"
+        "others",
+        type=typed_path,
+        metavar="OTHER",
+        nargs="*",
+        help="the runs to hold against it, or with --vs its repeats",
+    )
+    parser.add_argument(
+        "--vs",
+        type=typed_path,
+        metavar="OTHER",
+        nargs="+",
+        action="extend",
+        help="repeats to hold against all the runs before it",
     )
     parser.add_argument(
         "-o",
@@ -65,26 +77,39 @@ def main(arguments: list[str], registry: Registry) -> int:
         check_gate(focus)  # before any work is done
     paths, options = [given.base, *given.others], {"focus": given.focus, "jobs": given.jobs}
     comparison = run_comparison(
-        paths, given.output, registry, options, given.scaling, given.force, progress=True
+        paths, given.vs, given.output, registry, options, given.scaling, given.force, progress=True
     )
     warn(comparison.warnings)
     print("\n".join(_screen(comparison, given.output)), flush=True)
     if limit is None:
         return 0
-    slower = comparison.slower_than(limit)
-    for run in slower:
-        print(printable(f"scorep-sigclust: {_verdict(run, comparison.runs[0], limit)}"), file=sys.stderr)
+    slower = comparison.slower_groups(limit)
+    for group in slower:
+        print(printable(f"scorep-sigclust: {_verdict(group, comparison, limit)}"), file=sys.stderr)
+    warn(_doubts(comparison, slower, limit))
     return SLOWER if slower else 0
 
 
-def _verdict(run: dict[str, Any], base: dict[str, Any], limit: float) -> str:
-    if run["change"] is None:
-        cut_off = run if run["cut_off"] else base
-        return f"{run['name']} cannot pass --fail-above {limit:g}%, since {cut_off['name']} was cut off"
+def _verdict(group: dict[str, Any], comparison: Comparison, limit: float) -> str:
+    base = comparison.groups[0]
+    if group["change"] is None:
+        runs = {run["name"]: run for run in comparison.runs}
+        cut_off = next(name for name in (*group["runs"], *base["runs"]) if runs[name]["cut_off"])
+        return f"{group['name']} cannot pass --fail-above {limit:g}%, since {cut_off} was cut off"
     return (
-        f"{run['name']} takes {run['change']:.2%} longer than {base['name']}, "
+        f"{group['name']} takes {group['change']:.2%} longer than {base['name']}, "
         f"which is above --fail-above {limit:g}%"
     )
+
+
+def _doubts(comparison: Comparison, slower: list[dict[str, Any]], limit: float) -> Iterator[str]:
+    """Say where passing the gate proves little."""
+    for group in comparison.groups:
+        if group not in slower and group["interval"] and group["interval"][1] > limit / 100 > 0:
+            yield (
+                f"{group['name']} passes --fail-above {limit:g}%, but may be up to "
+                f"{group['interval'][1]:.1%} slower; more repeats would tell"
+            )
 
 
 def _screen(comparison: Comparison, output: Path) -> Iterator[str]:
@@ -95,13 +120,9 @@ def _screen(comparison: Comparison, output: Path) -> Iterator[str]:
     yield ""
     findings = comparison.findings
     rows = [*comparison.headlines.items(), *(("Finding", one["text"]) for one in findings[:MOST_FINDINGS])]
-    if not findings and any(run["change"] is not None for run in comparison.runs[1:]):
-        rows.append(
-            (
-                "Findings",
-                "none: no call path " + ("scales poorly" if comparison.scaling else "clearly changed"),
-            )
-        )
+    if not findings and any(group["change"] is not None for group in comparison.groups[1:]):
+        verdict = "clearly scales poorly" if comparison.sizes_differ else "clearly changed"
+        rows.append(("Findings", f"none: no call path {verdict}"))
     elif len(findings) > MOST_FINDINGS:
         rows.append(("", f"... and {len(findings) - MOST_FINDINGS} more, in {SUMMARY_NAME}"))
     rows.append(("Open", f"xdg-open {shlex.quote(str(output / REPORT_NAME))}"))

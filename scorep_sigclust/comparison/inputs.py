@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,19 +13,19 @@ import numpy as np
 
 from scorep_sigclust.analyses.efficiency.pop import pop_efficiency
 from scorep_sigclust.api import load, run_job
+from scorep_sigclust.comparison.from_tables import run_of_means, tree_of_tables
 from scorep_sigclust.errors import InputError, UsageError
 from scorep_sigclust.model.arrays import Floats, Ints, Numbers
-from scorep_sigclust.model.calltree import CallTree
-from scorep_sigclust.model.definitions import Region
 from scorep_sigclust.model.focus import Focus
-from scorep_sigclust.model.profile import BUILTIN_METRICS, Profile, Slab, cut_slabs
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.outputs.tables.basic import time_table
 from scorep_sigclust.paths import PROFILE_NAME, SUMMARY_NAME, result_directory
 from scorep_sigclust.plugin import Registry, find_input
 from scorep_sigclust.plugin.settings import resolve_settings
+from scorep_sigclust.records import dataclass
 
+_MIN_REPLAYED = 0.99  # of the communication
 _USUAL_FILES = ("traces", "profile", "clusters", "summary", "scout")
 
 
@@ -60,16 +60,42 @@ class Input:
             block = pop_efficiency(self.run)
         if block["parallel"] is None:
             return {}
-        figures: dict[str, Any] = block["without_startup"]
+        figures: dict[str, Any] = dict(block["without_startup"])
+        # The efficiencies leave out the estimated overhead, so this may be less than the window.
+        parallel = figures["parallel"]
+        figures["rated_seconds"] = block["useful_mean"] / parallel if parallel else figures["runtime"]
+        if block.get("gpu"):
+            figures["gpus_busy"] = block["gpu"]["parallel"]
         if "mpi" not in figures:
             return figures
         # As in the main summary, so that idle threads do not read as imbalance between ranks.
         factors = {"parallel": figures["parallel"], "threads": figures["threads"]["parallel"]}
         return {**figures, **figures["mpi"], **factors}
 
+    @property
+    def is_replayed(self) -> bool:
+        """Whether its waits and their causes are known."""
+        waits = self.result.annotations.get("waits")
+        if not waits or not {"waits", "causes"} <= self.result.tables.keys():
+            return False
+        return waits["analysed"] is None or bool(waits["analysed"] >= _MIN_REPLAYED)
+
+    @property
+    def breakdown(self) -> dict[str, float]:
+        """Seconds of the mean thread by part; empty if the result has none."""
+        return self.result.annotations.get("breakdown") or {}
+
 
 def is_stored(path: Path) -> bool:
     return (result_directory(path) / SUMMARY_NAME).is_file()
+
+
+def without_duplicates(paths: Sequence[Path]) -> list[Path]:
+    """A run that is given twice is no repeat: it would make the scatter look smaller than it is."""
+    distinct: dict[Path, Path] = {}
+    for path in paths:
+        distinct.setdefault(path.resolve(), path)
+    return list(distinct.values())
 
 
 def check_inputs(paths: Sequence[Path], registry: Registry, options: Mapping[str, Any]) -> None:
@@ -122,21 +148,8 @@ def _narrow(result: Result, focus: Focus | None, path: Path) -> None:
 
 
 def _from_tables(stored: Input, directory: Path) -> None:
-    """Without profile.cubex, each rank has its cluster's mean, and only MPI is known not to be work."""
     result = stored.result
-    if "time" not in result.tables or not (names := result.tables["time"].tree):
-        raise InputError(f"{directory}: has neither {PROFILE_NAME} nor tables, so it has no times to compare")
-    regions = [Region(name, paradigm="mpi" if name.startswith("MPI_") else "user") for name in names.names]
-    tree, system = CallTree(np.array(names.parents), regions, [()] * len(regions)), result.run.system
-    result.run = replace(result.run, tree=tree)
+    result.run = replace(result.run, tree=tree_of_tables(result, directory))
     means = {"time": stored.by_cluster("seconds"), "visits": stored.by_cluster("visits")}
-
-    def slab(ranks: range, locations: range, first_rows: Ints) -> Slab:
-        return Slab(ranks, locations, first_rows, lambda name: means[name][result.labels[ranks]])
-
-    def slabs() -> Iterator[Slab]:
-        return (slab(*cut) for cut in cut_slabs(system, range(system.rank_count), len(tree)))
-
-    used = {name: np.asarray(values.any(axis=0)) for name, values in means.items()}
-    result.run = replace(result.run, profile=Profile({n: BUILTIN_METRICS[n] for n in means}, used, slabs))
+    result.run = run_of_means(result, means, directory)
     result.warnings.append(f"it has no {PROFILE_NAME}, so each rank counts with the mean of its cluster")

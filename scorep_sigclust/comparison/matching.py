@@ -8,14 +8,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
-from scorep_sigclust.comparison.names import plain_name, source_line
+from scorep_sigclust.comparison.names import is_named_by_address, plain_name, source_place
 from scorep_sigclust.model.arrays import Array, Ints, Mask
 from scorep_sigclust.model.calltree import VALUE_ROLE, CallTree
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import readable
 
 Nodes = list[list[int]]  # per run
@@ -30,9 +30,11 @@ class Match:
 
 
 class _Tree:
-    def __init__(self, tree: CallTree) -> None:
+    def __init__(self, tree: CallTree, with_files: bool) -> None:
         self.tree, self.places = tree, np.zeros(len(tree), np.int64)
-        self.names = np.array(list(map(cache(plain_name), tree.regions)), object)
+        self.names = np.array(
+            list(map(cache(partial(plain_name, with_file=with_files)), tree.regions)), object
+        )
         self.dissolved = np.zeros(len(tree), bool)
         self.children: list[list[int]] = [[] for _ in tree.regions]
         for node, parent in enumerate(tree.parents.tolist()[1:], 1):
@@ -59,7 +61,8 @@ class _Tree:
 
 
 def match_trees(trees: Sequence[CallTree]) -> Match:
-    runs = list(map(_Tree, trees))
+    with_files = not any(tree.where(is_named_by_address).any() for tree in trees)
+    runs = [_Tree(tree, with_files) for tree in trees]
     parents, regions = [-1], [trees[0].regions[0]]
     waiting: list[tuple[int, Nodes]] = [(0, [[0] for _ in runs])]
     while waiting:
@@ -104,16 +107,18 @@ def _namesakes(runs: list[_Tree], nodes: Nodes) -> list[Nodes]:
     """Overloads stay apart if all runs spell them alike, and OpenMP constructs if all have as many."""
     if max(map(len, nodes)) == 1:
         return [nodes]
-    spellings: list[dict[tuple[int, str], list[int]]] = [defaultdict(list) for _ in runs]
+    spellings: list[dict[str, list[int]]] = [defaultdict(list) for _ in runs]
     for run, own, found in zip(runs, nodes, spellings, strict=True):
-        for node in own:
-            found[source_line(run.tree.regions[node]) or 0, readable(run.tree.regions[node].name)].append(
-                node
-            )
-    keys = [sorted(found) for found in spellings]
-    moved = len(set(map(len, keys))) == 1 and all(line for own in keys for line, _ in own)
-    if not moved and any(own != keys[0] for own in keys):
+        for node in sorted(own):
+            found[readable(run.tree.regions[node].without_load_address().name)].append(node)
+    keys = [list(found) for found in spellings]
+    if all(set(own) == set(keys[0]) for own in keys) and not any("@0x" in key for key in keys[0]):
+        keys = [sorted(own) for own in keys]
+    elif len(set(map(len, keys))) > 1 or not all("@" in key for own in keys for key in own):
         return [nodes]
+    elif all(source_place(key) for own in keys for key in own):
+        keys = [sorted(own, key=lambda key: source_place(key) or ()) for own in keys]
+    # Otherwise they stay in the order of their first calls, since a linker may put them anywhere.
     return [
         [found[key] for found, key in zip(spellings, row, strict=True)] for row in zip(*keys, strict=True)
     ]

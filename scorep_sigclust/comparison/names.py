@@ -9,6 +9,9 @@ from scorep_sigclust.text import readable
 
 ENTRY = "main"
 _SOURCE_LINE = re.compile(r"@(?:\S*/)?(\S+?):([0-9]+)")
+_ADDRESS = re.compile(r"@0x[0-9a-fA-F.]+$")
+# OPARI2 names a construct as the source does, and OMPT has one name for its forms.
+_CONSTRUCTS = {"do": "for", "for/do": "for", "loop": "for", "masked": "master"}
 _DECORATION = re.compile(r"\s*\[(clone |abi:|with )[^\]]*\]|\(anonymous namespace\)::")
 _CLONE = re.compile(
     r"(\.(constprop|isra|part|cold|clone|lto_priv|localalias|llvm|specialized|__uniq|[0-9]+))+$"
@@ -17,8 +20,10 @@ _CLONE = re.compile(
 _IN_MODULE = re.compile(r"__(\w+?)_MOD_(\w+)|(\w+?)_mp_(\w+)_|_QM([a-z0-9_]+)P(\w+)|(\w+)\.(\w+)_")
 
 
-def plain_name(region: Region) -> str:
-    """Without source lines, arguments, types, compiler suffixes or case."""
+def plain_name(region: Region, with_file: bool = True) -> str:
+    """Return the name without source lines, addresses, arguments, types, compiler suffixes or case."""
+    if region.name.startswith("!$omp"):
+        return _construct(readable(region.name), with_file)
     if region.is_mpi:
         return mpi_call_name(region.name)
     name = _DECORATION.sub("", _SOURCE_LINE.sub(r"@\1", readable(region.name)))
@@ -30,10 +35,22 @@ def plain_name(region: Region) -> str:
     return name.rstrip("_").casefold()
 
 
-def source_line(region: Region) -> int | None:
-    """Of an OpenMP construct, which has no other name."""
-    found = _SOURCE_LINE.search(region.name)
-    return int(found[2]) if found else None
+def is_named_by_address(region: Region) -> bool:
+    """Whether it is an OpenMP construct that OMPT recorded without debug information."""
+    return region.name.startswith("!$omp") and bool(_ADDRESS.search(region.name))
+
+
+def source_place(name: str) -> tuple[str, int] | None:
+    """Return the file and line in the name of an OpenMP construct."""
+    found = _SOURCE_LINE.search(name)
+    return (found[1], int(found[2])) if found else None
+
+
+def _construct(name: str, with_file: bool) -> str:
+    kind = name.removeprefix("!$omp").partition("@")[0].strip()
+    place = source_place(name)
+    file = f" @{place[0]}" if place and with_file else ""
+    return f"!$omp {_CONSTRUCTS.get(kind, kind)}{file}".casefold()
 
 
 def _function(signature: str) -> str:

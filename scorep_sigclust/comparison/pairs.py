@@ -1,4 +1,4 @@
-"""Two runs with equal ranks, and whether a difference between them is more than noise."""
+"""Two single runs, and whether a difference between them is more than noise."""
 
 from __future__ import annotations
 
@@ -15,20 +15,28 @@ from scorep_sigclust.model.classes import members
 
 LEAST_FACTOR, LEAST_SHARE = 1.03, 0.01  # of a path's time, and of the window
 DEVIATIONS = 4.0
+LIKE_SIZE = 3  # ranks are named apart if their changes differ by more than this factor
+MIN_RANKS_FOR_SPREAD = 4
 _MOST_FROM_SPIKES = 0.1 / DEVIATIONS
 
 
 class Pair:
     """Ranks are numbered as in the base run. A cell is the ranks that share a cluster in both runs."""
 
-    def __init__(self, base: Side, other: Side) -> None:
-        self.sides, self.least = (base, other), LEAST_SHARE * base.window
+    def __init__(self, base: Side, other: Side, by_rank: bool) -> None:
+        """Without `by_rank`, the one row is the mean rank."""
+        self.sides, self.least, self._by_rank = (base, other), LEAST_SHARE * base.window, by_rank
         self._labels = [side.source.result.labels[side.order] for side in self.sides]
-        self._cells = crossed(*self._labels)
+        self._cells = crossed(*self._labels) if by_rank else np.zeros(1, np.int64)
         self._members = members(self._cells)
 
+    def stands_out(self, before: Floats, after: Floats) -> bool:
+        """One figure on each side has no scatter to stand out from, so only its size counts."""
+        return True
+
     def changed(self, before: Floats, after: Floats, visits: Floats) -> Iterator[Ints]:
-        """The cells whose seconds in a path clearly differ, and then the other ranks if together they do."""
+        """Yield the cells whose [1, ranks] seconds clearly differ, and then the rest if together they do."""
+        before, after = before[0], after[0]
         sizes, middle = np.bincount(self._cells), (before + after) / 2 + self.least
         steps = (after - before) / middle
         means, freedom = np.bincount(self._cells, steps) / sizes, len(steps) - len(sizes)
@@ -49,10 +57,28 @@ class Pair:
             yield ranks
         if rest.any() and is_clear(np.flatnonzero(rest)):
             yield np.flatnonzero(rest)
+        elif rest.all():
+            yield from self._spread_otherwise(before, after, visits)
+
+    def _spread_otherwise(self, before: Floats, after: Floats, visits: Floats) -> Iterator[Ints]:
+        """Yield the ranks that gained or lost most, if one run is far less even than the other.
+
+        A smooth imbalance makes no clusters, so it would pass for noise.
+        """
+        step = float((after.max() - after.mean()) - (before.max() - before.mean()))
+        if abs(step) < max(self.least, (LEAST_FACTOR - 1) * before.max()):
+            return
+        steps = (after - before) * math.copysign(1, step)
+        ranks = np.flatnonzero(steps >= steps.max() / 2)
+        over_ranks = float(min(before.std(ddof=1), after.std(ddof=1))) * (1 + 2 / (len(before) - 1))
+        if len(ranks) and len(before) >= MIN_RANKS_FOR_SPREAD:
+            over_iterations = self._iteration_noise(ranks, float(after.max()), float(visits[ranks].mean()))
+            if abs(step) >= DEVIATIONS * max(over_ranks, over_iterations):
+                yield ranks
 
     def _iteration_noise(self, ranks: Ints, seconds: float, visits: float) -> float:
         """A path in the loop has a part in the noise of all work, by the root of its share."""
-        if not self._courses or visits < self._courses[0].shape[1] / 2:
+        if not self._by_rank or not self._courses or visits < self._courses[0].shape[1] / 2:
             return 0.0
         courses = [
             (np.bincount(labels[ranks], minlength=len(own)) @ own) / len(ranks)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import Any
 
 from scorep_sigclust.errors import UsageError
 from scorep_sigclust.model.focus import Focus
 from scorep_sigclust.model.table import Table
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import count, shorten
 
 FORMAT, SUMMARY_NAME, REPORT_NAME, CUBE_NAME = 1, "comparison.json", "report.html", "comparison.cubex"
@@ -22,28 +23,47 @@ def check_gate(focus: Focus | None) -> None:
         )
 
 
+def stands_out(group: dict[str, Any]) -> bool:
+    """Whether repeats show that its run time differs from that of the base."""
+    return bool(group["interval"]) and not group["interval"][0] <= 0 <= group["interval"][1]
+
+
 @dataclass(eq=False, repr=False)
 class Comparison:
     runs: list[dict[str, Any]]  # in the order given
-    scaling: str | None  # "strong" or "weak"; None if the numbers of ranks are equal
-    findings: list[dict[str, Any]]  # largest first
+    scaling: str | None  # "strong" or "weak"; None if the sizes are equal, or if it cannot be told
+    findings: list[dict[str, Any]]
     headlines: dict[str, str]
     tables: dict[str, Table]
     warnings: list[str] = field(default_factory=list)
     output: Path | None = None
     focus: Focus | None = None
+    groups: list[dict[str, Any]] = field(default_factory=list)  # of repeats; the base comes first
+    sizes_differ: bool = False
 
     def __repr__(self) -> str:
         names = shorten(", ".join(run["name"] for run in self.runs), 80)
         return f"<Comparison of {names}: {count(len(self.findings), 'finding')}>"
 
     def slower_than(self, percent: float) -> list[dict[str, Any]]:
-        """The runs whose window is more than this much longer than the first one's, or may be.
+        """Return the runs of the groups that fail the gate."""
+        failed = {group["name"] for group in self.slower_groups(percent)}
+        return [run for run in self.runs if run["group"] in failed]
 
-        That is not known where either was cut off.
+    def slower_groups(self, percent: float) -> list[dict[str, Any]]:
+        """Return the groups whose window is more than this much longer than that of the base, or may be.
+
+        That is not known where a run was cut off. Among repeats, it must also stand out from the scatter.
         """
         check_gate(self.focus)
-        return [run for run in self.runs if run["change"] is None or run["change"] > percent / 100 + 1e-12]
+
+        def fails(group: dict[str, Any]) -> bool:
+            if group["change"] is None:
+                return True
+            is_clear = group["interval"] is None or group["interval"][0] > 0
+            return bool(is_clear and group["change"] > percent / 100 + 1e-12)
+
+        return list(filter(fails, self.groups))
 
     def summary(self) -> dict[str, Any]:
         """The content of comparison.json."""
@@ -51,6 +71,7 @@ class Comparison:
             "format": FORMAT,
             "scaling": self.scaling,
             "runs": self.runs,
+            "groups": self.groups,
             "findings": self.findings,
             "warnings": self.warnings,
             "files": [CUBE_NAME, REPORT_NAME],

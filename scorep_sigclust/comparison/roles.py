@@ -61,5 +61,6 @@ def counterparts(base: Ints, other: Ints) -> Ints:
 def role_groups(roles: Sequence[Ints], names: list[str]) -> tuple[Ints, list[str]]:
     """Of runs with equal ranks: the ranks that are alike in each, named as in "a, then b" if they change."""
     rows, groups = np.unique(np.column_stack(roles), axis=0, return_inverse=True)
-    titles = [", then ".join(names[role] for role in (row if len(set(row)) > 1 else row[:1])) for row in rows]
-    return groups.ravel(), titles
+    titles = [", then ".join(names[role] for role in dict.fromkeys(row.tolist())) for row in rows]
+    distinct = list(dict.fromkeys(titles))
+    return np.array([distinct.index(title) for title in titles])[groups.ravel()], distinct

@@ -20,6 +20,9 @@ EFFICIENCIES = {
     "serialisation": "serialisation",
     "transfer": "transfer",
     "threads": "threads",
+    "offload": "offload",
+    "io": "I/O",
+    "gpus_busy": "GPUs busy",
 }
 
 
@@ -30,9 +33,13 @@ def make_tables(
     figure = "exponent" if scaling else "factor"
     tables = {
         "runs": _of_rows(
-            [run | run["efficiency"] for run in runs],
-            ["name"],
-            ["ranks", "seconds", "change", *known_efficiencies(runs)],
+            # The column `threads` is the efficiency of that name.
+            [
+                run | {"cores": round(run["ranks"] * run["threads"]), "threads": None} | run["efficiency"]
+                for run in runs
+            ],
+            ["name", "group"],
+            ["ranks", "cores", "gpus", "seconds", "change", *known_efficiencies(runs)],
         ),
         "roles": _of_rows(roles, ["run", "role"], ["size", "useful_seconds", "mpi_seconds"]),
         "time": _time_table(lineup),

@@ -141,7 +141,7 @@ def test_work_that_is_only_spread_worse_is_blamed_for_the_waiting(tmp_path):
 def test_each_new_function_is_named_with_its_own_time_and_ranks(tmp_path):
     rank = np.arange(8)
     fresh = {"main/stats": 1.0 * (rank == 0), "main/log": 1.0 * (rank == 5)}
-    assert sorted(named(compared(tmp_path, WORK, WORK | fresh), "ranks", "seconds")) == [
+    assert sorted(named(compared(tmp_path, WORK, WORK | fresh), "ranks", "rank_seconds")) == [
         ("regression", "log", [5], approx(1)),
         ("regression", "stats", [0], approx(1)),
     ]

@@ -27,6 +27,8 @@ from scorep_sigclust.model.definitions import Region
         ("flow::step", "__flow_MOD_step", "flow_mp_step_", "flow.step_", "_QMflowPstep"),
         ("main", "MAIN__", "int main(int, char**)"),
         ("!$omp for @solve.c:12", "!$omp for @/new/build/solve.c:40"),
+        ("!$omp do @a.f90:3", "!$omp for/do @a.f90:3"),
+        ("!$omp master @a.c:3", "!$omp masked @a.c:3"),
     ],
 )
 def test_spellings_of_one_function(spellings):
@@ -40,6 +42,29 @@ def test_another_build_names_only_what_got_slower(tmp_path):
     comparison = compared(tmp_path, before, after, program="app.new")
     assert named(comparison, "factor") == [("regression", "!$omp for @a.c:20", approx(1.5))]
     assert "Unshared" not in comparison.headlines
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (("for @a.c:10", "for @a.c:20"), ("for/do @a.c:10", "for/do @a.c:20")),
+        (("for @a.c:10", "for @a.c:20"), ("for/do @0x4011a0", "for/do @0x4012f0")),
+        (("for/do @0x4011a0", "for/do @0x4012f0"), ("for/do @0x4012f0", "for/do @0x401440")),
+        (
+            ("for/do@0x55d0c81011a0", "for/do@0x55d0c81012f0"),
+            ("for/do@0x7f3a00201230", "for/do@0x7f3a00201380"),
+        ),
+    ],
+    ids=["another adapter", "no debug information", "a relink", "a relink, loaded elsewhere"],
+)
+def test_openmp_constructs_match_whoever_named_them(old, new, tmp_path):
+    before, after = (
+        {f"main/!$omp {name}": spent for name, spent in zip(names, times, strict=True)}
+        for names, times in ((old, (1, 2)), (new, (1, 3)))
+    )
+    comparison = compared(tmp_path, before, after)
+    assert named(comparison, "factor") == [("regression", f"!$omp {old[1]}", approx(1.5))]
+    assert [run["matched"] for run in comparison.runs] == [1, 1]
 
 
 @pytest.mark.parametrize(

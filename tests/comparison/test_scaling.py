@@ -15,12 +15,17 @@ def test_the_growing_and_the_serial_function_stop_strong_scaling(sizes, file, tr
     comparison = compare(*(trace(f"strong-{size}") / file for size in sizes), jobs=1)
     shrink = min(sizes) / 32
     assert comparison.scaling == "strong"
-    assert named(comparison, "exponent", "seconds") == [
-        ("poor-scaling", "build_tables", approx(1, abs=0.03), approx(1.28 * (1 - shrink**2), rel=0.03)),
-        ("poor-scaling", "setup", approx(0, abs=0.03), approx(0.4 * (1 - shrink), rel=0.03)),
+    assert named(comparison, "seconds") == [
+        ("poor-scaling", "build_tables", approx(1.28 * (1 - shrink**2), rel=0.03)),
+        ("poor-scaling", "setup", approx(0.4 * (1 - shrink), rel=0.03)),
     ]
     exponents = comparison.tables["scaling"].to_pandas().set_index("path").exponent
-    assert exponents["strong/main/iterate/solve"] == approx(-1, abs=0.05)
+    found = [finding["exponent"] for finding in comparison.findings]
+    if len(sizes) == 2:
+        assert found == [None, None] and exponents.isna().all()
+    else:
+        assert found == approx([1, 0], abs=0.03)
+        assert exponents["strong/main/iterate/solve"] == approx(-1, abs=0.05)
 
 
 def series(directory, work, **options):
@@ -85,3 +90,34 @@ def test_serial_work_that_others_hide_loses_nothing(tmp_path):
         return {"main/solve": 64 / (ranks - 1) * ~master, "main/log": 0.5 * master}
 
     assert series(tmp_path, work).findings == []
+
+
+def test_mostly_replicated_work_is_not_taken_for_weak_scaling(tmp_path):
+    def work(ranks):
+        return {"main/solve": 4 / ranks, "main/replicated": 8, "main/MPI_Alltoall": ranks / 16}
+
+    unsure = series(tmp_path, work)
+    assert unsure.scaling is None and "--scaling" in unsure.warnings[0]
+    assert [run["efficiency"]["global"] for run in unsure.runs] == [None] * 3
+    assert named(unsure) == [("poor-scaling", "MPI_Alltoall")]  # it is poor either way
+    told = series(tmp_path, work, scaling="strong")
+    assert named(told, "seconds")[0] == ("poor-scaling", "replicated", approx(7.5)) and not told.warnings
+
+
+def test_runs_of_one_size_are_pooled_and_their_scatter_is_no_poor_scaling(tmp_path):
+    def study(stalls):
+        runs = [
+            profile(
+                tmp_path / f"{ranks}-{number}.cubex",
+                {"main/solve": 64 / ranks, "main/io": stall / ranks},
+                ranks,
+            )
+            for ranks, own in ((4, (8, 8.1, 7.9)), (16, stalls))
+            for number, stall in enumerate(own)
+        ]
+        return compare(*runs, output=tmp_path / "out", force=True)
+
+    unsteady = study((8, 8, 40))
+    assert [(group["name"], len(group["runs"])) for group in unsteady.groups] == [("4-*", 3), ("16-*", 3)]
+    assert unsteady.groups[1]["seconds"] == approx(4 + 56 / 48) and unsteady.findings == []
+    assert named(study((39, 40, 41)), "seconds", "exponent") == [("poor-scaling", "io", approx(2), None)]

@@ -1,5 +1,7 @@
 """Small profiles with planted times, and the findings of comparing them."""
 
+import re
+
 import numpy as np
 
 from scorep_sigclust import compare
@@ -17,7 +19,7 @@ def profile(file, work, ranks=8, visits=None, noise=0.0, seed=0, program="app"):
     }
     busy = sum(times.values())
     times[WAIT] = times.get(WAIT, 0) + busy.max() - busy
-    split = {(program, *path.split("/")): path for path in times}
+    split = {(program, *re.split("(?<!omp for)/", path)): path for path in times}
     paths = sorted({path[:depth] for path in split for depth in range(1, len(path) + 1)})
     document = cube.Document(
         [cube.Metric("visits", dtype="UINT64", unit="occ"), cube.Metric("time", unit="sec")],
