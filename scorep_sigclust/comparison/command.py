@@ -31,6 +31,7 @@ def main(arguments: list[str], registry: Registry) -> int:
         type=typed_path,
         metavar="OTHER",
         nargs="*",
+        default=[],
         help="the runs to hold against it, or with --vs its repeats",
     )
     parser.add_argument(

@@ -16,7 +16,8 @@ TESTS_PER_PATH = 2  # the mean rank and the slowest
 class Repeats:
     """Each part of the run gets the share of the false alarms that it has of the time (weighted Bonferroni).
 
-    So a program with many call paths raises no more of them than one with few.
+    So a program with many call paths raises no more of them than one with few. Once the run time itself
+    stands out, something did change, and a part may instead have the share that it has of that change.
     """
 
     window_noise = 0.0  # `stands_out` sees to it
@@ -24,6 +25,7 @@ class Repeats:
     def __init__(self, before: Floats, after: Floats, window: float) -> None:
         """`before` and `after` are the windows of the repeats."""
         self._window, self.least = window, LEAST_SHARE * window
+        self._clear_change = float(after.mean() - before.mean()) * difference(before, after).stands_out()
         # A single stall can hit any call path. With one or two runs it would not show as scatter of that
         # path, so the change must then also exceed the scatter of the whole run.
         self._least_step = 0.0
@@ -32,12 +34,15 @@ class Repeats:
 
     def stands_out(self, before: Floats, after: Floats) -> bool:
         """`before` and `after` are seconds, one figure per repeat."""
-        if abs(after.mean() - before.mean()) < self._least_step:
+        step = float(after.mean() - before.mean())
+        if abs(step) < self._least_step:
             return False
-        share = min(float(np.concatenate([before, after]).mean()) / self._window, 1.0)
+        share = float(np.concatenate([before, after]).mean()) / self._window / TESTS_PER_PATH
+        if self._clear_change:
+            share = max(share, step / self._clear_change)
         # A time near zero has a wild logarithm, and zero has none.
         old, new = (np.maximum(own, 0) + self.least for own in (before, after))
-        return difference(old, new).stands_out(FALSE_ALARMS * share / TESTS_PER_PATH)
+        return difference(old, new).stands_out(FALSE_ALARMS * min(share, 1.0))
 
     def changed(self, before: Floats, after: Floats, visits: Floats) -> Iterator[Ints]:
         """Yield the ranks on which [repeats, ranks] seconds rose or fell, if that stands out."""

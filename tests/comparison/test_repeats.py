@@ -85,6 +85,12 @@ def test_one_slow_rank_counts_in_full_even_if_it_is_another_in_each_repeat(slow_
     assert named(compare(*before, vs=after), "seconds") == [("regression", "smooth", approx(4, rel=0.01))]
 
 
+def test_a_small_function_that_makes_a_clear_slowdown_is_named_from_few_repeats(tmp_path):
+    before = repeats(tmp_path, "old", (0.9998, 1.0002), smooth=0.1)
+    comparison = compare(*before, vs=repeats(tmp_path, "new", [1], smooth=0.4))
+    assert named(comparison, "seconds") == [("regression", "smooth", approx(0.3))]
+
+
 def test_a_run_that_is_named_twice_is_no_repeat(tmp_path):
     old, new = repeats(tmp_path, "run", (1, 1.001))
     comparison = compare(old, old, vs=[new, new])
