@@ -125,6 +125,8 @@ class CallBatch:
     scratch: Path | None = None
     kind: str = "master"  # or "thread", "gpu" or "metric"
     location_count: int = 1  # of the whole run
+    parents: Callable[[], Ints] | None = None
+    """parents()[path]: the caller of each path met so far, as uint32. Path 0 stands above all."""
 
     def __len__(self) -> int:
         return len(self.calls)

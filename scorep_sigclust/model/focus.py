@@ -51,21 +51,33 @@ class Focus:
         """A mask of the call paths inside it."""
         if not self.region:
             return np.ones(len(tree), bool)
-        names = {region.name for region in tree.regions}
-        inside = np.ones(len(tree), bool)
-        for number, step in enumerate(steps_of(self.region, names)):
-            named = matching(step, names)
-            if not named:
-                raise unknown_region(step, names)
-            within = np.concatenate([[False], inside[tree.parents[1:]]]) if number else inside
-            inside = tree.below(within & np.array([region.name in named for region in tree.regions]))
-        if not inside.any():
-            raise UsageError(f"--focus: the run has no call path {self}")
+        inside = region_paths(self.region, tree, "--focus")
         # What a task calls lies under TASKS, and not where it ran.
         tasks = {tree.regions[stub] for stub in np.flatnonzero(inside & tree.task_stubs).tolist()}
         if tasks:
             inside |= tree.below(tree.below(tree.task_root) & tree.where(tasks.__contains__))
         return inside
+
+
+def region_paths(typed: str, tree: CallTree, option: str) -> Mask:
+    """Return the call paths in and below a region that was typed after an option."""
+    names = {region.name for region in tree.regions}
+    check_region(typed, names, option)
+    inside = np.ones(len(tree), bool)
+    for number, step in enumerate(steps_of(typed, names)):
+        named = matching(step, names)
+        within = np.concatenate([[False], inside[tree.parents[1:]]]) if number else inside
+        inside = tree.below(within & np.array([region.name in named for region in tree.regions]))
+    if not inside.any():
+        raise UsageError(f"{option}: the run has no call path {shorten(printable(typed), 60)}")
+    return inside
+
+
+def check_region(typed: str, names: Collection[str], option: str) -> None:
+    """Raise UsageError unless the names have the region, and each of its callers that was typed."""
+    for step in steps_of(typed, names):
+        if not matching(step, names):
+            raise unknown_region(step, names, option)
 
 
 def steps_of(typed: str, names: Collection[str]) -> list[str]:
@@ -99,7 +111,7 @@ def matching(typed: str, names: Collection[str]) -> set[str]:
     return set()
 
 
-def unknown_region(typed: str, names: Collection[str]) -> UsageError:
+def unknown_region(typed: str, names: Collection[str], option: str = "--focus") -> UsageError:
     from difflib import SequenceMatcher
 
     wanted = typed.casefold()[:200]
@@ -110,7 +122,7 @@ def unknown_region(typed: str, names: Collection[str]) -> UsageError:
     nearest = ", ".join(
         shorten(printable(name), 60) for name in sorted(names, key=distance)[:_MOST_SUGGESTIONS]
     )
-    hint = "; a span of time is START:END" * typed[:1].isdigit()
+    hint = "; a span of time is START:END" * (option == "--focus" and typed[:1].isdigit())
     return UsageError(
-        f"--focus: the run has no region {shorten(typed, 60)!r}; the nearest are: {nearest}{hint}"
+        f"{option}: the run has no region {shorten(typed, 60)!r}; the nearest are: {nearest}{hint}"
     )

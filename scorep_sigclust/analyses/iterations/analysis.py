@@ -6,20 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from scorep_sigclust.analyses.iterations.choice import find_loop, named_loop
+from scorep_sigclust.analyses.iterations.cutting import PAUSED, TIME_BINS, WAITING, WHOLE, Cutter, Sums
 from scorep_sigclust.analyses.iterations.findings import ChangeFindings
 from scorep_sigclust.analyses.iterations.kinds import group_iterations
 from scorep_sigclust.analyses.iterations.log import Logs
-from scorep_sigclust.analyses.iterations.loop import Loop, find_loop
-from scorep_sigclust.analyses.iterations.product import Course, Iterations, Timeline
-from scorep_sigclust.analyses.iterations.splitting import (
-    MPI,
-    TIME_BINS,
-    USEFUL,
-    WAITING,
-    WHOLE,
-    Splitter,
-    Sums,
-)
+from scorep_sigclust.analyses.iterations.loop import Loop
+from scorep_sigclust.analyses.iterations.product import Course, Iterations, OtherLoop, Timeline
+from scorep_sigclust.analyses.iterations.sample import PathRoles
+from scorep_sigclust.analyses.iterations.uses import MPI, USEFUL
 from scorep_sigclust.model.arrays import Floats, Ints, sums_by
 from scorep_sigclust.model.latency import LatencyUnit
 from scorep_sigclust.model.result import Result
@@ -35,40 +30,42 @@ def analyse(result: Result, context: Context) -> Timeline | None:
         result = replace(result, run=result.run.estimate.recorded)
     if not logs.blocks or logs.last_tick == logs.first_tick:
         return None
-    loop, waiting = find_loop(result, logs), result.products.find(Waiting)
+    waiting = result.products.find(Waiting)
     if waiting and waiting.clock_shifts.any():
         logs = logs.shifted(waiting.clock_shifts, result.run.duration)
-    splitter = Splitter(result, logs, loop, waiting)
-    sums = splitter.add_up(logs, context)
-    shares = sums.over_time / (splitter.width * sums.logged.clip(1)[:, None, None])
+    roles = PathRoles(result.run)
+    region = context.settings["loop"]
+    loop = named_loop(result, logs, roles, region) if region else find_loop(result, logs, roles)
+    cutter = Cutter(result, logs, roles, loop, waiting)
+    sums = cutter.add_up(logs, context)
+    shares = sums.over_time / (cutter.width * sums.logged.clip(1)[:, None, None])
     useful, mpi, waits = shares[..., USEFUL], shares[..., MPI], shares[..., WAITING]
     waits = np.minimum(waits, 1 - useful)  # a polling loop's waiting may be the program's own time
     bands = np.stack([useful, waits, (mpi - waits).clip(0)], axis=-1)
+    least_ranks = 1 if region else sums.logged.sum() / 2
     return Timeline(
-        splitter.width * TIME_BINS / logs.ticks_per_second,
-        {cluster: bands[group] for group, cluster in enumerate(splitter.clusters) if sums.logged[group]},
+        cutter.width * TIME_BINS / logs.ticks_per_second,
+        {cluster: bands[group] for group, cluster in enumerate(cutter.clusters) if sums.logged[group]},
         waiting is not None,
-        splitter.clock_shifts,
-        _iterations(result, loop, splitter, sums)
-        if loop and 2 * sums.looping.sum() >= sums.logged.sum()
-        else None,
+        cutter.clock_shifts,
+        _iterations(result, loop, cutter, sums) if loop and sums.looping.sum() >= least_ranks else None,
     )
 
 
-def _iterations(result: Result, loop: Loop, splitter: Splitter, sums: Sums) -> Iterations:
-    tick, ranks, tree = 1 / splitter.ticks_per_second, int(sums.looping.sum()), result.run.tree
-    groups = [group for group in range(len(splitter.clusters)) if sums.looping[group]]
+def _iterations(result: Result, loop: Loop, cutter: Cutter, sums: Sums) -> Iterations:
+    tick, ranks, tree = 1 / cutter.ticks_per_second, int(sums.looping.sum()), result.run.tree
+    groups = [group for group in range(len(cutter.clusters)) if sums.looping[group]]
+
+    lengths = sums.by_group[..., WHOLE] + sums.by_group[..., PAUSED]
 
     def edges_of(own: list[int] | slice) -> Floats:
-        ticks = np.cumsum([sums.starts[own].sum(), *sums.by_group[own, :, WHOLE].sum(axis=0)])
+        ticks = np.cumsum([sums.starts[own].sum(), *lengths[own].sum(axis=0)])
         edges: Floats = ticks * tick / sums.looping[own].sum()
         return edges
 
     latency_unit = result.products.find(LatencyUnit)
     unit = latency_unit.name if latency_unit else ""
-    counts = (
-        _latency_counts(result, splitter, {group: edges_of([group]) for group in groups}) if unit else None
-    )
+    counts = _latency_counts(result, cutter, {group: edges_of([group]) for group in groups}) if unit else None
 
     def course(own: list[int] | slice) -> Course:
         means = sums.by_group[own].sum(axis=0) / sums.looping[own].sum()
@@ -79,19 +76,19 @@ def _iterations(result: Result, loop: Loop, splitter: Splitter, sums: Sums) -> I
             occupancy, requests = counts[own].sum(axis=0)
             latency = np.divide(occupancy, requests, np.full(loop.bins, np.nan), where=requests >= 1)
         balance = np.divide(means[:, USEFUL], most, np.ones(loop.bins), where=most > 0)
-        waiting = times[:, WAITING] if splitter.waiting else None
+        waiting = times[:, WAITING] if cutter.waiting else None
         return Course(times[:, WHOLE], times[:, USEFUL], times[:, MPI], balance, waiting, latency)
 
     overall = course(slice(None))
-    by_path = sums.by_column[:, : len(splitter.paths)] * tick / ranks / loop.widths[:, None]
+    by_path = sums.by_column[:, : len(cutter.uses.paths)] * tick / ranks / loop.widths[:, None]
     findings = ChangeFindings(
         loop,
         overall.seconds,
         _in_focus(result, edges_of(slice(None))),
         tree,
-        splitter.first_tick,
-        splitter.ticks_per_second,
-        splitter.clock_shifts,
+        cutter.first_tick,
+        cutter.ticks_per_second,
+        cutter.clock_shifts,
     )
     return Iterations(
         loop,
@@ -100,10 +97,14 @@ def _iterations(result: Result, loop: Loop, splitter: Splitter, sums: Sums) -> I
         ranks,
         edges_of(slice(None)),
         overall,
-        {splitter.clusters[group]: course([group]) for group in groups},
-        group_iterations(overall.seconds, by_path, splitter.paths, tree),
+        {cutter.clusters[group]: course([group]) for group in groups},
+        group_iterations(overall.seconds, by_path, cutter.uses.paths, tree),
         unit,
         findings.of(sums.changes),
+        [
+            OtherLoop(other.count, other.path, (other.start - cutter.first_tick) * tick, other.ticks * tick)
+            for other in loop.others
+        ],
     )
 
 
@@ -115,21 +116,21 @@ def _in_focus(result: Result, edges: Floats) -> Floats:
     return shares
 
 
-def _latency_counts(result: Result, splitter: Splitter, edges: dict[int, Floats]) -> Floats:
+def _latency_counts(result: Result, cutter: Cutter, edges: dict[int, Floats]) -> Floats:
     """Occupancy and requests as [groups, 2, bins]. A row's counts are spread evenly over its time."""
-    run, loop = result.run, splitter.loop
+    run, loop = result.run, cutter.loop
     assert loop
-    counts, weights = np.zeros((splitter.group_count, 2, loop.bins)), np.zeros(run.rank_count)
+    counts, weights = np.zeros((cutter.group_count, 2, loop.bins)), np.zeros(run.rank_count)
     for group in edges:
-        ranks = result.clusters[splitter.clusters[group]].ranks
+        ranks = result.clusters[cutter.clusters[group]].ranks
         sample = ranks[:: -(-len(ranks) // MOST_LATENCY_RANKS)]
         weights[sample] = len(ranks) / len(sample)
     for rows in run.latency_timeline(weights > 0):
         owners = run.system.location_ranks[rows["location"]]
-        for group in np.unique(splitter.groups[owners]).tolist():
-            own, times = rows[splitter.groups[owners] == group], edges[group]
+        for group in np.unique(cutter.groups[owners]).tolist():
+            own, times = rows[cutter.groups[owners] == group], edges[group]
             weight = weights[run.system.location_ranks[own["location"][0]]]
-            shifts = splitter.clock_shifts[run.system.location_ranks[own["location"]]]
+            shifts = cutter.clock_shifts[run.system.location_ranks[own["location"]]]
             for side, name in enumerate(("occupancy", "requests")):
                 reached = _reached(own["start"] + shifts, own["end"] + shifts, own[name], times)
                 counts[group, side] += weight * np.diff(reached)

@@ -21,9 +21,12 @@ _RISE, _NOISES = 0.15, 4  # a change is at least this much of the usual time, an
 _SHORTEST_EPISODE, _FEWEST_BINS, _FEWEST_FOR_GROWTH = 3, 8, 12
 
 
-def find_changes(ticks: Ints, edges: Ints, ranks: Ints, paths: Ints, loop: Loop) -> Rows:
-    """Return CHANGE_ROW for ascending ranks. `ticks` is [ranks, bins, paths], `edges` [ranks, bins + 1]."""
-    changes = _find_changes(ticks, edges[:, -1] - edges[:, 0], ranks, paths, loop)
+def find_changes(ticks: Ints, edges: Ints, loop_ticks: Ints, ranks: Ints, paths: Ints, loop: Loop) -> Rows:
+    """Return CHANGE_ROW for ascending ranks.
+
+    `ticks` is [ranks, bins, paths], `edges` is [ranks, bins + 1], and `loop_ticks` is each rank's loop.
+    """
+    changes = _find_changes(ticks, loop_ticks, ranks, paths, loop)
     places = ranks.searchsorted(changes["rank"])
     changes["start"] = edges[places, changes["first"]]
     changes["end"] = edges[places, changes["last"] + 1]

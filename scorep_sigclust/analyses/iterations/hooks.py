@@ -11,14 +11,25 @@ from scorep_sigclust.analyses.iterations.log import Logger, finish_logs
 from scorep_sigclust.analyses.iterations.product import Timeline
 from scorep_sigclust.model.latency import LatencyUnit
 from scorep_sigclust.model.waiting import Waiting
-from scorep_sigclust.plugin import Analysis, Collector, Offer, hookimpl
+from scorep_sigclust.plugin import Analysis, Collector, Offer, Option, hookimpl
+
+
+@hookimpl
+def sigclust_options() -> Iterator[Option]:
+    yield Option("loop", "each call of this region begins an iteration", None, _region, metavar="REGION")
+
+
+def _region(value: object) -> str:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError("it must be the name of a region")
+    return value.strip()
 
 
 @hookimpl
 def sigclust_collectors() -> Iterator[Collector]:
     about = "where each rank's time goes, in order"
     yield Collector(
-        "pace", about, Logger, Logger.add, iadd, calls=True, close=Logger.close, finish=finish_logs
+        "pace", about, Logger, Logger.add, iadd, ("loop",), calls=True, close=Logger.close, finish=finish_logs
     )
 
 

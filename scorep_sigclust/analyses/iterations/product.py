@@ -30,6 +30,16 @@ class Kind:
     reason: str
 
 
+@dataclass(frozen=True)
+class OtherLoop:
+    """A loop before or after the main one, as one typical rank ran it."""
+
+    count: int
+    path: int
+    start: float  # seconds from the first event
+    seconds: float
+
+
 @dataclass(frozen=True, eq=False)
 class Iterations:
     loop: Loop
@@ -42,11 +52,13 @@ class Iterations:
     kinds: list[Kind]  # the commonest first
     latency_unit: str = ""
     findings: list[dict[str, Any]] = field(default_factory=list)
+    others: list[OtherLoop] = field(default_factory=list)
 
     @property
     def typical(self) -> int:
-        """The bin of median length among the commonest kind."""
+        """The bin of median length among the commonest kind. The first one warms up, and is no example."""
         bins = self.kinds[0].bins
+        bins = bins[1:] if bins[0] == 0 and len(bins) > 2 else bins
         return int(bins[np.argsort(self.overall.seconds[bins], kind="stable")[len(bins) // 2]])
 
     @property

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from scorep_sigclust.analyses.iterations.cutting import TIME_BINS
 from scorep_sigclust.analyses.iterations.device_bands import device_bands
 from scorep_sigclust.analyses.iterations.product import Course, Iterations, Timeline
-from scorep_sigclust.analyses.iterations.splitting import TIME_BINS
 from scorep_sigclust.analyses.iterations.summary import headline, listed
 from scorep_sigclust.model.arrays import Floats
 from scorep_sigclust.model.blocks import (
@@ -41,7 +41,7 @@ def timeline_section(result: Result, context: Context) -> Iterator[Block]:
     )
     rest = f" Only the {len(shown)} largest clusters are shown." * (len(shown) < len(result.clusters))
     yield Paragraph(
-        "A band shows how the master threads of a cluster spend each moment. A numbered line marks the ranks "
+        "A band shows how the main threads of a cluster spend each moment. A numbered line marks the ranks "
         f"and the time of that finding; it is dotted if the finding has no date.{rest}",
         soft=True,
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from scorep_sigclust.analyses.iterations.product import Iterations, Kind, Timeline
+from scorep_sigclust.analyses.iterations.product import Iterations, Kind, OtherLoop, Timeline
 from scorep_sigclust.model.arrays import Floats, Numbers
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.table import Table
@@ -51,23 +51,29 @@ def listed(iterations: Iterations, kind: Kind) -> str:
 def headline(result: Result) -> str:
     timeline = result.products.find(Timeline)
     if not timeline or not (iterations := timeline.iterations):
-        return "no loop with MPI calls or OpenMP barriers covers most of the run"
+        return "no loop was found that covers most of the run; --loop REGION names one"
     times, typical, worst = iterations.overall.seconds, iterations.typical, iterations.worst
     some = f" on {count(iterations.ranks, 'rank')}" * (iterations.ranks < result.run.rank_count)
     usual, longest = (name_iterations(iterations, place, place) for place in (typical, worst))
+    tree, inner = result.run.tree, iterations.loop.inner
+    each = f", each with {inner.count:,} inner ones ({tree.name(inner.path)})" if inner else ""
+    others = ", ".join(f"{other.count:,} in {tree.name(other.path)}" for other in iterations.others)
     return (
-        f"{iterations.loop.count:,} in {iterations.name}{some}, typically "
+        f"{iterations.loop.count:,} in {iterations.name}{some}{each}, typically "
         f"{seconds(times[typical])} ({usual}), at worst {seconds(times[worst])} "
         f"({longest}, at {seconds(iterations.edges[worst])})"
-    )
+    ) + (f"; also {others}" if others else "")
 
 
 def summary(result: Result, context: Context) -> Summary:
     timeline = result.products.find(Timeline)
     lines = {"Iterations": headline(result)} if timeline else {}
     if not timeline or not (iterations := timeline.iterations):
-        return Summary(lines, {"iterations": None})
-    overall, loop = iterations.overall, iterations.loop
+        empty = Summary(lines, {"iterations": None})
+        if context.settings["loop"] and not timeline:
+            empty.warnings.append("--loop has no effect: iterations need the events of a trace")
+        return empty
+    overall, loop, tree = iterations.overall, iterations.loop, result.run.tree
 
     def one(place: int) -> dict[str, Any]:
         start, length = round(float(iterations.edges[place]), 9), _rounded(overall.seconds)[place]
@@ -78,12 +84,18 @@ def summary(result: Result, context: Context) -> Summary:
         size, numbers = int(loop.widths[own.bins].sum()), listed(iterations, own)
         return {"count": size, "iterations": numbers, "seconds": float(f"{mean:.6g}"), "reason": own.reason}
 
+    def other_loop(other: OtherLoop) -> dict[str, Any]:
+        times = {"start": round(other.start, 9), "seconds": round(other.seconds, 9)}
+        return {"count": other.count, "path": tree.path(other.path), **times}
+
     block = {
         "count": loop.count,
         "path": iterations.path,
         "ranks": iterations.ranks,
         "start": round(float(iterations.edges[0]), 9),
         "stride": loop.stride,
+        "inner": {"count": loop.inner.count, "path": tree.path(loop.inner.path)} if loop.inner else None,
+        "others": list(map(other_loop, iterations.others)),
         "typical": one(iterations.typical),
         "worst": one(iterations.worst),
         "kinds": list(map(kind, iterations.kinds)),

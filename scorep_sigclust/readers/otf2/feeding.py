@@ -79,9 +79,8 @@ class Feeder:
             calls, records, spent = map(np.frombuffer, taken, (CALL_ROW, RECORD_ROW, SPENT_ROW))
             for collector in self._of_calls:
                 about = self._names.regions, self._regions_of, self._directories.get(collector.name)
-                self._add(
-                    collector, CallBatch(*where, calls, records, spent, *about, kind, self._location_count)
-                )
+                more = kind, self._location_count, self._parents
+                self._add(collector, CallBatch(*where, calls, records, spent, *about, *more))
 
     def close(self) -> dict[str, Any]:
         closed = {c.name: c.close(self._states[c.name]) for c in self._collectors if c.close}
@@ -97,6 +96,10 @@ class Feeder:
         if node >= len(self._nodes):
             self._nodes = np.frombuffer(self._fold.labels(), NODE_ROW)
         return self._names.path(self._nodes, node)
+
+    def _parents(self) -> Ints:
+        self._nodes = np.frombuffer(self._fold.labels(), NODE_ROW)
+        return self._nodes["parent"].copy()
 
     def _add(self, collector: Collector, batch: EventBatch | CallBatch) -> None:
         try:

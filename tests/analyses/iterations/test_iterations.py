@@ -8,45 +8,10 @@ from hypothesis import strategies as st
 from lxml import html
 from pycubexr import CubexParser
 from support import EXAMPLE, tree_bytes
+from support.iterations import MS, SUM, SWAP, WORK, dated, lockstep, loop, program
 
 from scorep_sigclust import analyze
-from scorep_sigclust.model.events import Kind
-from scorep_sigclust.testing import ArchiveBuilder, event_rows
 
-MS = 10**6
-DATED = ("slow-iterations", "growth")
-
-
-def program(directory, calls_of, ranks=4):
-    """`calls_of(rank)` gives (name, ns or its calls); without a name, it is the caller's own time."""
-    builder = ArchiveBuilder(directory, ranks)
-    for rank in range(ranks):
-        events, now = [], 0
-
-        def run(calls, events=events):
-            nonlocal now
-            for name, inside in calls:
-                events += [(now, Kind.ENTER, builder.region(name))] if name else []
-                if isinstance(inside, list):
-                    run(inside)
-                else:
-                    now += int(inside)
-                events += [(now, Kind.LEAVE, builder.region(name))] if name else []
-
-        run([("main", [("MPI_Init", MS), *calls_of(rank), ("MPI_Finalize", MS)])])
-        builder.add_rank(rank, [event_rows(events)])
-    return builder.close()
-
-
-def loop(count, step):
-    return lambda rank: [("setup", 3 * MS), *(call for i in range(count) for call in step(rank, i))]
-
-
-def dated(result):
-    return [finding for finding in result.findings if finding["kind"] in DATED]
-
-
-WORK, SUM, SWAP = ("work", 8 * MS), ("MPI_Allreduce", MS), ("MPI_Sendrecv", MS // 2)
 SHAPES = {
     "a function around the step": lambda rank, i: [("step", [WORK, SWAP, SWAP, SUM])],
     "no function": lambda rank, i: [WORK, SWAP, SWAP, SUM],
@@ -105,11 +70,6 @@ def test_a_profile_has_no_iterations():
     assert analyze(EXAMPLE / "profile.cubex").summary()["iterations"] is None
 
 
-def lockstep(work):
-    """Every rank waits for the slowest. `work` is [ranks, iterations] in ns."""
-    return lambda rank, i: [("work", work[rank, i]), ("MPI_Allreduce", work[:, i].max() - work[rank, i] + MS)]
-
-
 @settings(max_examples=12)
 @given(st.integers(0, 3), st.integers(1, 35), st.integers(3, 14), st.integers(0, 99))
 def test_a_slow_stretch_is_dated_under_noise(tmp_path_factory, rank, first, length, seed):
@@ -158,7 +118,7 @@ def test_a_load_that_moves_is_found_only_where_it_is(tmp_path):
     """Three of eight ranks have the costly columns, and these move on. All steps take equally long."""
     is_costly = (np.arange(8)[:, None] + np.arange(16) // 2) % 8 < 3
     work = np.where(is_costly, 100 * MS, 20 * MS)
-    steps = loop(16, lambda rank, i: [("step", lockstep(work)(rank, i))])
+    steps = loop(16, lockstep(work))
     found = dated(analyze(program(tmp_path, steps, ranks=8), jobs=1))
     assert found
     for finding in found:
@@ -261,7 +221,8 @@ def test_counts_equal_score_ps_visits(trace, name, step):
 
 
 @pytest.mark.parametrize(
-    "name", ["eztrace-comms-8", "sstmacro-mpi-coverage", "corner-cases-4", "tiny-comms-8"]
+    "name",
+    ["eztrace-comms-8", "sstmacro-mpi-coverage", "corner-cases-4", "tiny-comms-8", "tracer-stencil4d-64"],
 )
 def test_test_programs_have_no_loop(trace, name):
     assert analyze(trace(name), jobs=1).summary()["iterations"] is None

@@ -1,0 +1,173 @@
+"""Cuts every rank's log into iterations and into equal spans of time, and adds them up by cluster."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from scorep_sigclust.analyses.iterations.changes import CHANGE_ROW, find_changes
+from scorep_sigclust.analyses.iterations.log import WAIT_SPAN_ROW, LogBlock, Logs
+from scorep_sigclust.analyses.iterations.loop import Loop
+from scorep_sigclust.analyses.iterations.sample import PathRoles
+from scorep_sigclust.analyses.iterations.uses import BANDS, IO, MPI, USEFUL, PathUses
+from scorep_sigclust.model.arrays import Ints, Mask, Rows
+from scorep_sigclust.model.result import Result
+from scorep_sigclust.model.waiting import Waiting, WaitKind
+from scorep_sigclust.native import _core
+from scorep_sigclust.plugin import Context
+from scorep_sigclust.records import dataclass
+
+MOST_GROUPS = 64
+TIME_BINS = 240
+# The last axis of the sums begins with the bands. Waiting is a part of MPI, and WHOLE is without pauses.
+WAITING, WHOLE, PAUSED = 3, 4, 5
+_CELLS_AT_ONCE = 1 << 18
+_IS_FOR_RANKS = np.array([kind.is_for_ranks for kind in WaitKind])
+
+
+@dataclass(eq=False)
+class Sums:
+    """Ticks. Whole numbers add up alike in any order. A group is a cluster, or the pool of the smallest."""
+
+    over_time: Ints  # [groups, TIME_BINS, USEFUL to WAITING]
+    logged: Ints  # per group, its ranks that have a log
+    looping: Ints  # per group, its ranks that run the loop; the rest is about those
+    by_group: Ints  # [groups, bins, USEFUL to PAUSED]
+    most_useful: Ints  # [groups, bins]: of one rank
+    starts: Ints  # per group, from the run's first event to the loop
+    by_column: Ints  # [bins, columns]
+    changes: Rows
+
+    @classmethod
+    def empty(cls, groups: int, bins: int, columns: int) -> Sums:
+        return cls(
+            over_time=np.zeros((groups, TIME_BINS, BANDS), np.int64),
+            logged=np.zeros(groups, np.int64),
+            looping=np.zeros(groups, np.int64),
+            by_group=np.zeros((groups, bins, PAUSED + 1), np.int64),
+            most_useful=np.zeros((groups, bins), np.int64),
+            starts=np.zeros(groups, np.int64),
+            by_column=np.zeros((bins, columns), np.int64),
+            changes=np.empty(0, CHANGE_ROW),
+        )
+
+    def merged(self, other: Sums) -> Sums:
+        for name in ("over_time", "logged", "looping", "by_group", "starts", "by_column"):
+            getattr(self, name).__iadd__(getattr(other, name))
+        np.maximum(self.most_useful, other.most_useful, out=self.most_useful)
+        self.changes = np.concatenate([self.changes, other.changes])
+        return self
+
+
+class Cutter:
+    """Adds up one block of logs when called, which may be in a worker."""
+
+    def __init__(
+        self, result: Result, logs: Logs, roles: PathRoles, loop: Loop | None, waiting: Waiting | None
+    ) -> None:
+        run = result.run
+        self.loop = loop
+        self.waiting = waiting
+        self.uses = PathUses(run, roles, loop)
+        self.clock_shifts = waiting.clock_shifts if waiting else np.zeros(run.rank_count)
+        self.first_tick = logs.first_tick
+        self.ticks_per_second = logs.ticks_per_second
+        self.width = (logs.last_tick - logs.first_tick) // TIME_BINS + 1
+
+        by_size = sorted(result.clusters, key=lambda cluster: -len(cluster.ranks))
+        self.clusters = sorted(cluster.id for cluster in by_size[:MOST_GROUPS])
+        places = np.full(len(by_size), len(self.clusters))
+        places[self.clusters] = np.arange(len(self.clusters))
+        self.groups = places[result.labels]
+        self.group_count = int(places.max()) + 1
+
+    def add_up(self, logs: Logs, context: Context) -> Sums:
+        sizes = [block.size for block in logs.blocks]
+        return context.engine.reduce(self, logs.blocks, Sums.merged, sizes, "cutting into iterations")
+
+    def __call__(self, block: LogBlock) -> Sums:
+        assert block.paths is not None
+        loop = self.loop
+        bins = loop.bins if loop else 0
+        columns = len(self.uses.column_bands)
+        sums = Sums.empty(self.group_count, bins, columns)
+        uses = self.uses.of_block(block.paths)
+        for rows, threads in block.pieces(max(_CELLS_AT_ONCE // max(bins * columns, 1), 1)):
+            logs = rows, threads, uses
+            ranks = threads["rank"].astype(np.int64)
+            groups = self.groups[ranks]
+            _core.pace_over_time(logs, groups, self.first_tick, self.width, TIME_BINS, sums.over_time)  # type: ignore
+            sums.logged += np.bincount(groups, minlength=self.group_count)
+
+            looping = np.zeros(len(ranks), bool)
+            edges = np.zeros((len(ranks), bins + 1), np.int64)
+            ticks = np.zeros((len(ranks), bins, columns), np.int64)
+            if loop:
+                _core.pace_cut(logs, loop.count, loop.stride, loop.is_named, looping, edges, ticks)  # type: ignore
+            edge_rows = np.where(looping, np.arange(len(ranks)), -1)
+            waited, waits = self._waited(threads, edge_rows, edges)
+            waited_in_io, waits_in_io = self._waited(threads, edge_rows, edges, self.uses.io)
+            _add_waiting(sums.over_time, waited, waited_in_io)
+            if looping.any():
+                own = slice(None) if looping.all() else looping
+                self._add(sums, ranks[own], edges[own], ticks[own], waits[own], waits_in_io[own])
+        return sums
+
+    def _waited(
+        self, threads: Rows, edge_rows: Ints, edges: Ints, paths: Mask | None = None
+    ) -> tuple[Ints, Ints]:
+        """Return the waiting for other ranks, as [groups, TIME_BINS] and between each thread's edges.
+
+        With `paths`, only the waiting in those counts.
+        """
+        over_time = np.zeros((self.group_count, TIME_BINS), np.int64)
+        by_bin = np.zeros((len(threads), edges.shape[1] - 1), np.int64)
+        if not self.waiting or (paths is not None and not paths.any()):
+            return over_time, by_bin
+        moments = np.tile(self.first_tick + np.arange(TIME_BINS + 1) * self.width, (self.group_count, 1))
+        groups = self.groups[threads["rank"]]
+        shifts = self.clock_shifts[threads["rank"]]
+        for places, rows in self.waiting.blocks(threads["location"].astype(np.int64)):
+            spans = np.empty(len(rows), WAIT_SPAN_ROW)
+            for name in ("start", "end"):
+                spans[name] = np.rint((rows[name] + shifts[places]) * self.ticks_per_second)
+                spans[name] += self.first_tick
+            spans["ticks"] = np.rint(rows["seconds"] * self.ticks_per_second) * _IS_FOR_RANKS[rows["kind"]]
+            if paths is not None:
+                spans["ticks"] *= paths[rows["path"]]
+            for owners, bounds, totals in ((groups, moments, over_time), (edge_rows, edges, by_bin)):
+                if totals.size:
+                    spans["owner"] = owners[places]
+                    _core.pace_spread(spans, len(totals), bounds, totals)
+        return over_time, by_bin
+
+    def _add(self, sums: Sums, ranks: Ints, edges: Ints, ticks: Ints, waits: Ints, waits_in_io: Ints) -> None:
+        assert self.loop
+        parts = np.zeros((*ticks.shape[:2], PAUSED + 1), np.int64)
+        for band in (USEFUL, MPI, IO):
+            parts[..., band] = ticks @ (self.uses.column_bands == band).astype(np.int64)
+        parts[..., PAUSED] = ticks[..., self.uses.pause_column]
+        parts[..., WHOLE] = np.diff(edges) - parts[..., PAUSED]
+        # A wait does not say whether it lay in a pause.
+        if (is_paused := parts[..., PAUSED] > 0).any():
+            waits_in_io = np.minimum(waits_in_io, parts[..., IO])
+            waits = np.where(is_paused, np.minimum(waits, parts[..., MPI] + waits_in_io), waits)
+        _add_waiting(parts, waits, waits_in_io)
+        groups = self.groups[ranks]
+        for group in np.unique(groups).tolist():
+            own = groups == group
+            sums.looping[group] += own.sum()
+            sums.by_group[group] += parts[own].sum(axis=0)
+            sums.starts[group] += (edges[own, 0] - self.first_tick).sum()
+            sums.most_useful[group] = np.maximum(sums.most_useful[group], parts[own, :, USEFUL].max(axis=0))
+        sums.by_column += ticks.sum(axis=0)
+        paths = self.uses.useful_paths
+        lengths = parts[..., WHOLE].sum(axis=1)
+        found = find_changes(ticks[..., : len(paths)], edges, lengths, ranks, paths, self.loop)
+        sums.changes = np.concatenate([sums.changes, found])
+
+
+def _add_waiting(parts: Ints, waits: Ints, waits_in_io: Ints) -> None:
+    """Waiting for a late rank in a collective file call is MPI time, and no I/O."""
+    parts[..., WAITING] += waits
+    parts[..., MPI] += waits_in_io
+    parts[..., IO] -= waits_in_io

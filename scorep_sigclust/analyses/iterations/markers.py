@@ -1,0 +1,149 @@
+"""Finds where the iterations of a loop begin and end, on the rank where the loop was found."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from scorep_sigclust.analyses.iterations.log import DETAIL
+from scorep_sigclust.analyses.iterations.loop import InnerLoop, Loop, Marker
+from scorep_sigclust.analyses.iterations.rounds import FEWEST_OF_BARE_CALLS, Rounds
+from scorep_sigclust.analyses.iterations.sample import Sample
+from scorep_sigclust.model.arrays import Ints, Mask
+
+_WHOLE_STEP = 0.9  # of a loop's time: a function that takes this much is the step
+_SEAMS = 5  # between iterations, that show how much time usually lies there
+
+
+def without_prologue(step: Rounds) -> Rounds:
+    """Drop the first round if it only prepares the loop, as the first residual of a solver does.
+
+    Such a round makes a call less often than all others do. The function also made that call before it, or
+    the calls add up to a whole number of the other rounds.
+    """
+    sample = step.sample
+    if step.repeats > 1 or not FEWEST_OF_BARE_CALLS < step.count <= DETAIL:
+        return step
+    siblings = sample.children(step.holder)
+    for path in siblings[sample.makes_calls[siblings] & sample.is_countable(siblings)].tolist():
+        counts = sample.entries_between(path, step.cuts).tolist()
+        if len(counts) == step.count:
+            before, first, *later = counts
+            is_outside = before or sample.entries[path] % (step.count - 1) == 0
+            if is_outside and 0 < first < later[0] and len(set(later)) == 1:
+                return Rounds(sample, step.path, skipped=1)
+    return step
+
+
+def describe_loop(step: Rounds, inner: InnerLoop | None) -> Loop:
+    sample = step.sample
+    markers = _markers(step)
+    loop = loop_with_markers(sample, markers, step.count)
+    is_step = sample.makes_calls[step.costliest] and not sample.roles.calls[step.costliest]
+    is_step &= step.repeats == 1 and sample.inclusive_ticks[step.costliest] >= _WHOLE_STEP * loop.ticks
+    return replace(
+        loop,
+        path=step.costliest if is_step else step.holder,
+        markers=[with_leads(sample, marker, loop) for marker in markers],
+        inner=inner,
+    )
+
+
+def _markers(step: Rounds) -> list[Marker]:
+    """Return the callees that are entered equally often in each round. The first begins an iteration."""
+    sample = step.sample
+    siblings = sample.children(step.holder)
+    found = [(step.start, Marker(step.path, step.repeats, step.skipped))]
+    for path in siblings[(sample.entries[siblings] >= step.count) & sample.is_countable(siblings)].tolist():
+        repeats, skipped = divmod(int(sample.entries[path]), step.count)
+        before, *between = sample.entries_between(path, step.cuts).tolist() or [0]
+        is_regular = set(between) <= {repeats} and skipped <= before <= skipped + repeats
+        if path != step.path and is_regular and (not skipped or sample.entries[path] <= DETAIL):
+            found.append((int(sample.marks(path)[skipped]), Marker(path, repeats, skipped)))
+    leader, *others = (marker for _, marker in sorted(found, key=lambda pair: pair[0]))
+    # A rank takes the marker that it enters first, so one that also comes before the loop has to lead.
+    others = [marker for marker in others if not marker.skipped]
+    for place, marker in reversed(list(enumerate(others))):
+        if marker.repeats == 1:
+            # No entry of the leader may follow it in the first round. Only DETAIL of them show that.
+            last_entry = sample.marks(leader.path)[min(leader.repeats, DETAIL) - 1]
+            others[place] = replace(marker, closes=bool(last_entry < sample.marks(marker.path)[0]))
+            break
+    return [leader, *others]
+
+
+def loop_with_markers(sample: Sample, markers: list[Marker], count: int) -> Loop:
+    """Return the loop that begins with the first marker."""
+    roles = sample.roles
+    leader = markers[0]
+    holder = _holder(sample, markers, count)
+    around = np.zeros(len(sample.tree), bool)
+    around[roles.lineage(holder)] = True
+    cuts = sample.marks(leader.path)[leader.skipped : DETAIL : leader.repeats]
+    pauses = ~roles.inside(holder) | roles.unrecorded
+    pauses |= _repeated_setup(sample, holder, cuts)
+    rows = slice(int(cuts[0]), _end(sample, around, pauses, leader))
+    ticks = int(sample.row_ticks[rows][~pauses[sample.row_paths[rows]]].sum())
+    pauses = pauses[sample.stand_ins]
+    return Loop(count, leader.path, markers, around, pauses, int(sample.clock[cuts[0]]), ticks)
+
+
+def _holder(sample: Sample, markers: list[Marker], count: int) -> int:
+    """Return the innermost caller of all markers that runs several iterations in a visit."""
+    callers = [set(sample.roles.lineage(marker.path)[1:]) for marker in markers]
+    entries = np.minimum(sample.entries, sample.visits)
+    return max((path for path in set.intersection(*callers) if 2 * entries[path] <= count), default=0)
+
+
+def _repeated_setup(sample: Sample, holder: int, cuts: Ints) -> Mask:
+    """Return what the program calls before the loop, and once more after a first round that warms up."""
+    setup = np.zeros(len(sample.tree), bool)
+    siblings = sample.children(holder)
+    if len(cuts) > 2:
+        for path in siblings[sample.first[siblings] < cuts[0]].tolist():
+            counts = sample.entries_between(path, cuts).tolist()
+            if len(counts) > 2 and counts[1] and not any(counts[2:]):
+                setup[sample.roles.subtree(path)] = True
+    return setup
+
+
+def _end(sample: Sample, around: Mask, pauses: Mask, marker: Marker) -> int:
+    """Return the row up to which the paths of the loop go on, like find_end() in cutting.c."""
+    marks = sample.marks(marker.path)
+    in_loop = np.zeros(len(sample.tree), bool)
+    in_loop[sample.row_paths[marks[marker.skipped] : marks[-1] + 1]] = True
+    later = sample.row_paths[marks[-1] :]
+    foreign = np.flatnonzero(~around[later] & (pauses | ~in_loop)[later])
+    own = np.flatnonzero(~around[later[: foreign.min(initial=len(later))]])
+    return int(marks[-1] + own.max(initial=0) + 1)
+
+
+def with_leads(sample: Sample, marker: Marker, loop: Loop) -> Marker:
+    """Add how the time between two iterations divides. The first and the last iteration show that."""
+    caller = int(sample.tree.parents[marker.path])
+    cuts = sample.marks(marker.path)[marker.skipped : DETAIL : marker.repeats][: _SEAMS + 1].tolist()
+    if len(cuts) < 2:
+        return marker
+
+    def time_from(row: int, direction: int, path: int) -> int:
+        """Add up a path's own time from a row on, until a call or the loop's next cut."""
+        ticks = 0
+        while 0 <= row < sample.row_count and not sample.roles.calls[sample.row_paths[row]]:
+            if row in cuts and (ticks or direction < 0):
+                break
+            ticks += int(sample.row_ticks[row]) * (sample.row_paths[row] == path)
+            row += direction
+        return ticks
+
+    def usual(path: int) -> float:
+        return max(float(np.median([time_from(cut - 1, -1, path) for cut in cuts[1:]])), 1.0)
+
+    own_lead = 0.0
+    if usual(marker.path) > 1:
+        own_lead = min(time_from(cuts[0], 1, marker.path) / usual(marker.path), 1.0)
+    head = min(time_from(cuts[0] - 1, -1, caller) / usual(caller), 1.0)
+    tail = min(time_from(_end(sample, loop.around, loop.pauses, marker), 1, caller) / usual(caller), 1.0)
+    # With enough time at both ends, one of them is set-up. Work more often comes before its calls.
+    caller_lead = 1.0 if head + tail > 1.5 or not tail else head / (head + tail)
+    return replace(marker, own_lead=own_lead, caller_lead=caller_lead)

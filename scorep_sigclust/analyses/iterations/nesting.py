@@ -1,0 +1,119 @@
+"""Decides which of two nested loops is the time step.
+
+The order of calls alone cannot tell a step of four stages from four steps and a report. So this weighs what
+the outer loop does besides the inner one. docs/iterations.md lists the rules.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from scorep_sigclust.analyses.iterations.rounds import LEAST_WORK_SHARE, Rounds
+from scorep_sigclust.model.arrays import Ints, Mask
+
+NESTED = 1.75  # with fewer rounds than this in each of another loop's, it is the same loop
+ROUND_NUMBER = 5  # people report every 5, 10, 20 or 100 steps, whereas a method has 2, 3 or 4 stages
+MOST_STAGES = 9
+
+
+def time_step(outer: Rounds, inner: Rounds) -> Rounds:
+    """Return the one that is the time step. `outer` has fewer rounds."""
+    if inner.count < NESTED * outer.count:
+        return _true_count(outer, inner)
+    return outer if _Nest(outer, inner).is_outer_the_step() else inner
+
+
+def rounds_in_each(outer: Rounds, inner: Rounds) -> int | None:
+    """Return how many inner rounds each outer one has, if all have equally many."""
+    each, spare = divmod(inner.count, outer.count)
+    before, *between = _rounds_between(outer, inner).tolist() or [0]
+    # One more may come first, as a warm-up. The outer loop's own part comes before the rest, or after it.
+    is_whole = spare <= 1 and before - spare in (0, each)
+    return each if is_whole and set(between) <= {each} else None
+
+
+def _rounds_between(outer: Rounds, inner: Rounds) -> Ints:
+    """Count the inner rounds before the first outer cut, and then between the cuts, as far as is known."""
+    cuts = outer.cuts if len(inner.cuts) == inner.count else outer.cuts[outer.cuts <= inner.cuts[-1]]
+    return np.diff(inner.cuts.searchsorted(cuts), prepend=0)
+
+
+def _true_count(fewer: Rounds, more: Rounds) -> Rounds:
+    """Choose between two counts of one loop: a call may come before it too, or be skipped in some steps."""
+    if (fewer.repeats == 1) != (more.repeats == 1):
+        return fewer if fewer.repeats == 1 else more
+    if fewer.sample.inclusive_work[fewer.peers].sum() >= LEAST_WORK_SHARE * fewer.work.sum():
+        return fewer
+    _, *between = _rounds_between(fewer, more).tolist() or [0]
+    if set(between) != {1}:
+        return more
+    # All spare calls lie at the ends. A single one may also be a first step that skips a call.
+    is_outvoted = fewer.is_bare and len(fewer.peers) <= len(more.peers)
+    return more if more.count == fewer.count + 1 and (is_outvoted or not more.is_bare) else fewer
+
+
+class _Nest:
+    def __init__(self, outer: Rounds, inner: Rounds) -> None:
+        self._outer = outer
+        self._inner = inner
+        self._sample = outer.sample
+        self._roles = outer.sample.roles
+        self._in_function = (
+            inner.holder != outer.holder
+        )  # a function of each outer round holds the inner loop
+        self._own = self._own_paths()
+
+    def _own_paths(self) -> Mask:
+        """Return what the outer loop calls besides the inner one."""
+        sample = self._sample
+        own = self._outer.body & ~self._inner.body
+        own[self._roles.lineage(self._inner.holder)] = False
+        if self._outer.path == self._inner.path:
+            own &= sample.entries < self._inner.count
+        return own
+
+    def is_outer_the_step(self) -> bool:
+        outer, inner, roles = self._outer, self._inner, self._roles
+        if (self._own & roles.talks).any() and not (inner.body & roles.talks).any():
+            return True
+        each = rounds_in_each(outer, inner)
+        if each is None:
+            return self._is_step_of_varying_length()
+        if (self._own & roles.files).any():
+            return False
+        is_round = each % ROUND_NUMBER == 0
+        if self._in_function and 2 * self._sample.work[inner.holder] > outer.work.sum():
+            return True
+        if self._prepares() and (self._in_function or not is_round or each <= outer.count):
+            return True
+        if is_round:
+            return False
+        has_stages = each <= MOST_STAGES and (self._in_function or each <= outer.count)
+        return has_stages or bool((self._own & roles.exchanges).any())
+
+    def _is_step_of_varying_length(self) -> bool:
+        """Say whether the inner loop is a burst or a solver, and the outer one no occasional extra."""
+        outer, inner = self._outer, self._inner
+        before, *between = _rounds_between(outer, inner).tolist() or [0]
+        if 0 in between:
+            return 2 * between.count(0) < len(between) or 2 * inner.repeated_work < outer.work.sum()
+        has_stages = inner.count < ROUND_NUMBER * outer.count
+        if has_stages and 2 * inner.repeated_work < outer.repeated_work:
+            return True
+        # If only the last round is longer or shorter, an interval did not divide the number of steps.
+        is_known = len(inner.cuts) == inner.count
+        if len(set(between)) == 1 and (is_known or len(between) > 2):
+            return self._in_function and self._prepares()
+        return self._in_function or (not before and self._prepares())
+
+    def _prepares(self) -> bool:
+        """Say whether each outer round begins with substantial work or an exchange of its own."""
+        sample, outer = self._sample, self._outer
+        inner_start = sample.first[self._inner.body & (sample.entries >= self._inner.count)].min(
+            initial=self._inner.start
+        )
+        # What also follows the last round has an entry to spare, and so is a report.
+        leads = self._own & (sample.first < inner_start)
+        leads &= (sample.entries % outer.count == 0) | (sample.stop <= self._inner.stop)
+        is_substantial = sample.work[leads].sum() >= LEAST_WORK_SHARE * outer.work.sum()
+        return bool(is_substantial or (leads & self._roles.exchanges).any())

@@ -1,0 +1,121 @@
+"""Searches one rank's call tree for its loops, from the root down."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from scorep_sigclust.analyses.iterations.loop import InnerLoop, Loop
+from scorep_sigclust.analyses.iterations.markers import describe_loop, without_prologue
+from scorep_sigclust.analyses.iterations.nesting import NESTED, rounds_in_each, time_step
+from scorep_sigclust.analyses.iterations.rounds import FEWEST_ITERATIONS, Rounds
+from scorep_sigclust.analyses.iterations.sample import Sample
+
+LEAST_LOOP_SHARE = 0.1  # of the recorded window, for one loop
+LEAST_TOTAL_SHARE = 0.5  # likewise, for all loops together
+
+
+def loops_of(sample: Sample) -> list[Loop]:
+    """Return the rank's loops, the longest first, or none unless they cover most of its time."""
+    window = sample.ticks.sum()
+    if not window:
+        return []
+    loops = []
+    holders = [0]
+    while holders:
+        holder = holders.pop()
+        steps = []
+        for nest in _nests(sample, holder, FEWEST_ITERATIONS):
+            step, inner = _innermost_step(nest)
+            loop = describe_loop(step, inner)
+            if loop.ticks >= LEAST_LOOP_SHARE * window:
+                loops.append(loop)
+                steps += nest
+        children = sample.children(holder)
+        for child in children[sample.inclusive_ticks[children] >= LEAST_LOOP_SHARE * window].tolist():
+            if sample.makes_calls[child] and not any(_is_part(child, step) for step in steps):
+                holders.append(child)
+    if sum(loop.ticks for loop in loops) < LEAST_TOTAL_SHARE * window:
+        return []
+    return sorted(loops, key=lambda loop: -loop.ticks)
+
+
+def _is_part(path: int, rounds: Rounds) -> bool:
+    """Say whether a path runs during a loop, and not only before or after it."""
+    start, stop = rounds.sample.span(path)
+    return start < rounds.stop and stop > rounds.start
+
+
+def _nests(sample: Sample, holder: int, fewest: float) -> Iterator[list[Rounds]]:
+    """Yield each group of loops that run at the same time directly in a function, the finest loop first."""
+    loops = sorted(_candidates(sample, holder, fewest), key=lambda rounds: -rounds.repeated_work)
+    while loops:
+        best = loops[0]
+        together = [rounds for rounds in loops if rounds.runs_with(best)]
+        loops = [rounds for rounds in loops if rounds not in together]
+        # Others run only in a part of the loop, or go on in the next one.
+        nest = [rounds for rounds in together if _spans_alike(rounds, best)]
+        yield sorted(nest, key=lambda rounds: -rounds.count)
+
+
+def _spans_alike(one: Rounds, other: Rounds) -> bool:
+    return bool(min(one.covers(other.start, other.stop), other.covers(one.start, one.stop)) >= 0.5)
+
+
+def _candidates(sample: Sample, holder: int, fewest: float) -> list[Rounds]:
+    """Return the loops that the holder's callees show. Callees that go round together show the same one."""
+    children = sample.children(holder)
+    children = children[(sample.entries[children] >= fewest) & sample.is_countable(children)]
+    guesses: list[Rounds] = []
+    covered: set[int] = set()
+    for path in children[sample.first[children].argsort()].tolist():
+        start, stop = sample.span(path)
+        is_long = sample.clock[stop] - sample.clock[start] >= LEAST_LOOP_SHARE / 2 * sample.ticks.sum()
+        if is_long and path not in covered:
+            guesses.append(Rounds(sample, path))
+            covered.update(guesses[-1].peers.tolist())
+
+    loops = [without_prologue(rounds) for rounds in guesses if rounds.is_loop]
+    # A step may call everything several times, so that no path has the count of the steps.
+    for rounds in guesses:
+        if rounds.is_bare or (sample.makes_calls[rounds.path] and not rounds.is_loop):
+            for longer in rounds.longer_rounds():
+                is_new = all(abs(longer.count - known.count) > 1 for known in loops)
+                if is_new and longer.count >= fewest and longer.is_loop:
+                    loops.append(longer)
+    return loops
+
+
+def _step_of(nest: list[Rounds]) -> Rounds:
+    """Go outwards through the loops of one function, and pass over those that are only intervals."""
+    step = nest[0]
+    for outer in nest[1:]:
+        step = time_step(outer, step)
+    return step
+
+
+def _innermost_step(nest: list[Rounds]) -> tuple[Rounds, InnerLoop | None]:
+    """Return the time step, which may lie in a function that the nest calls, and its regular inner loop."""
+    step = _step_of(nest)
+    while (finer := _nest_inside(step)) and time_step(step, inner := _step_of(finer)) is inner:
+        step, nest = inner, finer
+    for rounds in (*reversed(nest), *reversed(finer)):
+        each = rounds_in_each(step, rounds)
+        if each and each >= FEWEST_ITERATIONS:
+            return step, InnerLoop(each, rounds.costliest)
+    return step, None
+
+
+def _nest_inside(step: Rounds) -> list[Rounds]:
+    """Return the finer loops in the function that does most of a step's work, or in its like below it."""
+    sample = step.sample
+    least_work = step.work.sum() / 2
+    function = step.costliest
+    while sample.inclusive_work[function] > least_work and sample.makes_calls[function]:
+        nest = next(_nests(sample, function, NESTED * step.count), [])
+        if any(rounds.repeated_work > least_work for rounds in nest):
+            return nest
+        children = sample.children(function)
+        if not len(children):
+            break
+        function = int(children[sample.inclusive_work[children].argmax()])
+    return []
