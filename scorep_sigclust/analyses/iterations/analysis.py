@@ -14,7 +14,7 @@ from scorep_sigclust.analyses.iterations.log import Logs
 from scorep_sigclust.analyses.iterations.loop import Loop
 from scorep_sigclust.analyses.iterations.product import Course, Iterations, OtherLoop, Timeline
 from scorep_sigclust.analyses.iterations.sample import PathRoles
-from scorep_sigclust.analyses.iterations.uses import MPI, USEFUL
+from scorep_sigclust.analyses.iterations.uses import IO, MPI, USEFUL
 from scorep_sigclust.model.arrays import Floats, Ints, sums_by
 from scorep_sigclust.model.latency import LatencyUnit
 from scorep_sigclust.model.result import Result
@@ -41,7 +41,7 @@ def analyse(result: Result, context: Context) -> Timeline | None:
     shares = sums.over_time / (cutter.width * sums.logged.clip(1)[:, None, None])
     useful, mpi, waits = shares[..., USEFUL], shares[..., MPI], shares[..., WAITING]
     waits = np.minimum(waits, 1 - useful)  # a polling loop's waiting may be the program's own time
-    bands = np.stack([useful, waits, (mpi - waits).clip(0)], axis=-1)
+    bands = np.stack([useful, waits, (mpi - waits).clip(0), shares[..., IO].clip(0)], axis=-1)
     least_ranks = 1 if region else sums.logged.sum() / 2
     return Timeline(
         cutter.width * TIME_BINS / logs.ticks_per_second,
@@ -77,7 +77,8 @@ def _iterations(result: Result, loop: Loop, cutter: Cutter, sums: Sums) -> Itera
             latency = np.divide(occupancy, requests, np.full(loop.bins, np.nan), where=requests >= 1)
         balance = np.divide(means[:, USEFUL], most, np.ones(loop.bins), where=most > 0)
         waiting = times[:, WAITING] if cutter.waiting else None
-        return Course(times[:, WHOLE], times[:, USEFUL], times[:, MPI], balance, waiting, latency)
+        io = times[:, IO].clip(0) if tree.io.any() else None
+        return Course(times[:, WHOLE], times[:, USEFUL], times[:, MPI], balance, waiting, latency, io)
 
     overall = course(slice(None))
     by_path = sums.by_column[:, : len(cutter.uses.paths)] * tick / ranks / loop.widths[:, None]

@@ -27,17 +27,19 @@ def group_iterations(seconds: Floats, by_path: Floats, paths: Ints, tree: CallTr
     )
     usual, *others = parts[: MOST_KINDS - 1]
 
+    is_cause = (tree.useful | tree.io)[paths]
+
     def reason(bins: Ints) -> str:
         more = by_path[bins].mean(axis=0) - by_path[usual].mean(axis=0)
         ratio = seconds[bins].mean() / max(seconds[usual].mean(), 1e-12)
         if (differing := visited[bins[0]] != visited[usual[0]]).any():
-            column = int((np.abs(more) * differing * (1 + 1e6 * tree.useful[paths])).argmax())
+            column = int((np.abs(more) * differing * (1 + 1e6 * is_cause)).argmax())
             which = "with" if visited[bins[0], column] else "without"
             return f"{figure(ratio)}x as long, {which} {tree.name(int(paths[column]))}"
         if not len(paths):
             return f"{figure(ratio)}x as long"
         more = more * np.sign(ratio - 1)
-        causes = more * tree.useful[paths]  # waiting is only the effect of such a difference
+        causes = more * is_cause  # waiting is only the effect of such a difference
         path = paths[(causes if causes.max() > 0.05 * more.max() else more).argmax()]
         return (
             f"{figure(ratio)}x as long, with {'more' if ratio > 1 else 'less'} time in {tree.name(int(path))}"

@@ -22,6 +22,7 @@ class Course:
     load_balance: Floats
     waiting: Floats | None  # a part of `mpi`
     latency: Floats | None  # NaN without requests
+    io: Floats | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +75,7 @@ class Iterations:
 class Timeline:
     seconds: float
     shares: dict[int, Floats]
-    """By cluster, as [equal spans of time, 3]: the shares of computation, waiting and other MPI time."""
+    """By cluster, as [equal spans of time, 4]: the shares of computation, waiting, other MPI and I/O."""
     has_waits: bool
     clock_shifts: Floats  # per rank: from its own clock to that of the timeline
     iterations: Iterations | None

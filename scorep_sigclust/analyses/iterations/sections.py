@@ -32,7 +32,8 @@ MOST_BANDS, MOST_LINES, MOST_MARKS = 24, 8, 6
 def timeline_section(result: Result, context: Context) -> Iterator[Block]:
     timeline = result.products[Timeline]
     shown = _largest(result, list(timeline.shares), MOST_BANDS)
-    labels = ("computation", "waiting" * timeline.has_waits, "other MPI" if timeline.has_waits else "MPI")
+    labels = ["computation", "waiting", "other MPI"] if timeline.has_waits else ["computation", "", "MPI"]
+    labels.append("file I/O" if result.run.tree.io.any() else "")
     marks = [
         mark for place, one in enumerate(result.findings[:MOST_MARKS]) for mark in _marks(result, place, one)
     ]
@@ -111,6 +112,7 @@ def _plots(iterations: Iterations, courses: dict[int, Course]) -> Iterator[Plot]
         ("mpi", "MPI time", seconds, True)
         if iterations.overall.waiting is None
         else ("waiting", "Waiting", seconds, True),
+        ("io", "File I/O", seconds, True),
         ("latency", "Memory latency", latency, True),
     ):
         if (overall := getattr(iterations.overall, part)) is not None:

@@ -13,7 +13,7 @@ from scorep_sigclust.model.table import Table
 from scorep_sigclust.plugin import Context
 from scorep_sigclust.text import count, format_ranks, seconds
 
-_PARTS = ("seconds", "useful", "mpi", "waiting", "load_balance", "latency")
+_PARTS = ("seconds", "useful", "mpi", "io", "waiting", "load_balance", "latency")
 
 
 def findings(result: Result, context: Context) -> list[dict[str, Any]] | None:

@@ -9,6 +9,7 @@ import pytest
 from support.archives import MPI, UNDEFINED, UNDEFINED_64, Trace
 
 from scorep_sigclust import analyze
+from scorep_sigclust.analyses.iterations.product import Timeline
 
 FILE_IO, NO_PARADIGM, COLLECTIVE = 27, 22, 2
 READ, WRITE, FLUSH = range(3)
@@ -100,6 +101,18 @@ def test_one_writer_is_no_imbalance(tmp_path):
         assert [(one["kind"], one["ranks"], one["seconds"]) for one in result.findings] == [("io", [2], 180)]
         assert factors(result) == [1, 1, 0.25, 0.25]
         assert (result.annotations["io"]["seconds"], result.annotations["io"]["longest"]) == (45, 180)
+
+
+@pytest.mark.parametrize("call", ["write", "MPI_File_write_at"])
+def test_iterations_and_the_timeline_show_io_apart(tmp_path, call):
+    archive = program(2, lambda archive, master, *_: archive.transfer(master, call, "out", 100, 30))
+    timeline = analyze(archive.write(tmp_path), jobs=1).products[Timeline]
+    course = timeline.iterations.overall
+    assert [part.tolist() for part in (course.useful, course.mpi, course.io)] == [
+        [time] * STEPS for time in (10, 0, 30)
+    ]
+    (shares,) = timeline.shares.values()
+    assert shares.mean(axis=0) * timeline.seconds == pytest.approx([60, 0, 0, 180])
 
 
 def test_a_rank_whose_writes_are_slow_gets_its_own_cluster(tmp_path):
