@@ -1,4 +1,4 @@
-"""Builds the C core and ships the substrate's source; everything else is declared in pyproject.toml."""
+"""Builds the C core and ships the Score-P plugins' sources; everything else is declared in pyproject.toml."""
 
 from pathlib import Path
 
@@ -6,22 +6,23 @@ from setuptools import Extension, setup
 from setuptools.command.build_py import build_py
 
 NATIVE = Path("scorep_sigclust/native")
-SUBSTRATE = Path("hooks/scorep")
+PACKAGE_OF_HOOK = {"scorep": "recording/substrate", "probe": "analyses/latency/probe"}
 
 
-class BuildWithSubstrate(build_py):
-    """Users compile the substrate against their own Score-P, so its source goes into the package."""
+class BuildWithHooks(build_py):
+    """Users compile the plugins against their own Score-P, so the sources go into the package."""
 
     def run(self) -> None:
         super().run()
-        target = Path(self.build_lib, "scorep_sigclust/recording/substrate/source")
-        self.mkpath(str(target))
-        for path in SUBSTRATE.glob("*.[ch]"):
-            self.copy_file(str(path), str(target))
+        for hook, package in PACKAGE_OF_HOOK.items():
+            target = Path(self.build_lib, "scorep_sigclust", package, "source")
+            self.mkpath(str(target))
+            for path in Path("hooks", hook).glob("*.[ch]"):
+                self.copy_file(str(path), str(target))
 
 
 setup(
-    cmdclass={"build_py": BuildWithSubstrate},
+    cmdclass={"build_py": BuildWithHooks},
     ext_modules=[
         Extension(
             "scorep_sigclust.native._core",

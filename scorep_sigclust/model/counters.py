@@ -7,7 +7,7 @@ from scorep_sigclust.records import dataclass
 # Nearest to memory first: the order in which pairs are preferred. A plugin may name other levels.
 LEVELS = ("l3-miss", "l2-miss", "l1-miss", "load", "memory", "memory-queue")
 CLOCKS = ("core", "uncore", "ns")
-SCOPES = ("thread", "core-complex", "core-group", "socket")
+SCOPES = ("thread", "core-complex", "core-group", "socket", "numa-domain")
 
 
 def _require(owner: object, kind: Any, what: str, *fields: str) -> None:
@@ -92,6 +92,16 @@ class CounterPair:
     @property
     def per_thread(self) -> bool:
         return self.scope == "thread"
+
+    @property
+    def is_probe(self) -> bool:
+        """Whether it sums the timed loads of a probe, which every thread of a NUMA domain records."""
+        return self.scope == "numa-domain"
+
+    @property
+    def per_path(self) -> bool:
+        """Whether call paths have a latency. That of the probe is the latency while the path runs."""
+        return self.per_thread or self.is_probe
 
     @property
     def events(self) -> tuple[CounterEvent, ...]:

@@ -56,6 +56,7 @@ TIMELINE_ROW = np.dtype(
         ("busy", "f8"),
         ("occupancy", "f8"),
         ("requests", "f8"),
+        ("intervals", "u8"),  # how many it sums; those in which the pair did not rise are left out
     ]
 )
 

@@ -191,6 +191,17 @@ def shared_members() -> list[tuple[str, int, int, int]]:
     """For each member of a shared structure: that structure's name and size, and its own offset and size."""
 
 def chase(links: NDArray[Any], start: int, loads: int, /) -> int: ...
+def probe_buffer_size() -> int: ...
+
+@final
+class Probe:
+    """A buffer in the NUMA domain of the thread that makes it."""
+
+    def sample(self) -> tuple[int, int]:
+        """The nanoseconds that some loads took, and their number. Both are 0 if it was interrupted."""
+
+    def pause(self) -> float:
+        """The seconds to wait for the next sample."""
 
 @final
 class OperationWriter:

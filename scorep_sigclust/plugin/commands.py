@@ -17,7 +17,7 @@ BUILTIN_COMMANDS = {
     "latency": [
         _command(
             "latency",
-            "counters to record, a live estimate, and a timed check",
+            "counters or a probe to record, a live estimate, and a timed check",
             "analyses.latency.live.command",
         )
     ],

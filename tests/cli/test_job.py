@@ -51,11 +51,12 @@ def test_one_command_writes_everything_and_shows_one_screen(tmp_path):
         assert text in done.stdout
 
 
-def test_the_advice_of_a_run_without_counters_is_one_short_line(tmp_path):
+def test_only_the_report_says_how_to_get_a_latency(tmp_path):
     shown = cli(ring(tmp_path / "in", 4), "-o", "out", cwd=tmp_path).stdout
     assert max(map(len, shown.splitlines())) < 160
-    (advice,) = (line for line in shown.splitlines() if "counter" in line)
-    assert len(advice) < 100 and "scorep-sigclust latency counters" in advice
+    assert "Latency" not in shown
+    page = (tmp_path / "out/report.html").read_text()
+    assert "latency counters" in page and "latency probe" in page
 
 
 def test_python_gives_the_same_result_as_the_command(tmp_path):

@@ -1,1 +1,1 @@
-"""Memory latency from counter pairs. Nothing is imported here, so that the main job loads only its part."""
+"""Memory latency from counters or a probe. Nothing is imported here, so a job loads only its part."""

@@ -1,4 +1,4 @@
-"""Memory latency from counter pairs."""
+"""Memory latency from counter pairs, or from the probe."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def sigclust_analyses() -> Iterator[Analysis]:
 
 @hookimpl
 def sigclust_findings() -> Iterator[Offer]:
-    about = "ranks with slower or more requests than their class"
+    about = "slower memory, more requests than a class makes, and saturation"
     yield Offer("interference", about, lambda result, _: result.products[Latency].findings, (Latency,))
 
 

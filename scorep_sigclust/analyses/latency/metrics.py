@@ -71,7 +71,10 @@ class LatencyMetrics:
         pair = self._match.pair
         title = "Memory latency" if pair.per_thread else f"Memory latency of the whole {pair.scope}"
         description = f"Mean {pair.level} latency: {pair.formula}; 0 where there were no requests"
-        if not pair.per_thread:
+        if pair.is_probe:
+            title = "Memory latency of the probe"
+            description += f". {pair.caveat}"
+        elif not pair.per_thread:
             description += f". It covers all requests of the {pair.scope}, not only those of a call path"
         self.metrics.append(Ratio(name, title, waiting, requests, unit, description))
 

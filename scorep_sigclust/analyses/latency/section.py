@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from scorep_sigclust.analyses.latency.counters.pairs import PROBE
 from scorep_sigclust.analyses.latency.product import Latency
 from scorep_sigclust.model.blocks import Bar, BarChart, Block, Heading, Listing, Paragraph, TimeChart, TimeRow
 from scorep_sigclust.model.result import Result
@@ -32,7 +33,8 @@ def latency_section(result: Result, context: Context) -> Iterator[Block]:
         yield Listing(["Node", "Latency"], [[node["node"], _spell(node, unit)] for node in nodes])
     if paths := latency["paths"][:MOST_PATHS]:
         yield Heading("Per call path")
-        yield from (_chart(entry, product.summary.cluster_annotations, key, unit) for entry in paths)
+        whole = "the probe's time" if latency["scope"] == PROBE.scope else "the memory wait"
+        yield from (_chart(entry, product.summary.cluster_annotations, key, unit, whole) for entry in paths)
 
 
 def _paragraphs(first: str, *others: str) -> list[Paragraph]:
@@ -58,6 +60,11 @@ def _notes(latency: Entry, unit: str) -> Iterator[str]:
     if latency.get("problem"):
         yield f"{latency['occupancy']} and {latency['requests']} give no latency: {latency['problem']}."
         return
+    if latency["scope"] == PROBE.scope:
+        loads = count(total["requests"], "timed load")
+        yield f"The probe's mean latency is {_spell(total, unit)}, over {loads}."
+        yield f"{latency['caveat']} A call path has the latency of the moments in which it ran."
+        return
     yield (
         f"The mean {latency['level']} latency is {_spell(total, unit)}, "
         f"over {count(round(total['requests']), 'request')}."
@@ -67,7 +74,7 @@ def _notes(latency: Entry, unit: str) -> Iterator[str]:
         yield f"These counters describe a whole {latency['scope']}, so no call path has a latency of its own."
 
 
-def _chart(entry: Entry, clusters: Mapping[int, Entry], key: str, unit: str) -> BarChart:
+def _chart(entry: Entry, clusters: Mapping[int, Entry], key: str, unit: str, whole: str) -> BarChart:
     """A cluster has no bar where the path is not among its heaviest."""
     bars = []
     for cluster, entries in clusters.items():
@@ -76,9 +83,7 @@ def _chart(entry: Entry, clusters: Mapping[int, Entry], key: str, unit: str) -> 
                 in_ns = f"{figure(own['ns'])} ns" if key != "ns" and own["ns"] is not None else ""
                 remark = "few requests" if own["few_requests"] else in_ns
                 bars.append(Bar(cluster, own[key], f"{figure(own[key])} {unit}", remark))
-    return BarChart(
-        entry["path"], bars, f"{_spell(entry, unit)}; {percent(entry['share'])} of the memory wait"
-    )
+    return BarChart(entry["path"], bars, f"{_spell(entry, unit)}; {percent(entry['share'])} of {whole}")
 
 
 def _timeline(latency: Entry, findings: Sequence[Entry]) -> list[Block]:

@@ -30,7 +30,7 @@ SPAN_ROW = shared_row(
     "Span",
     [
         *(("location", "u4"), ("node", "u4"), ("start", "u8"), ("end", "u8"), ("busy", "u8")),
-        *(("occupancy", "f8"), ("requests", "f8")),
+        *(("occupancy", "f8"), ("requests", "f8"), ("intervals", "u8")),
     ],
 )
 ODDITIES = (

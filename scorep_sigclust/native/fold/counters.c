@@ -125,7 +125,7 @@ void fold_metric(Fold *fold, const Event *row)
             fold->metric_times[index] = fold->now;
         }
         uint64_t start = fold->metric_times[index];
-        fold->interval = (Span){0, counting_node(fold, metric), start, fold->now, fold->now - start, 0, 0};
+        fold->interval = (Span){0, counting_node(fold, metric), start, fold->now, fold->now - start, .intervals = 1};
         fold->metric_times[index] = fold->now;
     }
     count_value(fold, metric->first_slot + (uint32_t)position, fold->interval.node, (unsigned)row->field[3], row->field[4]);

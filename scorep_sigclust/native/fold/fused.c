@@ -310,7 +310,7 @@ ALWAYS_INLINE bool fused_values(Fold *fold, Position *position, const uint8_t *a
         return false;
 
     uint64_t start = fold->metric_times[index];
-    Span span = {0, node, start, position->now, position->now - start, 0, 0};
+    Span span = {0, node, start, position->now, position->now - start, .intervals = 1};
     for (uint32_t i = 0; i < count; i++) {
         counters[i].last += amounts[i];
         *column_cell(fold, slots[i].column, node) += amounts[i];

@@ -11,6 +11,7 @@ typedef struct {
     uint32_t location, node;
     uint64_t start, end, busy;
     double occupancy, requests;
+    uint64_t intervals;
 } Span;
 
 typedef ARRAY(Span) Spans;
@@ -31,6 +32,7 @@ ALWAYS_INLINE void span_extend(Span *span, Span later)
     span->busy += later.busy;
     span->occupancy += later.occupancy;
     span->requests += later.requests;
+    span->intervals += later.intervals;
 }
 
 ALWAYS_INLINE uint64_t timeline_bin(const Timeline *timeline, uint64_t time)

@@ -170,7 +170,7 @@ static const SharedMember members[] = {
     MEMBER(Label, parent), MEMBER(Label, kind), MEMBER(Label, base), MEMBER(Label, key), MEMBER(Label, event),
     MEMBER(Label, region), MEMBER(Label, value),
     MEMBER(Span, location), MEMBER(Span, node), MEMBER(Span, start), MEMBER(Span, end), MEMBER(Span, busy),
-    MEMBER(Span, occupancy), MEMBER(Span, requests),
+    MEMBER(Span, occupancy), MEMBER(Span, requests), MEMBER(Span, intervals),
     MEMBER(OutsideRow, location), MEMBER(OutsideRow, node), MEMBER(OutsideRow, column), MEMBER(OutsideRow, unused),
     MEMBER(OutsideRow, before), MEMBER(OutsideRow, after),
     MEMBER(RankRow, levels), MEMBER(RankRow, exchanges), MEMBER(RankRow, varies), MEMBER(RankRow, first_time),

@@ -113,7 +113,8 @@ class BlockValues:
             rows["path"] = np.where(own, self.paths[block.tree][spans["node"] * own], -1)
             for name, origin in (("start", self.first_time), ("end", self.first_time), ("busy", 0)):
                 rows[name] = (spans[name] - np.uint64(origin)) / self.ticks_per_second
-            rows["occupancy"], rows["requests"] = spans["occupancy"], spans["requests"]
+            for name in ("occupancy", "requests", "intervals"):
+                rows[name] = spans[name]
             yield rows
 
     def load(self) -> None:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import argparse
-import os
 from pathlib import Path
 
 from scorep_sigclust.errors import InputError
+from scorep_sigclust.formats.scorep_plugin import add_build_options
 from scorep_sigclust.paths import typed_path, writing
 from scorep_sigclust.plugin import Registry
 from scorep_sigclust.readers.cube import CLASSES_FILE
@@ -20,24 +20,7 @@ def main(arguments: list[str], registry: Registry) -> int:
     commands = parser.add_subparsers(required=True, metavar="build|show")
 
     build = commands.add_parser("build", help="compile the plugin, and print the settings for the job script")
-    build.add_argument(
-        "-o",
-        "--output",
-        type=typed_path,
-        default=Path("sigclust-substrate"),
-        metavar="DIR",
-        help="where the library goes; every node must see it (%(default)s)",
-    )
-    build.add_argument(
-        "--scorep-config",
-        type=os.path.expanduser,
-        default="scorep-config",
-        metavar="PATH",
-        help="of the application's Score-P",
-    )
-    build.add_argument(
-        "--cc", type=os.path.expanduser, metavar="COMMAND", help="the C compiler (the one that built Score-P)"
-    )
+    add_build_options(build, "sigclust-substrate")
     build.set_defaults(command=_build)
 
     show = commands.add_parser("show", help="print the classes that a run has left")

@@ -165,12 +165,9 @@ def test_presets_give_labelled_proxies_and_advice(tmp_path):
     )
     (proxy,) = result.annotations["latency_proxies"]
     assert (proxy["value"], proxy["clusters"], by_name(proxy["paths"])["f"]["value"]) == (4, [4], 30)
-    assert "proxy, not a latency" in result.headlines["Proxy"] and result.summary()["latency"] is None
+    assert "proxy, not a latency" in proxy["label"] and result.summary()["latency"] is None
     assert "SCOREP_METRIC_PERF=cycles,r1020,r1021" in result.annotations["latency_advice"]
-    assert (
-        len(result.headlines["Latency"]) < 80
-        and "scorep-sigclust latency counters" in result.headlines["Latency"]
-    )
+    assert not {"Latency", "Proxy"} & result.headlines.keys()
 
 
 def test_the_proxy_of_a_real_trace_against_the_otf2_package(trace):

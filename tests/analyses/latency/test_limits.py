@@ -77,4 +77,4 @@ def test_an_impossible_clock_or_parallelism_is_left_out(tmp_path):
 def test_impossible_proxies(tmp_path, counts):
     result = visits(tmp_path, counts, [("f", 1, *counts.values())])
     assert {proxy["value"] for proxy in result.annotations["latency_proxies"]} == {None}
-    assert "Proxy" not in result.headlines and "probably" in result.warnings[0]
+    assert "probably" in result.warnings[0]

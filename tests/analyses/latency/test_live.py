@@ -13,7 +13,7 @@ from support.latency import latency_command as main
 from scorep_sigclust.analyses.latency.counters.formula import parse_pair
 from scorep_sigclust.analyses.latency.live import command as latency
 from scorep_sigclust.analyses.latency.live.chase import make_links
-from scorep_sigclust.analyses.latency.live.perf_session import NoCounters, probe
+from scorep_sigclust.analyses.latency.live.perf_session import NoCounters, trial_reading
 from scorep_sigclust.errors import SigclustError, UsageError
 from scorep_sigclust.native._core import chase
 
@@ -39,7 +39,7 @@ printf '%s;1;100.00;;\n' '450000;;r1060' '2000;;r10b0' '150000;;r1001060:u' \
 def perf():
     need_tool("perf")
     try:
-        probe(parse_pair(SOFTWARE))
+        trial_reading(parse_pair(SOFTWARE))
     except NoCounters as error:
         pytest.skip(f"this kernel does not let perf count: {error}")
 

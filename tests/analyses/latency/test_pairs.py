@@ -40,7 +40,7 @@ def test_names_are_unique_and_refer_to_known_things():
     names = [pair.name for pair in PAIRS]
     assert len(set(names)) == len(names)
     for pair in PAIRS:
-        assert pair.source and pair.caveat and pair.cpus
+        assert pair.source and pair.caveat and (pair.cpus or pair.is_probe)
         assert set(pair.cpus) <= {cpu.name for cpu in CPUS}
         assert pair.variant_of in ("", *names)
 

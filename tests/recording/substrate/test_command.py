@@ -229,4 +229,8 @@ def test_a_wheel_from_the_sdist_has_every_source(config, tmp_path):
     assert all(path.startswith(str(installed)) for path in compiled)
     for path in (REPOSITORY / "hooks/scorep").glob("*.[ch]"):
         assert (installed / "recording/substrate/source" / path.name).read_bytes() == path.read_bytes()
-    assert {"base.h", "map.h", "signature.h"} <= {path.name for path in (installed / "native").glob("*/*")}
+    for path in (REPOSITORY / "hooks/probe").glob("*.[ch]"):
+        assert (installed / "analyses/latency/probe/source" / path.name).read_bytes() == path.read_bytes()
+    assert {"base.h", "map.h", "signature.h", "probe.c", "probe.h"} <= {
+        path.name for path in (installed / "native").glob("*/*")
+    }

@@ -12,7 +12,9 @@ _FREE_COUNTERS = 3
 # These have eight, of which four can count offcore events.
 _MORE_FREE_COUNTERS = dict.fromkeys(("icelake", "sapphirerapids", "emeraldrapids", "graniterapids"), 4)
 
-NO_PAIR = "none without a counter pair; see `scorep-sigclust latency counters`"
+_USE_THE_PROBE = (
+    "On any machine, `scorep-sigclust latency probe` builds a Score-P plugin that times memory instead"
+)
 
 
 def pairs_for(cpu: str, pairs: Iterable[CounterPair]) -> list[CounterPair]:
@@ -43,8 +45,11 @@ def papi_setting(pairs: list[CounterPair]) -> str:
 
 
 def what_to_record(pairs: Iterable[CounterPair], cpu: str | None = None) -> str:
-    """For the report of a run without a counter pair. `cpu` is that of the run, as the user typed it."""
-    pairs = list(pairs)
+    """For the report of a run without a latency. `cpu` is that of the run, as the user typed it."""
+    return f"{_counters_to_record(list(pairs), cpu)}. {_USE_THE_PROBE}"
+
+
+def _counters_to_record(pairs: list[CounterPair], cpu: str | None) -> str:
     if cpu is None:
         intel = pairs_to_record("skylake", pairs)[:1]
         example = f"on Intel from Skylake on, record with {papi_setting(intel)}; " if intel else ""

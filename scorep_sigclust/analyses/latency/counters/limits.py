@@ -5,7 +5,15 @@ from enum import Enum
 from scorep_sigclust.model.counters import CounterPair
 
 # In the unit of the pair. A level of the user's own may count anything, and has no limits.
-_LEAST_LATENCY = {"l3-miss": 10, "memory": 10, "l2-miss": 4, "l1-miss": 1, "load": 0.5, "memory-queue": 0.5}
+_LEAST_LATENCY = {
+    "l3-miss": 10,
+    "memory": 10,
+    "l2-miss": 4,
+    "l1-miss": 1,
+    "load": 0.5,
+    "memory-queue": 0.5,
+    "probe": 10,
+}
 _MOST_LATENCY = 100_000
 _MOST_IN_FLIGHT = 256  # twice the miss buffers of Zen 5, which has the most
 # Hertz. A slower clock was measured against time that includes sleep or the kernel.

@@ -19,6 +19,18 @@ _OUR_PAIRING = "The vendor does not publish this ratio; the pairing is ours."
 
 _COUNTER_MASK_1 = 1 << 24
 
+PROBE = CounterPair(
+    "probe",
+    "probe",
+    (Event("probe_ns"),),  # as in hooks/probe/plugin.c
+    (Event("probe_loads"),),
+    clock="ns",
+    scope="numa-domain",
+    source="loads that a thread of ours times beside the program",
+    caveat="The probe measures how slow the node's memory is while the program runs, "
+    "not the program's own requests.",
+)
+
 
 def _pending(occupancy: Event, *names: str) -> Event:
     """The occupancy with a counter mask of 1. libpfm4 may repeat the mask after a name that implies it."""
@@ -285,4 +297,4 @@ def _arm() -> list[CounterPair]:
 
 @cache
 def builtin_pairs() -> tuple[CounterPair, ...]:
-    return (*_intel_core(), *_intel_uncore(), *_amd(), *_arm())
+    return (*_intel_core(), *_intel_uncore(), *_amd(), *_arm(), PROBE)

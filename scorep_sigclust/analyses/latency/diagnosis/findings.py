@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -34,20 +33,16 @@ from scorep_sigclust.analyses.latency.product import Latency
 from scorep_sigclust.clustering.levels import classes_at
 from scorep_sigclust.model.arrays import Mask, Rows
 from scorep_sigclust.model.latency import LatencyUnit
-from scorep_sigclust.model.result import Result
+from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
 
 MOST_FINDINGS = 64  # about nodes, and as many about paths
 
 
-def diagnose(
-    result: Result, latency: Latency, totals: Totals, recognition: Recognition, names: Sequence[str]
-) -> list[Entry]:
+def diagnose(result: Result, latency: Latency, totals: Totals, recognition: Recognition) -> list[Entry]:
     summary = latency.summary
     run, pair, block = result.run, totals.pairs[0].match.pair, summary.annotations["latency"]
-    if not block["node_count"]:
-        return []
-    table = read_rank_table(run, totals, recognition, names)
+    table = read_rank_table(run, totals, recognition, run.counters)
     named = result.signature if result.settings["signature"] else None
     level = comparison_level(run, named) if pair.per_thread else "paths"
     peers = Peers(
@@ -59,7 +54,7 @@ def diagnose(
     if pair.per_thread and peers.members:
         work = Work(run, table, peers)
         work.annotate_clusters(result, summary)
-        about_paths = sorted(work.findings(), key=lambda one: -one["seconds"])
+        about_paths = list(work.findings())
         peers = by_seat(run, peers, work.latency_factors())
 
     time_bins = TimeBins(result, pair) if run.kind == "trace" else None
@@ -75,25 +70,40 @@ def diagnose(
         disturbances = list(filter(stands_out, joined))
 
     lags = node_lags(peers, table.total_seconds)
-    about_nodes = [(one.node, interference_finding(run, pair, one, lags[one.node])) for one in disturbances]
-    worst = sorted(about_nodes, key=lambda one: (-one[1]["seconds"], -one[1]["factor"]))[:MOST_FINDINGS]
-    omitted = len(disturbances) - len(worst) + len(about_paths[MOST_FINDINGS:])
-    compared = int((peers.labels >= 0).sum())
-    block["comparison"] = {"signature": level, "ranks": compared, "omitted_findings": omitted}
-    if omitted:
-        summary.warnings.append(
-            f"only the largest latency findings are listed; {omitted:,} more are left out"
-        )
+    about_nodes = [interference_finding(run, pair, one, lags[one.node]) for one in disturbances]
+    findings = largest_findings(summary, about_nodes, about_paths, level, peers)
+    compared = block["comparison"]["ranks"]
     if pair.per_thread and run.rank_count > 1 and (alone := usable - compared):
         advice = "" if level == "paths" else "; --signature paths compares more"
         summary.headlines["Interference"] = (
             f"not checked on {alone:,} of {run.rank_count:,} ranks, for lack of peers{advice}"
         )
     if time_bins:
-        block["timeline"] = time_bins.table({node for node, _ in worst})
+        block["timeline"] = time_bins.table(findings)
         latency.unit = LatencyUnit(block["timeline"]["unit"])
         latency.series_of = partial(kept_series, run, table, pair)
-    return [*(finding for _, finding in worst), *about_paths[:MOST_FINDINGS]]
+    return findings
+
+
+def largest_findings(
+    summary: Summary, about_nodes: list[Entry], about_paths: list[Entry], level: str, peers: Peers
+) -> list[Entry]:
+    """Return the findings to list, and note in the summary what was compared and left out."""
+    findings = [
+        *sorted(about_nodes, key=lambda one: (-one["seconds"], -one["factor"]))[:MOST_FINDINGS],
+        *sorted(about_paths, key=lambda one: -one["seconds"])[:MOST_FINDINGS],
+    ]
+    omitted = len(about_nodes) + len(about_paths) - len(findings)
+    summary.annotations["latency"]["comparison"] = {
+        "signature": level,
+        "ranks": int((peers.labels >= 0).sum()),
+        "omitted_findings": omitted,
+    }
+    if omitted:
+        summary.warnings.append(
+            f"only the largest latency findings are listed; {omitted:,} more are left out"
+        )
+    return findings
 
 
 def _episodes(

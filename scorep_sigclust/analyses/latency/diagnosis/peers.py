@@ -50,11 +50,11 @@ def cell_keys(run: Run, ranks: Ints, paths: Ints) -> Ints:
 def read_rank_table(run: Run, totals: Totals, recognition: Recognition, names: Sequence[str]) -> RankTable:
     """Only useful paths count: what a rank requests while it waits depends on the others."""
     match = totals.pairs[0].match
-    per_thread = match.pair.per_thread
-    useful = run.tree.useful[totals.paths] | (not per_thread)
+    per_path = match.pair.per_path
+    useful = run.tree.useful[totals.paths] | (not per_path)
     paths = totals.paths[useful]
     columns = np.sort(np.array(heaviest(totals.greatest_shares[useful], MOST_PATHS), int))
-    chosen = paths[columns] if per_thread else np.array([REST])
+    chosen = paths[columns] if per_path else np.array([REST])
     occupancy, requests, seconds, instructions = np.zeros((4, run.rank_count, len(chosen)), np.float32)
     total_occupancy, total_seconds = np.zeros((2, run.rank_count))
     counted, left_out = np.zeros(run.rank_count, bool), []
@@ -67,7 +67,7 @@ def read_rank_table(run: Run, totals: Totals, recognition: Recognition, names: S
         waited, asked = own.occupancy[:, useful], own.requests[:, useful]
         total_occupancy[ranks] = waited.sum(1)
         total_seconds[ranks] = np.maximum.reduceat(time @ run.tree.useful, slab.first_rows)
-        if not per_thread:
+        if not per_path:
             occupancy[ranks, 0], requests[ranks, 0] = total_occupancy[ranks], asked.sum(1)
             continue
         occupancy[ranks], requests[ranks] = waited[:, columns], asked[:, columns]

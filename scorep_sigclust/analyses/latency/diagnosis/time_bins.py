@@ -70,8 +70,9 @@ class TimeBins:
         if compared:
             self.relative.add(compared.rows, compared.occupancy)
 
-    def table(self, disturbed: Collection[int]) -> Entry:
+    def table(self, findings: Collection[Entry]) -> Entry:
         """Past MOST_NODES: up to three quarters disturbed or slow nodes, and others evenly spread."""
+        disturbed = {self.run.system.rank_nodes[one["ranks"][0]] for one in findings if "node" in one}
         latencies = ratio(self.latency.sums[0].sum(1), self.latency.sums[1].sum(1), 0)
         counted = np.flatnonzero(latencies)
         ranked = latencies + np.isin(np.arange(len(latencies)), list(disturbed)) * latencies.max()

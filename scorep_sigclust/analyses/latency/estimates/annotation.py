@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from scorep_sigclust.analyses.latency.counters.limits import Fault, latency_range
+from scorep_sigclust.analyses.latency.counters.pairs import PROBE
 from scorep_sigclust.analyses.latency.counters.recognition import Recognition
 from scorep_sigclust.analyses.latency.estimates.counts import ratio
 from scorep_sigclust.analyses.latency.estimates.entries import (
@@ -25,6 +26,7 @@ from scorep_sigclust.model.run import Run
 
 MOST_NODES = 64
 _HEADLINE_PATHS = 2
+_NO_LOADS = "the probe timed no loads; the run was too short, or the job's error output has the cause"
 
 
 def annotate_estimates(
@@ -45,7 +47,8 @@ def annotate_estimates(
                 "latency_total": lists.total(cluster.id),
             }
     faults = totals.faults[0].most_common(1)
-    problem = None if block["node_count"] else (faults[0][0] if faults else Fault.SILENT).value
+    silence = _NO_LOADS if best.match.pair.is_probe else Fault.SILENT.value
+    problem = None if block["node_count"] else faults[0][0].value if faults else silence
     block.update(comparison=None, timeline=None, problem=problem)
     summary.annotations["latency"] = block
     summary.headlines["Latency"] = _headline(block, run.tree)
@@ -95,11 +98,16 @@ def _headline(block: Entry, tree: CallTree) -> str:
     if not known(block["total"]):
         return f"no {level} latency: {block['problem'] or 'too few requests'}"
     text = f"{level} {_figure(block['total'], clock)}"
-    if block["scope"] != "thread":
+    if block["scope"] not in ("thread", PROBE.scope):
         highest = block["nodes"][0]
         where = f"highest on {highest['node']}, {_figure(highest, clock)}"
         return f"{text} per {block['scope']}, not per rank; {where}"
     paths = [entry for entry in block["paths"] if known(entry)][:_HEADLINE_PATHS]
-    return f"{text} over all ranks: " + ", ".join(
+    whose = (
+        "for the nodes' memory, not the program's own requests"
+        if block["scope"] == PROBE.scope
+        else "over all ranks"
+    )
+    return f"{text} {whose}: " + ", ".join(
         f"{_path_name(tree, entry['path_id'])} {_figure(entry, clock)}" for entry in paths
     )

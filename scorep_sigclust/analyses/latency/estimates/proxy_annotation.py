@@ -57,10 +57,9 @@ def annotate_proxies(result: Result, summary: Summary, names: Sequence[str]) -> 
             ],
         }
 
-    entries = [describe(proxy, own) for proxy, own in zip(proxies, sums, strict=True)]
-    summary.annotations["latency_proxies"] = entries
-    if first := next((entry for entry in entries if entry["value"] is not None), None):
-        summary.headlines["Proxy"] = f"{first['value']:.3g} {first['label']}"
+    summary.annotations["latency_proxies"] = [
+        describe(proxy, own) for proxy, own in zip(proxies, sums, strict=True)
+    ]
 
 
 def _impossible_ranks(proxies: Sequence[Proxy], sums: Floats) -> tuple[Mask, Mask]:

@@ -59,12 +59,7 @@ def read_totals(run: Run, labels: Ints, recognition: Recognition, names: Sequenc
     # A shared unit's clock ticks on in paths without requests.
     counters.update(index for match in matches if not match.pair.per_thread for index in match.ticks)
     paths = counted_paths(run, names, counters)
-    readers = [
-        _ThreadReader(run, match, labels, len(paths), recognition.task_clock)
-        if match.pair.per_thread
-        else _NodeReader(run, match)
-        for match in matches
-    ]
+    readers = [_reader(run, match, labels, len(paths), recognition.task_clock) for match in matches]
     shares, dropped = np.zeros(len(paths)), 0
     faults = [Counter[Fault]() for _ in readers]
     clocks = {index for match in matches for index in match.ticks} | {recognition.task_clock}
@@ -79,6 +74,14 @@ def read_totals(run: Run, labels: Ints, recognition: Recognition, names: Sequenc
                 scaled = own.occupancy / np.maximum(own.occupancy.sum(1, keepdims=True), 1)
                 np.maximum(shares, scaled.max(0), out=shares)
     return Totals(paths, [reader.totals() for reader in readers], shares, dropped, faults)
+
+
+def _reader(
+    run: Run, match: PairMatch, labels: Ints, paths: int, task_clock: int | None
+) -> _ThreadReader | _NodeReader:
+    if not match.pair.per_path:
+        return _NodeReader(run, match)
+    return (_ProbeReader if match.pair.is_probe else _ThreadReader)(run, match, labels, paths, task_clock)
 
 
 def _in_focus(run: Run, clocks: set[str]) -> Iterator[Slab]:
@@ -150,6 +153,15 @@ class _ThreadReader:
             for values in (occupancy, requests, np.where(occupancy > 0, waited, 0), pending)
         )
         return PairTotals(self.match, Sums(*nodes), cells)
+
+
+class _ProbeReader(_ThreadReader):
+    """All threads of a node record the same loads, so each has its share of them."""
+
+    def add(self, counts: SlabCounts, occupancy: Floats, requests: Floats) -> None:
+        nodes, ranks = self.run.system.rank_nodes, counts.slab.ranks
+        threads = np.bincount(nodes[self.run.system.location_ranks])[nodes[ranks.start : ranks.stop], None]
+        super().add(counts, occupancy / threads, requests / threads)
 
 
 class _NodeReader:

@@ -42,9 +42,14 @@ def _cache_facts(name: str) -> list[int]:
     return [int(path.read_text().strip().rstrip("K")) for path in CACHES.glob(f"index*/{name}")]
 
 
-def make_links(size: int, line: int) -> NDArray[np.uint64]:
-    """One cycle through all cache lines, in an order that no prefetcher can foresee."""
+def make_links(size: int, line: int, window: int | None = None) -> NDArray[np.uint64]:
+    """One cycle through all cache lines, in an order that no prefetcher can foresee.
+
+    With a `window`, it visits all lines of that many bytes before it moves on.
+    """
     order = np.random.default_rng(0).permutation(size // line)
+    if window:
+        order = order[np.argsort(order // (window // line), kind="stable")]
     order *= line // 8
     links = np.zeros(size // 8, np.uint64)
     links[order[:-1]] = order[1:]
@@ -52,10 +57,10 @@ def make_links(size: int, line: int) -> NDArray[np.uint64]:
     return links
 
 
-def run_chase(size: int, seconds: float, pair: CounterPair | None) -> ChaseResult:
+def run_chase(size: int, seconds: float, pair: CounterPair | None, window: int | None = None) -> ChaseResult:
     """Chase through `size` bytes for about `seconds`, counting `pair` meanwhile."""
     line = line_size()
-    links = make_links(size, line)
+    links = make_links(size, line, window)
     # One lap leaves the caches as the chase will keep them.
     position = chase(links, 0, size // line)
     position, pace = _timed(links, position, _CALIBRATION_LOADS)

@@ -1,4 +1,4 @@
-"""`scorep-sigclust latency counters|watch|check`: memory latency without a trace."""
+"""`scorep-sigclust latency counters|probe|watch|check`: what to record, and latency without a trace."""
 
 import argparse
 import math
@@ -13,12 +13,16 @@ from typing import TYPE_CHECKING, TextIO
 from scorep_sigclust.analyses.latency.counters.advice import pairs_for
 from scorep_sigclust.analyses.latency.counters.cpus import detect_cpu, resolve_cpu
 from scorep_sigclust.analyses.latency.counters.formula import SYNTAX, parse_pair
+from scorep_sigclust.analyses.latency.counters.pairs import PROBE
 from scorep_sigclust.analyses.latency.counters.recognition import applies
 from scorep_sigclust.analyses.latency.live.listing import describe_pair, settings_script
-from scorep_sigclust.analyses.latency.live.perf_session import NoCounters, probe
+from scorep_sigclust.analyses.latency.live.perf_session import NoCounters, trial_reading
 from scorep_sigclust.analyses.latency.live.rise import BASELINE_INTERVALS, RiseDetector
 from scorep_sigclust.analyses.latency.live.watch import RISE_STATUS, JsonLog, TextLog, Watch, remarks_on
+from scorep_sigclust.analyses.latency.probe.build import build, settings
+from scorep_sigclust.analyses.latency.probe.session import buffer_mebibytes
 from scorep_sigclust.errors import InputError, SigclustError, UsageError
+from scorep_sigclust.formats.scorep_plugin import add_build_options
 from scorep_sigclust.model.counters import CounterPair
 from scorep_sigclust.paths import writing
 from scorep_sigclust.plugin import Registry
@@ -48,22 +52,28 @@ def main(arguments: list[str], registry: Registry) -> int:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="scorep-sigclust latency", description="Estimate memory latency from hardware counters."
+        prog="scorep-sigclust latency",
+        description="Measure memory latency, with hardware counters or a probe.",
     )
-    commands = parser.add_subparsers(required=True, metavar="counters|watch|check")
+    commands = parser.add_subparsers(required=True, metavar="counters|probe|watch|check")
 
     def command(name: str, run: Callable[[argparse.Namespace], int], summary: str) -> argparse.ArgumentParser:
         sub = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
-        sub.set_defaults(run=run)
-        sub.add_argument("--cpu", metavar="NAME", help="CPU family, such as icelake or zen4")
-        if run is not _counters:
-            sub.add_argument("--pair", help=f"a pair from `latency counters`, or {SYNTAX}")
+        sub.set_defaults(run=run, cpu=None)
+        if run is not _probe:
+            sub.add_argument("--cpu", metavar="NAME", help="CPU family, such as icelake or zen4")
+        if run in (_watch, _check):
+            sub.add_argument("--pair", help=f"probe, a pair from `latency counters`, or {SYNTAX}")
         return sub
 
     counters = command("counters", _counters, "print the Score-P settings for this or another CPU")
     counters.add_argument("--all", action="store_true", help="list the pairs of all CPUs")
-    _add_watch_options(command("watch", _watch, "print the latency each interval, through perf stat"))
-    check = command("check", _check, "time a pointer chase and show the counter estimate beside it")
+    probe = command("probe", _probe, "build the Score-P plugin that times memory, and print its settings")
+    add_build_options(probe, "sigclust-probe")
+    _add_watch_options(
+        command("watch", _watch, "print the latency each interval, from counters or the probe")
+    )
+    check = command("check", _check, "time a pointer chase and show the probe and the counters beside it")
     check.add_argument("--sizes", type=_sizes, help="working sets, such as 32K,4M,1G")
     check.add_argument("--seconds", type=_number(0.01, 60), default=0.3, help="for each set (default 0.3)")
     return parser
@@ -142,10 +152,21 @@ def _counters(options: argparse.Namespace) -> int:
         return 0
     cpu = options.cpu or detect_cpu()
     if cpu is None:
-        raise SigclustError("this CPU is not in the table; name a family with --cpu, or list them with --all")
+        raise SigclustError(
+            "this CPU is not in the table; name a family with --cpu, list them with --all, "
+            "or use `latency probe`, which needs no counters"
+        )
     if options.cpu is None:
         print(f"# This machine is {cpu}. If the compute nodes differ, give --cpu.")
     print("\n".join(settings_script(cpu, options.pairs)))
+    return 0
+
+
+def _probe(options: argparse.Namespace) -> int:
+    with writing(options.output):
+        library = build(options.output, options.scorep_config, options.cc)
+    print(f"# On a node like this one, the probe takes {buffer_mebibytes()} MiB in each NUMA domain in use.")
+    print("\n".join(settings(library)))
     return 0
 
 
@@ -172,6 +193,19 @@ def _pair_of_this_machine(options: argparse.Namespace) -> CounterPair:
     return reliable[0]
 
 
+def _pair_to_watch(options: argparse.Namespace) -> CounterPair:
+    """A pair that the user has named is never replaced by the probe."""
+    if options.pair is not None:
+        return _pair_of_this_machine(options)
+    try:
+        pair = _pair_of_this_machine(options)
+        trial_reading(pair)
+    except NoCounters as error:
+        print(f"# Using the probe, for lack of counters: {error}", file=sys.stderr)
+        return PROBE
+    return pair
+
+
 def _watch(options: argparse.Namespace) -> int:
     if [options.file is not None, options.pid is not None, bool(options.command)].count(True) != 1:
         raise UsageError("latency watch takes one of: a saved FILE, --pid PID, or -- COMMAND")
@@ -189,7 +223,7 @@ def _watch(options: argparse.Namespace) -> int:
         watch = Watch((JsonLog if options.json else TextLog)(output), detector, options.on_rise, options.stop)
         if options.file is None:
             target = options.command or options.pid
-            return watch.live(_pair_of_this_machine(options), target, options.interval or 1.0)
+            return watch.live(_pair_to_watch(options), target, options.interval or 1.0)
         chosen = None if options.pair is None else parse_pair(options.pair, options.pairs)
         name = "standard input" if options.file == "-" else options.file
         lines = files.enter_context(_open(options.file, "r"))
@@ -206,18 +240,14 @@ def _open(path: str, mode: str) -> TextIO:
 
 
 def _check(options: argparse.Namespace) -> int:
-    # Imported here because only this command needs numpy and the C core.
+    # Imported here because only this command needs numpy.
     from scorep_sigclust.analyses.latency.live.chase import default_sizes, largest_size, run_chase
+    from scorep_sigclust.analyses.latency.probe.check import probe_report
 
     sizes = options.sizes or default_sizes()
     if max(sizes) > largest_size():
         raise UsageError(f"--sizes: {_size_text(max(sizes))} is more than half of this machine's memory")
-    try:
-        pair = _pair_of_this_machine(options)
-        probe(pair)
-    except NoCounters as error:
-        pair = None
-        print(f"# No counter estimate: {error}")
+    pair = _pair_to_check(options)
     heading = f"#{'working set':>11} {'timed ns':>10}"
     if pair:
         print(f"# Counted: {pair.level} latency per {pair.scope} = {pair.formula}. {pair.caveat}".rstrip())
@@ -226,7 +256,20 @@ def _check(options: argparse.Namespace) -> int:
     print(heading)
     for size in sizes:
         print(_chase_row(run_chase(size, options.seconds, pair)), flush=True)
+    print("\n".join(f"# {line}" for line in probe_report(options.seconds, pair)))
     return 0
+
+
+def _pair_to_check(options: argparse.Namespace) -> CounterPair | None:
+    try:
+        pair = _pair_of_this_machine(options)
+        if pair.is_probe:
+            return None
+        trial_reading(pair)
+    except NoCounters as error:
+        print(f"# No counter estimate: {error}")
+        return None
+    return pair
 
 
 def _chase_row(result: "ChaseResult") -> str:

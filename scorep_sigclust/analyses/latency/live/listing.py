@@ -23,17 +23,18 @@ def describe_pair(pair: CounterPair) -> list[str]:
         details.append(f"Used only with --pair {pair.name}: {pair.doubt}.")
     if pair.source:
         details.append(f"Source: {pair.source}.")
+    perf = f"perf stat {'' if pair.per_thread else '-a '}-x';' -I 1000 -e '{perf_events(pair)}'"
     return [
         f"{pair.name}: {pair.level} latency{share} per {pair.scope}, in {unit}",
         f"    {pair.formula}",
-        f"    perf stat {'' if pair.per_thread else '-a '}-x';' -I 1000 -e '{perf_events(pair)}'",
+        f"    {'scorep-sigclust latency probe' if pair.is_probe else perf}",
         *textwrap.wrap(" ".join(details), 100, initial_indent="    ", subsequent_indent="    "),
     ]
 
 
 def settings_script(cpu: str, pairs: Sequence[CounterPair]) -> list[str]:
     recordable = pairs_to_record(cpu, pairs)
-    lines = _settings(cpu, recordable) if recordable else _proxy_settings(cpu)
+    lines = _settings(cpu, recordable) if recordable else _probe_advice(cpu)
     for pair in pairs_for(cpu, pairs):
         lines += ["#", *(f"# {line}" for line in describe_pair(pair))]
     return lines
@@ -55,9 +56,10 @@ def _settings(cpu: str, recordable: list[CounterPair]) -> list[str]:
     ]
 
 
-def _proxy_settings(cpu: str) -> list[str]:
+def _probe_advice(cpu: str) -> list[str]:
     return [
         f"# No reliable per-thread pair is known for {cpu}, so a trace gives no latency per rank.",
+        "# `scorep-sigclust latency probe` builds a plugin that times the node's memory instead.",
         "# This gives misses per 1000 instructions, a proxy:",
         "export SCOREP_METRIC_PERF=cycles,instructions,cache-misses",
     ]

@@ -114,8 +114,8 @@ class PerfSession:
         return next(self.readings(), Reading(None))
 
 
-def probe(pair: CounterPair) -> Reading:
-    """A trial reading, so that a job is not started in vain. Raises NoCounters."""
+def trial_reading(pair: CounterPair) -> Reading:
+    """Count for a moment, so that a job is not started in vain. Raises NoCounters."""
     with PerfSession(pair, os.getpid()) as session:
         reading = session.finish()
     needed = reading.rows[: len({_perf_name(event, pair) for event in pair.events})]

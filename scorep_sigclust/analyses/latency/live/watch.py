@@ -16,8 +16,9 @@ from scorep_sigclust.analyses.latency.estimates.estimate import Estimate
 from scorep_sigclust.analyses.latency.live.intervals import Interval, IntervalEstimator
 from scorep_sigclust.analyses.latency.live.job import RunningJob, StartedJob
 from scorep_sigclust.analyses.latency.live.perf_output import Reading, read_readings
-from scorep_sigclust.analyses.latency.live.perf_session import NoCounters, PerfSession, probe
+from scorep_sigclust.analyses.latency.live.perf_session import NoCounters, PerfSession, trial_reading
 from scorep_sigclust.analyses.latency.live.rise import BASELINE_INTERVALS, Change, RiseDetector
+from scorep_sigclust.analyses.latency.probe.session import ProbeSession, buffer_mebibytes, probe_reading
 from scorep_sigclust.errors import InputError
 from scorep_sigclust.model.counters import CounterPair
 
@@ -32,8 +33,13 @@ class TextLog:
     def begin(self, match: PairMatch) -> None:
         pair = match.pair
         self._unit = {"core": "cycles", "uncore": "ticks", "ns": "ns"}[pair.clock]
-        self._print(f"# {pair.level} latency = {match.occupancy_name} over {match.requests_name}")
-        if not pair.per_thread:
+        if pair.is_probe:
+            self._print(
+                f"# probe latency: timed loads from a buffer of {buffer_mebibytes()} MiB per NUMA domain"
+            )
+        else:
+            self._print(f"# {pair.level} latency = {match.occupancy_name} over {match.requests_name}")
+        if not pair.per_path:
             self._print(f"# counted for a whole {pair.scope}, not for one process")
         if pair.caveat:
             self._print(f"# {pair.caveat}")
@@ -68,6 +74,7 @@ class JsonLog(TextLog):
 
     def begin(self, match: PairMatch) -> None:
         pair = match.pair
+        self._pair_name = pair.name
         self._object(
             kind="pair",
             level=pair.level,
@@ -94,7 +101,7 @@ class JsonLog(TextLog):
         self._object(kind=change.kind, time=end, latency=change.latency, baseline=change.baseline)
 
     def _object(self, **fields: object) -> None:
-        self._print(json.dumps(fields))
+        self._print(json.dumps(fields | {"pair": self._pair_name}))
 
 
 def remarks_on(result: Estimate, notes: Sequence[str]) -> list[str]:
@@ -150,11 +157,13 @@ class Watch:
         """Follow a command or a process id to its end."""
         if isinstance(target, list):
             StartedJob.require(target)
-        trial = probe(pair)
+        trial = probe_reading() if pair.is_probe else trial_reading(pair)
         estimator = IntervalEstimator(trial, [], None, pair)
         job = StartedJob(target) if isinstance(target, list) else RunningJob(target)
         try:
-            session = PerfSession(pair, job.pid, interval)
+            session = (
+                ProbeSession(job.pid, interval) if pair.is_probe else PerfSession(pair, job.pid, interval)
+            )
         except BaseException:
             job.abandon()
             raise
@@ -181,7 +190,11 @@ class Watch:
         return RISE_STATUS if self.has_risen and (stopped_by_us or not status) else status
 
     def _follow(
-        self, job: StartedJob | RunningJob, session: PerfSession, estimator: IntervalEstimator, rows: int
+        self,
+        job: StartedJob | RunningJob,
+        session: PerfSession | ProbeSession,
+        estimator: IntervalEstimator,
+        rows: int,
     ) -> bool:
         """Whether a rise made us end the job."""
 

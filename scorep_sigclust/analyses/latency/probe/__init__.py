@@ -1,0 +1,1 @@
+"""The second source of latency: loads that are timed beside the program."""
