@@ -136,11 +136,14 @@ class Contrast:
             is_telling = 1 / LARGEST_FACTOR < calls < LARGEST_FACTOR
             return "calls", f" ({format_factor(calls)}x)" if is_telling else ""
         counts = [self._memory_use(number, int(self.lineup.held[column]), ranks) for number in (0, 1)]
-        if not np.all(counts):
+        probed = {_is_probed(side) for pool in self.pools for side in pool.sides}
+        if not np.all(counts) or len(probed) > 1:  # the probe and counters measure different things
             return "speed", ""
         requests, waited = counts[1] / counts[0]
         if accounts_for(waited / requests, time):
             return "latency", f" ({format_factor(waited / requests)}x)"
+        if any(probed):  # its loads grow with the time, and say nothing of the work
+            return "speed", ""
         work = f"{'more' if time > 1 else 'less'} work, with {format_factor(requests)}x the memory requests"
         return "speed", f": {work}" if self.has_equal_split and accounts_for(requests, time) else ""
 
@@ -248,6 +251,11 @@ def _of_like_size(cells: list[Ints], steps: Floats) -> Iterator[Ints]:
     sizes = np.array([abs(steps[ranks].mean()) for ranks in cells])
     for part in np.split(np.arange(len(cells)), np.flatnonzero(sizes[1:] > LIKE_SIZE * sizes[:-1]) + 1):
         yield np.sort(np.concatenate([cells[index] for index in part]))
+
+
+def _is_probed(side: Side) -> bool:
+    latency = side.source.result.annotations.get("latency")
+    return latency is not None and latency.get("pair") == "probe"
 
 
 def _memory_counts(side: Side) -> Floats:

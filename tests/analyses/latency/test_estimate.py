@@ -43,10 +43,10 @@ def test_zen4_reading_from_gapbs():
 def test_caching_agent_reading_from_perfspect_issue_37():
     event = "uncore_cha_0/event={},umask=0x21,config1=0x4043200000000/".format
     counts = {event("0x36"): 121654771, event("0x35"): 590030, "cycles": 10**9}
-    result = estimate_of(counts, "cascadelake", seconds=1)
+    result = estimate_of(counts, "cascadelake")
     assert match_of(counts, "cascadelake").pair.variant == "local"
     assert round(result.cycles, 1) == 206.2
-    assert result.ns is None, "core cycles are not the clock of a caching agent"
+    assert not match_of(counts, "cascadelake").ticks, "core cycles are not the clock of a caching agent"
 
 
 def test_a64fx_subtracts_what_it_overcounts():
@@ -55,10 +55,8 @@ def test_a64fx_subtracts_what_it_overcounts():
 
 def test_cycles_to_ns():
     counts = {"r1060": 450_000, "r10b0": 2000, "cycles": 5 * 10**9}
-    assert estimate_of(counts, "skx", seconds=2).ns == pytest.approx(90)
     assert estimate_of(counts, "skx", hertz=1e9).ns == pytest.approx(225)
     assert estimate_of(counts, "skx").ns is None
-    assert estimate_of(counts | {"cycles": 0}, "skx", seconds=2).ns is None
 
 
 @pytest.mark.parametrize(

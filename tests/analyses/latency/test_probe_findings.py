@@ -105,6 +105,17 @@ def test_counters_come_first_and_the_probe_still_shows_saturation(tmp_path):
     assert run.analyse(tmp_path / "named", pair="probe").annotations["latency"]["pair"] == "probe"
 
 
+@pytest.mark.parametrize(("latency", "cause"), [(1.4, "higher memory latency"), (1.0, "slower")])
+def test_compare_uses_the_latency_of_the_probe_but_not_its_loads(tmp_path, latency, cause):
+    slower = ProbedRun(seed=1)
+    slower.time[..., STREAM], slower.latency[..., STREAM] = 1.5, latency
+    comparison = scorep_sigclust.compare(
+        ProbedRun().write(tmp_path / "a"), slower.write(tmp_path / "b"), jobs=1
+    )
+    (finding,) = comparison.findings
+    assert cause in finding["cause"] and "requests" not in finding["text"]
+
+
 def test_a_probe_without_loads_gives_no_latency(tmp_path):
     run = ProbedRun(steps=3)
     run.loads = 0

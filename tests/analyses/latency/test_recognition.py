@@ -28,19 +28,23 @@ def test_example_trace():
     assert (len(found.matches), found.best.pair.level, found.messages) == (1, "l3-miss", ())
 
 
+def value_of(proxy, totals):
+    return proxy.of(totals[proxy.numerator], totals[proxy.denominator])
+
+
 def test_presets_give_a_proxy_and_no_latency(trace):
     names = metric_names(trace("pipit-ping-pong-papi"))
     assert recognise(names, PAIRS).best is None
     (proxy,) = find_proxies(names)
     assert proxy.label == "L2 misses per 1000 cycles (proxy, not a latency)"
-    assert proxy.value([2000, 6, 99]) == 3
+    assert value_of(proxy, [2000, 6, 99]) == 3
 
 
 def test_proxies():
     proxies = find_proxies(["papi_tot_ins", "cycles", "PAPI_L3_TCM", "PAPI_RES_STL", "LLC-load-misses"])
-    values = {proxy.name: proxy.value([4000, 8000, 20, 2000, 7]) for proxy in proxies}
+    values = {proxy.name: value_of(proxy, [4000, 8000, 20, 2000, 7]) for proxy in proxies}
     assert values == {"l3-mpki": 5, "stall-percent": 25, "stall-per-miss": 100}
-    assert all("proxy" in proxy.label and proxy.value([0] * 5) is None for proxy in proxies)
+    assert all("proxy" in proxy.label and value_of(proxy, [0] * 5) is None for proxy in proxies)
 
 
 @pytest.mark.parametrize(

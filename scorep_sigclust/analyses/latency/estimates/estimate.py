@@ -45,20 +45,8 @@ def is_count(value: float) -> bool:
     return 0 <= value < _WRAPPED
 
 
-def frequency(match: PairMatch, totals: Sequence[float], seconds: float | None) -> float | None:
-    """Ticks per second of the pair's clock. For core cycles, `seconds` should leave out sleep."""
-    if not seconds or seconds < 0 or not all(is_count(totals[index]) for index in match.ticks):
-        return None
-    return combine(match.ticks, totals) / seconds or None
-
-
-def estimate(
-    match: PairMatch, totals: Sequence[float], seconds: float | None = None, hertz: float | None = None
-) -> Estimate:
-    """The mean latency behind `totals`, the increase of each recorded counter.
-
-    Nanoseconds need `hertz`, or the recorded clock and the `seconds` that it ran for.
-    """
+def estimate(match: PairMatch, totals: Sequence[float], hertz: float | None = None) -> Estimate:
+    """The mean latency behind `totals`, the increase of each recorded counter. Nanoseconds need `hertz`."""
     if not all(is_count(totals[index]) for index in match.counters):
         return Estimate(0.0, 0.0, problem="a counter wrapped or has no value")
     occupancy, requests = combine(match.occupancy, totals), combine(match.requests, totals)
@@ -78,5 +66,4 @@ def estimate(
     in_flight = parallelism(match.pair, occupancy, combine(match.pending, totals))
     if match.pair.clock == "ns":
         return Estimate(occupancy, requests, ns=latency, parallelism=in_flight)
-    hertz = hertz or frequency(match, totals, seconds)
     return Estimate(occupancy, requests, latency, latency / hertz * 1e9 if hertz else None, in_flight)

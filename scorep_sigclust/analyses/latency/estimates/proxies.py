@@ -25,9 +25,6 @@ class Proxy:
             return self.scale * above / below
         return None
 
-    def value(self, totals: Sequence[float]) -> float | None:
-        return self.of(float(totals[self.numerator]), float(totals[self.denominator]))
-
 
 # Nearest to memory first: name, label, misses, accesses. Score-P 9 encodes perf's names for single
 # cache levels (LLC-load-misses and the like) differently from Linux, so they are not trusted here.
