@@ -9,7 +9,7 @@ from mpi4py import MPI
 
 from scorep_sigclust.engine.crew import Mail, Status
 
-EAGER_POLLS, NAP_SECONDS = 3, 0.00005
+EAGER_POLLS, NAP_SECONDS = 1000, 0.0002
 
 
 class MpiTransport:
