@@ -1,17 +1,17 @@
 #!/bin/sh
-# Runs the fuzzers of tests/fuzz: ci/fuzz.sh [SECONDS [core|expand|job]...]. Needs clang with libFuzzer.
+# Runs the fuzzers of tests/fuzz: ci/fuzz.sh [SECONDS [core|expand|job|replay]...]. Needs clang with libFuzzer.
 # Each gets SECONDS (20). Inputs that fail, and the corpora, stay in build/fuzz or in $FUZZ_DIRECTORY.
 set -eu
 cd "$(dirname "$0")/.."
 seconds=${1:-20} work=${FUZZ_DIRECTORY:-build/fuzz} seed=${FUZZ_SEED:-1}
-if [ $# -gt 1 ]; then shift; else set -- core expand job; fi
+if [ $# -gt 1 ]; then shift; else set -- core expand job replay; fi
 export PYTHONPATH="tests${PYTHONPATH:+:$PYTHONPATH}"
 mkdir -p "$work"
 python tests/fuzz/seeds.py "$work"
 
 for target; do
-    if [ "$target" = job ]; then
-        python tests/fuzz/job.py "$work" "$seconds" "$seed"
+    if [ -e "tests/fuzz/$target.py" ]; then
+        python "tests/fuzz/$target.py" "$work" "$seconds" "$seed"
         continue
     fi
     # shellcheck disable=SC2046

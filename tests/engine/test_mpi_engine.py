@@ -113,6 +113,19 @@ def test_a_death_ends_the_job_and_other_processes_resume_it(anchor, tmp_path):
     assert tree_bytes(tmp_path / "out") == tree_bytes(tmp_path / "serial")
 
 
+def test_a_task_is_read_again_if_its_host_has_lost_its_files(anchor, tmp_path):
+    arguments = (anchor, "--collect", "meddler", "--scratch", tmp_path / "disk", "-o")
+    assert mpirun(2, *arguments, tmp_path / "out", env=meddling(tmp_path, "SIGKILL@1050")).returncode != 0
+    (local,) = (tmp_path / "disk").iterdir()
+    assert list(local.glob("768.waits.collected/*"))
+    shutil.rmtree(local)
+
+    assert mpirun(3, *arguments, tmp_path / "out", "--resume", env=meddling(tmp_path)).returncode == 0
+    assert 768 in tasks_read(tmp_path) and not list((tmp_path / "disk").iterdir())
+    assert cli(*arguments, tmp_path / "serial", env=meddling(tmp_path)).returncode == 0
+    assert tree_bytes(tmp_path / "out") == tree_bytes(tmp_path / "serial")
+
+
 def test_a_death_that_the_launcher_misses_does_not_hang_the_job(anchor, tmp_path):
     environment = {**meddling(tmp_path, "SIGSTOP@1050"), "SCOREP_SIGCLUST_MPI_TIMEOUT": "8"}
     done = mpirun(3, anchor, "-o", tmp_path / "out", "--collect", "meddler", env=environment)

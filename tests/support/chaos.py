@@ -14,12 +14,31 @@ from scorep_sigclust.model.changes import Evened, Predictor, Scaled, Without
 from scorep_sigclust.model.waiting import Waiting
 from scorep_sigclust.plugin import Offer, hookimpl
 from scorep_sigclust.readers.otf2 import tasks
-from support.archives import CUDA, OPENMP, PTHREAD, RANK_GROUP, RANK_LOCATIONS, RANK_SELF, STREAM, WRAPPER, Trace
+from support.archives import (
+    CUDA,
+    OPENMP,
+    PTHREAD,
+    RANK_GROUP,
+    RANK_LOCATIONS,
+    RANK_SELF,
+    STREAM,
+    WRAPPER,
+    Trace,
+)
 
 NO_ROOT, ALL_TARGETS = 2**32 - 1, 2**32 - 1
 IMPLICIT_BARRIER, CRITICAL, KERNEL_ROLE = 16, 11, 1
 WITHOUT_RECORDS = (
-    *("MPI_Test", "MPI_Iprobe", "MPI_Probe", "MPI_Wait", "MPI_Waitall", "MPI_Start", "MPI_Ibarrier", "usleep"),
+    *(
+        "MPI_Test",
+        "MPI_Iprobe",
+        "MPI_Probe",
+        "MPI_Wait",
+        "MPI_Waitall",
+        "MPI_Start",
+        "MPI_Ibarrier",
+        "usleep",
+    ),
     *("MPI_Comm_split", "MPI_Neighbor_alltoall", "MPI_File_write_all", "MPI_File_iwrite", "MPI_Comm_rank"),
     *("MPI_Put", "MPI_Win_flush", "MPI_Mrecv"),
 )
@@ -40,14 +59,20 @@ class Chaos(Trace):
         self.window = self.define("RmaWin", self.string(""), self.world, 0)
         self.alone = [self.group(RANK_GROUP, [rank]) for rank in range(self.count)]
         some = chance.sample(range(self.count), 2)
-        self.comms = {self.world: range(self.count), self.comm(some): some, self.comm([], kind=RANK_SELF): [0]}
+        self.comms = {
+            self.world: range(self.count),
+            self.comm(some): some,
+            self.comm([], kind=RANK_SELF): [0],
+        }
         self.comms[self.intercomm([0], range(1, self.count))] = range(self.count)
         self.turns, self.pending = [0] * self.count, [[] for _ in range(self.count)]
         for master in self.masters:
             self.enter(master, "main")
             self.play(master, "MPI_Init")
         sorts = [self.message, self.message, self.request, self.completion, self.collective, self.collective]
-        sorts += chance.sample([self.silent, self.epoch, self.lock, self.parallel, self.kernel, self.pause], 3)
+        sorts += chance.sample(
+            [self.silent, self.epoch, self.lock, self.parallel, self.kernel, self.pause], 3
+        )
         for _ in range(steps):
             for master in self.masters:
                 self.play(master, chance.choice(("solve", "pack")))
@@ -101,7 +126,9 @@ class Chaos(Trace):
             if blocks:
                 self.play(self.masters[rank], "MPI_Allreduce", ("MpiCollectiveEnd", *end))
             else:
-                self.play(self.masters[rank], "MPI_Iallreduce", ("NonBlockingCollectiveRequest", self.requests))
+                self.play(
+                    self.masters[rank], "MPI_Iallreduce", ("NonBlockingCollectiveRequest", self.requests)
+                )
                 self.pending[rank].append(("NonBlockingCollectiveComplete", *end, self.requests))
 
     def silent(self, *_):
@@ -112,7 +139,9 @@ class Chaos(Trace):
     def epoch(self, origin, target):
         calls = ("post", target, origin), ("start", origin, target), ("complete", origin, target)
         for name, rank, partner in (*calls, ("wait", target, origin)):
-            self.play(self.masters[rank], f"MPI_Win_{name}", ("RmaGroupSync", 1, self.window, self.alone[partner]))
+            self.play(
+                self.masters[rank], f"MPI_Win_{name}", ("RmaGroupSync", 1, self.window, self.alone[partner])
+            )
         for master in self.masters:
             self.play(master, "MPI_Win_fence", ("RmaCollectiveEnd", 0, 1, self.window, NO_ROOT, 0, 0))
 

@@ -26,8 +26,8 @@ COLLECTIVE_WAITS = {
 class Program:
     """Each method plays one exchange to its end. A transfer takes one tick, and ideally none."""
 
-    def __init__(self, directory, ranks):
-        self.builder, self.ranks = ArchiveBuilder(directory, ranks), range(ranks)
+    def __init__(self, directory, ranks, ranks_per_node=64):
+        self.builder, self.ranks = ArchiveBuilder(directory, ranks, ranks_per_node), range(ranks)
         self.events = [[(0, Kind.ENTER, self.builder.region("main"))] for _ in self.ranks]
         self.now, self.ideal = [0] * ranks, [0] * ranks
         self.waits = Counter()  # by rank and kind

@@ -7,7 +7,25 @@
 
 enum { WRITE_SIZE = 1 << 18, GROUP = 4 }; /* a group of words shares one byte for its sizes */
 
-static const uint64_t MASKS[] = {UINT8_MAX, UINT16_MAX, UINT32_MAX, UINT64_MAX};
+/* How to read a group, for each value of that byte. */
+typedef struct {
+    uint64_t masks[GROUP];
+    uint8_t ends[GROUP]; /* of each word, from the group's first byte */
+} Layout;
+
+static const Layout *group_layouts(void)
+{
+    static Layout layouts[256];
+    for (unsigned codes = layouts[0].ends[0] ? 256 : 0; codes < 256; codes++) {
+        for (unsigned i = 0, end = 0; i < GROUP; i++) {
+            unsigned size = 1u << (codes >> 2 * i & 3);
+            end += size;
+            layouts[codes].masks[i] = UINT64_MAX >> (64 - 8 * size);
+            layouts[codes].ends[i] = (uint8_t)end;
+        }
+    }
+    return layouts;
+}
 
 void tape_file_flush(TapeFile *file)
 {
@@ -35,23 +53,24 @@ void tape_file_append(TapeFile *file, const void *bytes, size_t size)
     flush_if_full(file);
 }
 
-/* Gives the two bits for its size. */
-ALWAYS_INLINE unsigned put_word(uint8_t **at, uint64_t word)
+/* Gives the byte for the group's sizes. */
+ALWAYS_INLINE uint8_t put_group(uint8_t **next, const uint64_t *words)
 {
-    static const uint8_t CODES[64] = {[8 ... 15] = 1, [16 ... 31] = 2, [32 ... 63] = 3};
-    unsigned code = CODES[63 - __builtin_clzll(word | 1)];
-    memcpy(*at, &word, sizeof word);
-    *at += 1u << code;
-    return code;
-}
-
-ALWAYS_INLINE uint8_t put_group(uint8_t **at, const uint64_t *words)
-{
-    unsigned sizes = 0;
+    /* By a word's highest bit. */
+    static const uint32_t CODES[64] = {[8 ... 15] = 1, [16 ... 31] = 2, [32 ... 63] = 3};
+    static const size_t SIZES[64] = {[0 ... 7] = 1, [8 ... 15] = 2, [16 ... 31] = 4, [32 ... 63] = 8};
+    uint8_t *at = *next;
+    unsigned codes[GROUP];
 #pragma GCC unroll 4
-    for (unsigned i = 0; i < GROUP; i++)
-        sizes |= put_word(at, words[i]) << 2 * i;
-    return (uint8_t)sizes;
+    for (unsigned i = 0; i < GROUP; i++) {
+        uint64_t word = words[i];
+        size_t bit = 63 ^ (size_t)(unsigned)__builtin_clzll(word | 1);
+        memcpy(at, &word, sizeof word);
+        at += SIZES[bit];
+        codes[i] = CODES[bit];
+    }
+    *next = at;
+    return (uint8_t)(codes[0] + 4 * (codes[1] + 4 * (codes[2] + 4 * codes[3])));
 }
 
 /* A chunk has the sizes of all its groups first, so that finding a word does not wait for the one before. */
@@ -158,16 +177,16 @@ void tape_read_chunk(Shelf *shelf, const Tape *tape, size_t number, Words *words
     const uint8_t *sizes = shelf->buffer.items;
     const uint8_t *at = sizes + groups;
     uint64_t *next = words->items;
+    const Layout *layouts = group_layouts();
     for (size_t group = 0; group < groups; group++) {
-        unsigned codes = sizes[group];
+        const Layout *layout = &layouts[sizes[group]];
 #pragma GCC unroll 4
         for (unsigned i = 0; i < GROUP; i++) {
-            unsigned code = codes >> 2 * i & 3;
             uint64_t word;
-            memcpy(&word, at, sizeof word);
-            *next++ = word & MASKS[code];
-            at += 1u << code;
+            memcpy(&word, at + (i ? layout->ends[i - 1] : 0), sizeof word);
+            *next++ = word & layout->masks[i];
         }
+        at += layout->ends[GROUP - 1];
     }
     if (at != sizes + chunk->bytes)
         damage("a scratch file is damaged");

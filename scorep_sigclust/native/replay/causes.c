@@ -245,7 +245,7 @@ static void share_out(Replay *replay, Location *late, const Debt *debt)
 /* The time of forking and of waking up goes to the parallel region that follows, and that of joining to the one before. */
 static void add_critical(Replay *replay, Location *location, uint64_t from, uint64_t to)
 {
-    uint64_t time = later_of(from, common_time(&location->row, location->row.stream.first_time));
+    uint64_t time = later_of(from, location->first_time);
     SpentCursor cursor = seek_spent(replay, location, time);
     for (uint32_t node = NONE; time < to && has_spent_row(replay, location, &cursor); cursor.row += 2) {
         if (spent_node(cursor.row) != NONE || spent_variant(cursor.row) != SPENT_JOINING)

@@ -17,6 +17,25 @@ static bool bring_to_front(Page pages[CACHED_PAGES], size_t chunk)
     return pages[0].chunk == chunk + 1;
 }
 
+/* Replaces each row's owner by its node and variant, and its ticks by the time at which it ends. */
+ALWAYS_INLINE void resolve_rows(const Replay *replay, const Location *location, Words *words, uint64_t time, bool drifts)
+{
+    const uint64_t *owners = replay->owners.items + location->row.first_path;
+    const uint64_t path_count = location->row.path_count;
+    const LocationRow row = location->row;
+    time += drifts ? 0 : row.offset;
+    for (uint64_t *word = words->items, *end = word + words->count; word < end; word += 2) {
+        if (LIKELY(word[0] - FIRST_PATH < path_count))
+            word[0] = owners[word[0] - FIRST_PATH];
+        else if (word[0] < FIRST_PATH)
+            word[0] = word[0] << 32 | NONE;
+        else
+            damage("a scratch file names a call path that does not exist");
+        time += word[1];
+        word[1] = drifts ? common_time(&row, time) : time;
+    }
+}
+
 const Page *spent_page(Replay *replay, Location *location, size_t chunk)
 {
     Page *page = location->spent_pages;
@@ -25,18 +44,12 @@ const Page *spent_page(Replay *replay, Location *location, size_t chunk)
     page->chunk = page->hint = 0;
     tape_read_chunk(&replay->shelf, &location->spent_tape, chunk, &page->words);
     page->words.count &= ~(size_t)1;
-    const LocationRow row = location->row;
-    uint64_t time = location->spent_tape.index.items[chunk].key;
-    for (uint64_t *word = page->words.items, *end = word + page->words.count; word < end; word += 2) {
-        if (LIKELY(word[0] >= FIRST_PATH)) {
-            uint32_t node = node_of(replay, location, word[0] - FIRST_PATH);
-            word[0] = (uint64_t)replay->nodes.items[node].variant << 32 | node;
-        } else {
-            word[0] = word[0] << 32 | NONE;
-        }
-        time += word[1];
-        word[1] = common_time(&row, time);
-    }
+    uint64_t start = location->spent_tape.index.items[chunk].key;
+    if (location->row.drift == 0)
+        resolve_rows(replay, location, &page->words, start, false);
+    else
+        resolve_rows(replay, location, &page->words, start, true);
+    page->words.items[page->words.count + 1] = NEVER;
     page->chunk = chunk + 1;
     return page;
 }

@@ -82,6 +82,7 @@ void replay_measure_steps(Replay *replay)
     for (size_t number = 0; number < replay->changes.count; number++) {
         const ChangeRow *change = &replay->changes.items[number];
         evened |= (uint64_t)(change->steps > 0) << number;
+        replay->changes_for_spans |= (uint64_t)(change->from || change->until < INT64_MAX) << number;
         replay->step_ticks.count = later_of(replay->step_ticks.count, (uint64_t)change->first_step + change->steps);
     }
     RESERVE(replay->step_ticks, replay->step_ticks.count + 1);
@@ -99,6 +100,11 @@ void replay_measure_steps(Replay *replay)
 }
 
 /* Changing */
+
+ALWAYS_INLINE double *gains_of(const Replay *replay, const Location *location)
+{
+    return replay->gains + (size_t)(location->number - replay->first_location) * replay->plan.lanes;
+}
 
 ALWAYS_INLINE void add_in_lanes(double *delays, uint64_t lanes, double ticks)
 {
@@ -119,6 +125,7 @@ static void begin_step(Replay *replay, Location *location, unsigned number)
     evening->factor = own ? mean / own : 1;
     evening->owed += own ? 0 : mean;
     evening->is_due = false;
+    location->gains_for = 0;
     location->owes |= evening->owed != 0;
 }
 
@@ -149,30 +156,32 @@ static void multiply_factors(const Replay *replay, const Location *location, uin
     }
 }
 
-static void apply_several(const Replay *replay, const Location *location, uint64_t changes, uint64_t start, uint64_t end,
-                          double *delays)
+/* Works out what a tick of work with these changes adds in each lane. That holds until a step ends, unless a change is
+ * for a span of time. */
+static void find_gains(const Replay *replay, Location *location, uint64_t changes, uint64_t start, uint64_t end)
 {
-    double factors[MOST_LANES];
+    double *gains = gains_of(replay, location);
     for (uint32_t lane = 0; lane < replay->plan.lanes; lane++)
-        factors[lane] = 1;
-    multiply_factors(replay, location, changes, start, end, factors);
+        gains[lane] = 1;
+    multiply_factors(replay, location, changes, start, end, gains);
     for (uint32_t lane = 0; lane < replay->plan.lanes; lane++)
-        delays[lane] += (factors[lane] - 1) * (double)(end - start);
+        gains[lane] -= 1;
+    location->gains_for = changes & replay->changes_for_spans ? 0 : changes;
 }
 
-ALWAYS_INLINE void apply_changes(const Replay *replay, const Location *location, uint64_t changes, uint64_t start,
+ALWAYS_INLINE void apply_changes(const Replay *replay, Location *location, uint64_t changes, uint64_t start,
                                  uint64_t end, double *delays)
 {
     start = later_of(start, location->row.window_start);
     end = earlier_of(end, location->row.window_end);
     if (start >= end)
         return;
-    if (changes & (changes - 1)) {
-        apply_several(replay, location, changes, start, end, delays);
-        return;
-    }
-    double gain = (factor_of(replay, location, first_of(changes), start, end) - 1) * (double)(int64_t)(end - start);
-    add_in_lanes(delays, replay->changes.items[first_of(changes)].lanes, gain);
+    if (changes != location->gains_for)
+        find_gains(replay, location, changes, start, end);
+    const double *gains = gains_of(replay, location);
+    double ticks = (double)(int64_t)(end - start);
+    for (uint32_t lane = 0; lane < replay->plan.lanes; lane++)
+        delays[lane] += gains[lane] * ticks;
 }
 
 /* Work that a location does not have of its own is done once its window has begun. */

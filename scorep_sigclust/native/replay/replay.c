@@ -3,7 +3,9 @@
 
 #include <stdlib.h>
 
-enum { LEAST_LOAD = 1 << 12, LOAD_PER_LOCATION = 8, FIRST_WIDTH = 1 << 10, MOST_GROWTH = 8 };
+/* A window should fit into the cache, but also give each location enough to do to be worth visiting. */
+enum { LEAST_LOAD = 1 << 12, CACHED_LOAD = 1 << 15, LEAST_PER_LOCATION = 8, USUAL_PER_LOCATION = 32 };
+enum { FIRST_WIDTH = 1 << 10, MOST_GROWTH = 8 };
 /* Calls that wait for each other in a circle are told by this many tolerances passing without any of them ending. */
 enum { PATIENCE = 4 };
 
@@ -33,7 +35,8 @@ uint32_t block_of_location(const Replay *replay, uint32_t location)
 
 size_t window_load(const Replay *replay)
 {
-    return later_of(LEAST_LOAD, LOAD_PER_LOCATION * replay->locations.count);
+    size_t count = replay->locations.count;
+    return later_of(later_of(LEAST_LOAD, LEAST_PER_LOCATION * count), earlier_of(USUAL_PER_LOCATION * count, CACHED_LOAD));
 }
 
 uint64_t adapt_width(const Replay *replay, uint64_t width, size_t load)
@@ -69,7 +72,7 @@ static void start_location(Replay *replay, const LocationRow *row)
     location->row = *row;
     location->sleeps_on = NONE;
     location->with_all = row->in_step;
-    location->last_leave = location->walked = common_time(row, row->stream.first_time);
+    location->first_time = location->last_leave = location->walked = common_time(row, row->stream.first_time);
     tape_open(&replay->shelf, &location->spent_tape, row->file, row->stream.spent);
     open_calls(replay, location);
 }
@@ -84,11 +87,16 @@ void replay_start(Replay *replay, const LocationRow *locations, size_t count, co
     replay->outboxes.count = replay->blocks.count - 1;
     replay->delays = allocate_zeroed(count * replay->plan.lanes, sizeof(double));
     replay->needs = allocate_zeroed(count * replay->plan.lanes, sizeof(double));
+    replay->gains = allocate_zeroed(count * replay->plan.lanes, sizeof(double));
     size_t ring = 1;
     while (ring < count)
         ring *= 2;
     RESERVE(replay->queue, ring);
     replay->queue.count = ring;
+    for (size_t i = 0; i < replay->paths.count; i++) {
+        uint32_t node = replay->paths.items[i];
+        *APPEND(replay->owners) = (uint64_t)replay->nodes.items[node].variant << 32 | node;
+    }
     add_groups(replay, groups, group_count);
     RESERVE(replay->locations, count);
     for (size_t i = 0; i < count; i++)
@@ -340,7 +348,7 @@ void replay_free(Replay *replay)
         replay->own_file.buffer.items, replay->outboxes.items, replay->queue.items, replay->groups.items,
         replay->group_blocks.items, replay->delays, replay->needs, replay->step_ticks.items, replay->step_means.items,
         replay->wait_cells.items, replay->debts.items, replay->foreign_shares.items, replay->logs.items,
-        replay->spare_words.items, replay->spare_indices.items,
+        replay->spare_words.items, replay->spare_indices.items, replay->owners.items, replay->gains,
     };
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
         free(arrays[i]);

@@ -357,6 +357,7 @@ typedef struct {
     GroupPoint met;
 
     LocationRow row;
+    uint64_t first_time;
     uint32_t number; /* among all locations of the run */
     Awaited awaited[REASON_COUNT];
     uint64_t with_all;
@@ -371,7 +372,7 @@ typedef struct {
 
     /* Lanes. */
     size_t walk_chunk, walk_word; /* the first row of `spent` that is not wholly counted */
-    uint64_t walked;
+    uint64_t walked, gains_for;
     uint64_t evened;   /* a mask of its changes that even out */
     Evening *evenings; /* per change */
     bool owes;
@@ -397,6 +398,7 @@ typedef struct {
     PlanRow plan;
     ARRAY(Location) locations;
     Indices paths, members, places;
+    Words owners; /* for each of `paths`, the first word of a row of `spent` that has it */
     ARRAY(NodeRow) nodes;
     ARRAY(GapsRow) gaps;
     ARRAY(BlockRow) blocks;
@@ -433,6 +435,8 @@ typedef struct {
 
     double *delays; /* per location and lane: its time there, less the recorded */
     double *needs;  /* likewise, the latest that its call needs */
+    double *gains;  /* likewise, what a tick of its work adds, if that has the changes in `gains_for` */
+    uint64_t changes_for_spans;
     double longest[MOST_LANES]; /* window of a master */
     Words step_ticks;
     ARRAY(double) step_means;

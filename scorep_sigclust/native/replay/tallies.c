@@ -14,21 +14,29 @@ void init_tallies(Replay *replay)
     }
 }
 
-/* Takes and gives the number of listed nodes, which a loop keeps in a register. */
-ALWAYS_INLINE size_t add_ticks(TallyEntry *entries, uint32_t *nodes, size_t count, uint32_t node, uint64_t ticks)
+ALWAYS_INLINE void add_ticks(Tally *tally, TallyEntry *entries, uint32_t node, uint64_t ticks)
 {
     TallyEntry *entry = &entries[node];
-    nodes[count] = node;
-    count += !entry->is_listed;
-    *entry = (TallyEntry){(int64_t)((uint64_t)entry->ticks + ticks), true};
-    return count;
+    entry->ticks = (int64_t)((uint64_t)entry->ticks + ticks);
+    if (UNLIKELY(!entry->is_listed)) {
+        entry->is_listed = true;
+        tally->nodes.items[tally->nodes.count++] = node;
+    }
 }
 
+/* A node that had time stays listed, as the next interval will most likely have it too. */
 static void clear_tally(Tally *tally)
 {
-    for (size_t i = 0; i < tally->nodes.count; i++)
-        tally->entries[tally->nodes.items[i]] = (TallyEntry){0};
-    tally->nodes.count = tally->waited = 0;
+    size_t kept = 0;
+    for (size_t i = 0; i < tally->nodes.count; i++) {
+        uint32_t node = tally->nodes.items[i];
+        bool stays = tally->entries[node].ticks;
+        tally->entries[node] = (TallyEntry){0, stays};
+        tally->nodes.items[kept] = node;
+        kept += stays;
+    }
+    tally->nodes.count = kept;
+    tally->waited = 0;
 }
 
 /* A wait's ticks lie evenly between its start and its end. */
@@ -39,39 +47,48 @@ ALWAYS_INLINE uint64_t ticks_before(const Wait *wait, uint64_t time)
     return (uint64_t)((double)wait->ticks * (double)(time - wait->start) / (double)(wait->end - wait->start));
 }
 
-/* Adds what lies between two times, or takes it away if they are in the other order. */
-static void tally_between(Replay *replay, Tally *tally, Location *location, uint64_t one, uint64_t other)
+/* `sign` is 1, or -1 to take the time away. */
+ALWAYS_INLINE void tally_spent(Replay *replay, Tally *tally, Location *location, uint64_t from, uint64_t to, uint64_t sign)
 {
-    uint64_t sign = one <= other ? 1 : UINT64_MAX, from = earlier_of(one, other), to = later_of(one, other);
-    if (from == to)
-        return;
     TallyEntry *entries = tally->entries;
-    uint32_t *nodes = tally->nodes.items;
-    size_t count = tally->nodes.count;
-
-    uint64_t time = later_of(from, common_time(&location->row, location->row.stream.first_time));
+    uint64_t time = later_of(from, location->first_time);
     SpentCursor cursor = seek_spent(replay, location, time);
     while (time < to && has_spent_row(replay, location, &cursor)) {
         const uint64_t *row = cursor.row;
-        for (; row < cursor.end && time < to; row += 2) {
-            uint64_t end = earlier_of(row[1], to);
+        for (; row[1] < to; row += 2) { /* a page ends with a row that never does */
             if (LIKELY(spent_node(row) != NONE))
-                count = add_ticks(entries, nodes, count, spent_variant(row), sign * (end - time));
-            time = end;
+                add_ticks(tally, entries, spent_variant(row), sign * (row[1] - time));
+            time = row[1];
         }
         cursor.row = row;
+        if (row == cursor.end)
+            continue;
+        if (spent_node(row) != NONE)
+            add_ticks(tally, entries, spent_variant(row), sign * (to - time));
+        time = to;
     }
+}
 
+ALWAYS_INLINE void tally_between(Replay *replay, Tally *tally, Location *location, uint64_t from, uint64_t to, uint64_t sign)
+{
+    if (from == to)
+        return;
+    tally_spent(replay, tally, location, from, to, sign);
     for (size_t index = seek_wait(replay, location, from); index < location->waits; index++) {
         const Wait *wait = wait_at(replay, location, index);
         if (wait->start >= to)
             break;
         uint64_t ticks = sign * (ticks_before(wait, to) - ticks_before(wait, from));
         if (wait->kind != WAIT_IDLE_WORKER) /* which is in no call path's time */
-            count = add_ticks(entries, nodes, count, replay->nodes.items[wait->node].variant, -ticks);
+            add_ticks(tally, tally->entries, replay->nodes.items[wait->node].variant, -ticks);
         tally->waited += ticks;
     }
-    tally->nodes.count = count;
+}
+
+/* Adds what lies between two times, or takes it away if they are in the other order. */
+static void move_edge(Replay *replay, Tally *tally, Location *location, uint64_t one, uint64_t other)
+{
+    tally_between(replay, tally, location, earlier_of(one, other), later_of(one, other), one <= other ? 1 : UINT64_MAX);
 }
 
 ALWAYS_INLINE uint64_t distance(uint64_t one, uint64_t other)
@@ -84,11 +101,11 @@ Tally *tally_interval(Replay *replay, unsigned side, Location *location, uint64_
     Tally *tally = &replay->tallies[side][location->number % KEPT_TALLIES];
     from = earlier_of(from, to);
     if (tally->location == location->number && distance(tally->from, from) + distance(tally->to, to) <= (to - from) / 2) {
-        tally_between(replay, tally, location, from, tally->from);
-        tally_between(replay, tally, location, tally->to, to);
+        move_edge(replay, tally, location, from, tally->from);
+        move_edge(replay, tally, location, tally->to, to);
     } else {
         clear_tally(tally);
-        tally_between(replay, tally, location, from, to);
+        tally_between(replay, tally, location, from, to, 1);
     }
     tally->location = location->number;
     tally->from = from;
@@ -102,7 +119,6 @@ Tally *tally_shares(Replay *replay, const Share *shares, size_t count)
     clear_tally(tally);
     tally->location = NONE;
     for (size_t i = 0; i < count; i++)
-        tally->nodes.count = add_ticks(tally->entries, tally->nodes.items, tally->nodes.count, shares[i].node,
-                                       (uint64_t)shares[i].ticks);
+        add_ticks(tally, tally->entries, shares[i].node, (uint64_t)shares[i].ticks);
     return tally;
 }

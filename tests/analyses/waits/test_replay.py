@@ -47,7 +47,7 @@ def test_random_programs(tmp_path, seed):
 
 
 @pytest.mark.slow
-def test_a_run_that_is_far_larger_than_the_cache_of_pages(tmp_path):
+def test_a_run_of_many_chunks_and_windows(tmp_path):
     program = Program(tmp_path / "trace", 3)
     request = program.post(0)  # its envelope is known only when it has long been written out
     program.play_at_random(random.Random(1), 25_000)
@@ -200,6 +200,22 @@ def test_clocks_that_are_apart_are_aligned(tmp_path, members, offset, drift):
     assert all(found[key] == pytest.approx(ticks, rel=0.01, abs=1) for key, ticks in program.waits.items())
     assert "clocks of the ranks are up to" in result.warnings[0]
     assert result.run.duration == pytest.approx(max(program.now) / 1000, rel=0.01)
+
+
+def test_a_host_whose_clock_is_slightly_ahead_is_corrected_from_the_messages(tmp_path):
+    """50 ticks would hide that rank 1 sets the pace."""
+    program = Program(tmp_path / "trace", 4, ranks_per_node=2)
+    for _ in range(50):
+        for rank in program.ranks:
+            program.work(rank, 130 if rank == 1 else 100)
+        sent = [program.send(rank, (rank + side) % 4) for rank in program.ranks for side in (1, 3)]
+        for message in sent:
+            program.receive(message)
+    result = program.analyse(clock=lambda rank, time: time // 1000 + 50_000 * (rank >= 2))
+    block = result.annotations["waits"]
+    assert block["clock_correction"] == pytest.approx(50e-6, abs=2e-6) and not block["clock_violations"]
+    assert block["seconds"] == pytest.approx(program.waits.total() * 1e-6, rel=0.03)
+    assert (block["causes"][0]["ranks"], result.warnings) == ([1], [])
 
 
 def slow_steps(directory, slow, apart=0):
