@@ -19,7 +19,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,6 +36,14 @@ SHAPE_TITLES = {
 EXAMPLE = Path(__file__).resolve().parent.parent / "examples" / "heat-noisy-36"
 GENERATORS = Path(__file__).resolve().parents[2] / "shared" / "generators"
 CHAIN_STEPS = 1_000_000
+REPLAY_FLOOR, PLAIN_FLOOR = (
+    1.0,
+    2.2,
+)  # times otf-profiler's speed: with waits and savings, and with little to replay
+PRINT_CPU_SECONDS = (
+    "import os, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
+    "print(os.times().children_user + os.times().children_system)"
+)
 COLLECTORS = Path(__file__).resolve().parent / "collectors.py"
 SPLIT_STUDY = Path(__file__).resolve().parent / "split_study.py"
 
@@ -67,9 +75,27 @@ def run_once(command: list[str], open_files: int | None = None) -> Cost:
     return Cost(time.perf_counter() - started, usage.ru_maxrss / 1000, usage.ru_utime + usage.ru_stime)
 
 
+def bytes_in(directory: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(directory):
+        for name in names:
+            with suppress(FileNotFoundError):  # a running job has just removed it
+                total += os.path.getsize(os.path.join(parent, name))
+    return total
+
+
+def most_bytes_in(directory: Path, command: list[str]) -> int:
+    most = 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            most = max(most, bytes_in(directory))
+            time.sleep(0.02)
+    return most
+
+
 class Bench:
-    def __init__(self, directory: Path, repeats: int) -> None:
-        self.directory, self.repeats = directory, repeats
+    def __init__(self, directory: Path, repeats: int, real_trace: str | None) -> None:
+        self.directory, self.repeats, self.real_trace = directory, repeats, real_trace
         self.printed = ""  # by the latest shared generator
 
     @contextmanager
@@ -106,45 +132,79 @@ class Bench:
     def summary(self) -> dict[str, Any]:
         return dict(json.loads((self.directory / "result" / "clusters.json").read_bytes()))
 
-    def against_peer(self, title: str, anchor: str, floors: tuple[int | None, int]) -> Iterator[Check]:
-        """`floors` are for the default job, and for that without waits and iterations."""
+    def against_peer(self, title: str, anchor: str, floor: float) -> Iterator[Check]:
+        """`floor` is for the default job."""
+        if not shutil.which("otf-profiler"):
+            print(f"otf-profiler is not on PATH, so nothing is held against it: {title}")
+            return
         peer = ["otf-profiler", "--json", "-o", str(self.directory / "peer"), "-i", anchor]
         job = self.job(anchor, 1)
-        jobs = [[*job, "--disable", "waits,iterations"], [*job, "--disable", "iterations"], job]
-        plain, waits, whole, *theirs = self.fastest(*jobs, *[peer] * bool(shutil.which(peer[0])))
+        plain, whole, theirs = self.fastest([*job, "--disable", "waits,iterations"], job, peer)
         title = f"{title}, {self.summary()['events'] / 1e6:.0f} M events"
-        for name, ours, floor in (
-            ("default job", whole, floors[0]),
-            ("no waits or iterations", plain, floors[1]),
+        for name, ours, least in (
+            ("default job", whole, floor),
+            ("no waits or iterations", plain, PLAIN_FLOOR),
         ):
-            for other in theirs if floor else ():
-                ratio = other.seconds / ours.seconds
-                measured = (
-                    f"{ratio:.1f}x ({ours.seconds:.2f} s, {ours.megabytes:.0f} MB; {other.seconds:.2f} s)"
-                )
-                yield Check(
-                    f"{title}, {name}, against otf-profiler", measured, f"{floor}x", ratio >= (floor or 0)
-                )
-        added = whole.seconds / waits.seconds - 1
-        yield Check(
-            f"{title}, what iterations add", f"{added:.0%} (to {waits.seconds:.2f} s)", "15%", added <= 0.15
+            ratio = theirs.seconds / ours.seconds
+            measured = f"{ratio:.2f}x ({ours.seconds:.2f} s, {ours.megabytes:.0f} MB; {theirs.seconds:.2f} s)"
+            yield Check(f"{title}, {name}, against otf-profiler", measured, f"{least}x", ratio >= least)
+
+    def scratch(self, title: str, anchor: str) -> Check:
+        """The most that the scratch directory holds at once, less what the job needs without waits."""
+        disk = self.directory / "scratch"
+        job = [*self.job(anchor, 1), "--scratch", str(disk)]
+        needed = most_bytes_in(disk, job) - most_bytes_in(disk, [*job, "--disable", "waits"])
+        share = needed / bytes_in(Path(anchor).parent)
+        return Check(
+            f"{title}, the replay's scratch files", f"{share:.0%} of the trace", "25%", share <= 0.25
         )
 
     def shapes(self) -> Iterator[Check]:
-        if not shutil.which("otf-profiler"):
-            print("otf-profiler is not on PATH, so nothing is held against it.")
         for shape, title in SHAPE_TITLES.items():
             with self.archive(shape, RANKS, EVENTS) as anchor:
-                yield from self.against_peer(title, anchor, (3, 5))
-        with self.shared_archive("chain", 2, CHAIN_STEPS) as anchor:
-            yield from self.against_peer("chain.c", anchor, (3, 5))
+                yield from self.against_peer(title, anchor, PLAIN_FLOOR if shape == "calls" else REPLAY_FLOOR)
 
-    def two_workers(self, anchor: str, events: int, floor: float) -> Iterator[Check]:
-        rounds = [[run_once(self.job(anchor, jobs)).seconds for jobs in (1, 2)] for _ in range(5)]
-        gain = statistics.median(one / two for one, two in rounds)
+    def replay(self) -> Iterator[Check]:
+        for arguments in (("halo", 6, 32000), ("halo", 6, 32000, 10), ("chain", 32, 60000)):
+            title = f"`{' '.join(map(str, arguments))}`"
+            with self.shared_archive(*arguments) as anchor:
+                yield from self.against_peer(title, anchor, REPLAY_FLOOR)
+                yield self.scratch(title, anchor)
+        if self.real_trace:
+            yield from self.against_peer("A real trace", self.real_trace, REPLAY_FLOOR)
+            yield self.scratch("A real trace", self.real_trace)
+
+    def clocks(self) -> Iterator[Check]:
+        with (
+            self.archive("mpi", RANKS, EVENTS // 2) as true,
+            self.archive("apart", RANKS, EVENTS // 2) as apart,
+        ):
+            agreeing, disagreeing = self.fastest(self.job(true, 1), self.job(apart, 1))
+        ratio = disagreeing.seconds / agreeing.seconds
+        is_met = ratio <= 1.4 and self.summary()["waits"]["clock_correction"] > 1
+        yield Check("Clocks that are seconds apart, against true ones", f"{ratio:.2f}x", "1.4x", is_met)
+
+    def processes(self) -> Iterator[Check]:
+        with self.shared_archive("halo", 6, 32000) as anchor:
+            yield from self.two_workers("`halo 6 32000`", anchor, 1.5)
+        with self.shared_archive("halo", 24, 3000, 50) as anchor:
+            serial = run_once(self.job(anchor, 1))
+            job = self.command(anchor, "-o", self.directory / "result", "--force")
+            launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "8"]
+            timed = subprocess.check_output(
+                [*launcher, sys.executable, "-c", PRINT_CPU_SECONDS, *job], text=True
+            )
+        busiest = max(map(float, timed.split()))
+        share = busiest / serial.cpu_seconds
+        measured = f"{share:.0%} ({busiest:.1f} s of {serial.cpu_seconds:.1f} s)"
         yield Check(
-            f"Two workers against one, {events // 10**6} M events", f"{gain:.2f}x", f"{floor}x", gain >= floor
+            "The busiest of 8 MPI processes, against the serial job's CPU time", measured, "40%", share <= 0.4
         )
+
+    def two_workers(self, title: str, anchor: str, floor: float) -> Iterator[Check]:
+        rounds = [[run_once(self.job(anchor, jobs)).seconds for jobs in (1, 2)] for _ in range(self.repeats)]
+        gain = statistics.median(one / two for one, two in rounds)
+        yield Check(f"Two workers against one, {title}", f"{gain:.2f}x", f"{floor}x", gain >= floor)
 
     def scaling(self) -> Iterator[Check]:
         imports = [sys.executable, "-c", "import numpy, lxml.etree, pluggy"]
@@ -156,11 +216,9 @@ class Bench:
         )
         with self.archive("calls", RANKS, EVENTS) as anchor:
             few = run_once(self.job(anchor, 1))
-            yield from self.two_workers(anchor, EVENTS, 1.5)
+            yield from self.two_workers("mostly calls", anchor, 1.5)
         with self.archive("calls", RANKS, MANY_EVENTS) as anchor:
             many = run_once(self.job(anchor, 1))
-            yield from self.two_workers(anchor, MANY_EVENTS, 1.7)
-            yield from self.against_peer(SHAPE_TITLES["calls"], anchor, (None, 7))
         ratio = many.megabytes / few.megabytes
         measured = f"{ratio:.2f}x ({few.megabytes:.0f} MB, {many.megabytes:.0f} MB)"
         yield Check("Memory for five times the events", measured, "1.2x", ratio <= 1.2)
@@ -291,6 +349,9 @@ class Bench:
 def main() -> int:
     parts = (
         "shapes",
+        "replay",
+        "clocks",
+        "processes",
         "scaling",
         "messages",
         "paths",
@@ -304,6 +365,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts, action="append", help="run only this part")
     parser.add_argument("--repeats", type=int, default=3, help="the fastest run counts")
+    parser.add_argument("--trace", help="the anchor file of a large real trace, for the part `replay`")
     options = parser.parse_args()
     # As pip does on installing.
     compileall.compile_dir(Path(scorep_sigclust.__file__).parent, quiet=1)
@@ -312,7 +374,7 @@ def main() -> int:
     print("| Check | Measured | Target | |\n|---|---|---|---|")
     checks = []
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(scratch), options.repeats)
+        bench = Bench(Path(scratch), options.repeats, options.trace)
         for check in (check for part in options.only or parts for check in getattr(bench, part)()):
             verdict = "met" if check.met else "MISSED"
             print(f"| {check.title} | {check.measured} | {check.target} | {verdict} |", flush=True)

@@ -24,7 +24,8 @@ SHORTEST_GAP, LONGEST_GAP = 900, 1100  # nanoseconds between events
 MOST_CLOSING_EVENTS = 11  # from the first completion to the begin of the collective
 
 # Per shape: calls of other functions per time step, and how many different functions there are.
-SHAPES = {"calls": (600, 120), "mpi": (2, 2), "counters": (600, 120), "wide": (494, 494)}
+SHAPES = {"calls": (600, 120), "mpi": (2, 2), "counters": (600, 120), "wide": (494, 494), "apart": (2, 2)}
+CLOCK_GAP = 10**8  # in the shape `apart`, by which each rank's clock is ahead of the one before
 
 
 def _neighbours(rank: int, ranks: int) -> list[int]:
@@ -98,6 +99,12 @@ def _batches(
         yield rows
 
 
+def _ahead(batches: Iterator[Rows], ticks: int) -> Iterator[Rows]:
+    for rows in batches:
+        rows["time"] += np.uint64(ticks)
+        yield rows
+
+
 def generate(directory: Path, shape: str, ranks: int, events: int) -> Path:
     """At least `events` events, and at least one step."""
     builder = ArchiveBuilder(directory, ranks, drift=CLOCK_DRIFT)
@@ -115,5 +122,6 @@ def generate(directory: Path, shape: str, ranks: int, events: int) -> Path:
     longest = len(computation) + len(_communication(builder, [0] * 4))
     steps = max(math.ceil(events / per_step), 1)
     for rank in range(ranks):
-        builder.add_rank(rank, _batches(step(rank), steps, longest, main, metric, rank))
+        batches = _batches(step(rank), steps, longest, main, metric, rank)
+        builder.add_rank(rank, _ahead(batches, CLOCK_GAP * rank) if shape == "apart" else batches)
     return builder.close()

@@ -117,7 +117,7 @@ def test_a_task_is_read_again_if_its_host_has_lost_its_files(anchor, tmp_path):
     arguments = (anchor, "--collect", "meddler", "--scratch", tmp_path / "disk", "-o")
     assert mpirun(2, *arguments, tmp_path / "out", env=meddling(tmp_path, "SIGKILL@1050")).returncode != 0
     (local,) = (tmp_path / "disk").iterdir()
-    assert list(local.glob("768.waits.collected/*"))
+    assert list(local.glob("*.waits.collected/*"))
     shutil.rmtree(local)
 
     assert mpirun(3, *arguments, tmp_path / "out", "--resume", env=meddling(tmp_path)).returncode == 0

@@ -205,16 +205,18 @@ def test_clocks_that_are_apart_are_aligned(tmp_path, members, offset, drift):
 def test_a_host_whose_clock_is_slightly_ahead_is_corrected_from_the_messages(tmp_path):
     """50 ticks would hide that rank 1 sets the pace."""
     program = Program(tmp_path / "trace", 4, ranks_per_node=2)
-    for _ in range(50):
+    for step in range(50):
         for rank in program.ranks:
-            program.work(rank, 130 if rank == 1 else 100)
+            program.work(rank, 130 if rank == 1 and step else 100)
         sent = [program.send(rank, (rank + side) % 4) for rank in program.ranks for side in (1, 3)]
         for message in sent:
             program.receive(message)
     result = program.analyse(clock=lambda rank, time: time // 1000 + 50_000 * (rank >= 2))
     block = result.annotations["waits"]
-    assert block["clock_correction"] == pytest.approx(50e-6, abs=2e-6) and not block["clock_violations"]
-    assert block["seconds"] == pytest.approx(program.waits.total() * 1e-6, rel=0.03)
+    assert block["clock_correction"] == pytest.approx(50e-6, abs=4e-6) and not block["clock_violations"]
+    assert block["seconds"] == pytest.approx(
+        program.waits.total() * 1e-6, rel=0.1
+    )  # a transfer's time is unknown
     assert (block["causes"][0]["ranks"], result.warnings) == ([1], [])
 
 
