@@ -1,4 +1,4 @@
-"""Programs that no MPI would run: every sort of call, at times that ignore causality, with records missing."""
+"""Programs that no MPI would run: every sort of call, at impossible times, and with records missing."""
 
 import random
 import types
