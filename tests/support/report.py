@@ -79,6 +79,8 @@ class Browser:
     def __init__(self, directory):
         command = [need_tool("chromium"), "--headless", "--remote-debugging-pipe", "--disable-gpu"]
         command += [f"--user-data-dir={directory}", "--host-resolver-rules=MAP * ~NOTFOUND"]
+        command += ["--disable-quic", "--no-first-run", "--disable-background-networking"]
+        command += ["--disable-component-update", "--disable-sync"]
         command += ["--disable-dev-shm-usage", *["--no-sandbox"] * (os.geteuid() == 0)]
         self._process = subprocess.Popen(
             ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", *command],
@@ -89,7 +91,7 @@ class Browser:
         self._unread, self._last_id, self._session, self.events = b"", 0, {}, []
         target = self.call("Target.createTarget", url="about:blank")
         self._session = self.call("Target.attachToTarget", **target, flatten=True)
-        for domain in ("Page", "Network", "Log"):
+        for domain in ("Page", "Network", "Log", "Runtime"):
             self.call(f"{domain}.enable")
 
     def call(self, method, **params):
