@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from support import EXAMPLE, REPOSITORY, cli
 
-from scorep_sigclust import InputError, analyze
+from scorep_sigclust import InputError, analyze, load
 from scorep_sigclust.cli import main
 from scorep_sigclust.readers.cube.substrate import load_classes
 from scorep_sigclust.recording.second_run.earlier import load_earlier
@@ -66,3 +66,36 @@ def test_errors_stated_for_the_whole_run_are_no_mismatch(tmp_path):
     (tmp_path / "out/clusters.json").write_text(json.dumps(summary))
     done = cli("verify", EXAMPLE, tmp_path / "out")
     assert done.returncode == 0 and "include start-up" in done.stdout
+
+
+@pytest.fixture
+def with_tables(tmp_path):
+    """A generated run in which rank 2 is 30% slower, its result with tables and times, and a comparison."""
+    return shutil.copytree(DATA / "tables-format-1", tmp_path / "stored")
+
+
+def test_stored_tables_and_findings_are_loaded_whole(with_tables):
+    result = load(with_tables / "result")
+    sizes = {"clusters": 2, "ranks": 6, "time": 10, "findings": 1, "iterations": 24, "waits": 2, "causes": 6}
+    assert {name: len(result.tables[name]) for name in sizes} == sizes
+    stored = json.loads((with_tables / "result/clusters.json").read_text())
+    assert [dict(finding) for finding in result.findings] == stored["findings"]
+    assert result.tables["waits"].given["seconds"].sum() == pytest.approx(
+        result.annotations["waits"]["seconds"]
+    )
+
+
+def test_stored_times_verify_and_expand(with_tables):
+    assert cli("verify", with_tables / "run", with_tables / "result").returncode == 0
+    assert cli("expand", with_tables / "result", "-o", with_tables / "full").returncode == 0
+    assert analyze(with_tables / "full", jobs=1).annotations["waits"]["seconds"] == pytest.approx(
+        1.824, rel=0.05
+    )
+
+
+def test_a_stored_result_compares_and_a_stored_comparison_can_be_replaced(with_tables):
+    output = with_tables / "comparison"
+    assert (
+        cli("compare", with_tables / "result", with_tables / "run", "-o", output, "--force").returncode == 0
+    )
+    assert json.loads((output / "comparison.json").read_text())["findings"] == []
