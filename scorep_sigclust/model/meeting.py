@@ -6,28 +6,51 @@ import re
 
 from scorep_sigclust.model.definitions import Region
 
-_DEVICE_WAITS = re.compile(r"synchroni[sz]e|memcpy(?!\w*async)|finish|wait|^!\$omp target")
-_DEVICE_LAUNCHES = re.compile(r"launch|enqueue|acc_compute")
+_RUNTIME = "(cu|cuda|hip)"
+_DEVICE_WAITS = re.compile(
+    rf"{_RUNTIME}\w*Synchronize\w*|DEVICE SYNCHRONIZE|{_RUNTIME}Memcpy(?!\w*Async)\w*"
+    r"|clFinish|clWaitForEvents|acc_wait(_all)?|!\$omp target.*"
+)
+_DEVICE_LAUNCHES = re.compile(rf"{_RUNTIME}\w*Launch\w*|clEnqueue\w*Kernel|clEnqueueTask|acc_compute")
+_DEVICE_MEMORY_CALLS = re.compile(
+    rf"{_RUNTIME}(Memcpy|Memset|(Mem)?Free)\w*|clEnqueue(Read|Write|Map)\w*|acc_(update|(up|down)load)"
+)
+_NOT_CALLS = ("kernel", "user", "code", "artificial")  # the second and third are ranges that a program names
+
+
+def _is_runtime_call(region: Region, names: re.Pattern[str]) -> bool:
+    """OpenACC and OpenMP append the place in the source to a construct's name."""
+    is_call = region.is_device_runtime and region.role not in _NOT_CALLS
+    return is_call and bool(names.fullmatch(region.name.partition("@")[0]))
 
 
 def waits_for_device(region: Region) -> bool:
-    """A call of a GPU runtime that blocks until earlier work is done. `cudaStreamWaitEvent` does not."""
-    name = region.name.lower()
-    is_of_runtime = region.is_device_runtime and region.role not in ("kernel", "user", "code", "artificial")
-    return is_of_runtime and bool(_DEVICE_WAITS.search(name)) and "streamwait" not in name
+    """A call of a GPU runtime that blocks until earlier work is done."""
+    return _is_runtime_call(region, _DEVICE_WAITS)
 
 
 def launches_on_device(region: Region) -> bool:
-    return region.is_device_runtime and bool(_DEVICE_LAUNCHES.search(region.name.lower()))
+    return _is_runtime_call(region, _DEVICE_LAUNCHES)
+
+
+def may_wait_for_device(region: Region) -> bool:
+    """Whether it blocks depends on what no trace shows. An asynchronous copy to pageable memory does."""
+    return _is_runtime_call(region, _DEVICE_MEMORY_CALLS)
 
 
 def may_be_kernel(region: Region) -> bool:
-    """Older versions of Score-P give a kernel the role of a plain function."""
-    return region.is_device_runtime and region.role in ("kernel", "function")
+    """Older versions of Score-P give a kernel the role of a plain function, as OpenACC's constructs have."""
+    is_plain = region.role == "function" and region.paradigm != "openacc"
+    return region.is_device_runtime and (region.role == "kernel" or is_plain)
 
 
 def sleeps_for_thread(region: Region) -> bool:
     return region.name in ("pthread_cond_wait", "pthread_cond_timedwait", "pthread_join")
+
+
+def takes_turns(region: Region) -> bool:
+    """The wait before an ordered section, or the section itself. OPARI2 records no lock for them."""
+    return region.paradigm == "openmp" and region.role in ("ordered", "ordered sblock")
 
 
 def meets_others(region: Region) -> bool:
@@ -35,7 +58,9 @@ def meets_others(region: Region) -> bool:
     return (
         region.is_thread_barrier
         or sleeps_for_thread(region)
+        or takes_turns(region)
         or waits_for_device(region)
+        or may_wait_for_device(region)
         or launches_on_device(region)
         or may_be_kernel(region)
     )

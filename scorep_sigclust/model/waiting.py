@@ -13,14 +13,10 @@ from scorep_sigclust.model.profile import Profile
 from scorep_sigclust.native import _core
 from scorep_sigclust.records import dataclass
 
-_KINDS = _core.wait_kinds()  # type: ignore
+_KINDS = _core.wait_kinds()
 
 
 class _WaitKind(IntEnum):
-    if TYPE_CHECKING:
-        IMPLICIT_THREAD_BARRIER = 7
-        EXPLICIT_THREAD_BARRIER = 8
-
     @classmethod
     def named(cls, name: str) -> WaitKind:
         """The same as `WaitKind.NAME`, for code whose types are checked."""
@@ -29,7 +25,7 @@ class _WaitKind(IntEnum):
     @property
     def metric(self) -> str:
         """Its name in clusters.json and in tables. It is Scalasca's, unless it starts with `sigclust_`."""
-        return _KINDS[self][1]  # type: ignore
+        return _KINDS[self][1]
 
     @property
     def cube_metric(self) -> str:
@@ -39,20 +35,20 @@ class _WaitKind(IntEnum):
     @property
     def parent(self) -> str:
         """The part of `time` that holds it. It is empty for a wait that no call path has in its time."""
-        return _KINDS[self][2]  # type: ignore
+        return _KINDS[self][2]
 
     @property
     def part(self) -> str:
         """Where the breakdown counts it: in `waiting`, `threads` or `devices`."""
-        return _KINDS[self][3]  # type: ignore
+        return _KINDS[self][3]
 
     @property
     def label(self) -> str:
-        return _KINDS[self][4]  # type: ignore
+        return _KINDS[self][4]
 
     @property
     def about(self) -> str:
-        return _KINDS[self][5]  # type: ignore
+        return _KINDS[self][5]
 
     @property
     def is_for_ranks(self) -> bool:
@@ -114,7 +110,10 @@ class Waiting:
             sizes = np.minimum(stops[places], stop) - starts[places] - skipped
             owners, rows = places.repeat(sizes), self.rows.read(np.asarray(locations)[places], skipped, sizes)
             are_waits = rows["kind"] < len(WaitKind)
-            yield (owners, rows) if are_waits.all() else (owners[are_waits], rows[are_waits])
+            if are_waits.all():
+                yield owners, rows
+            elif are_waits.any():
+                yield owners[are_waits], rows[are_waits]
 
 
 @dataclass(frozen=True, eq=False)

@@ -204,33 +204,38 @@ class Probe:
         """The seconds to wait for the next sample."""
 
 @final
-class OperationWriter:
-    """Writes the operations of locations to a file that is open for reading and writing."""
+class Recorder:
+    """Writes the tapes of locations to an open file. The rows are those of native/replay/stream.h."""
 
-    def __new__(cls, descriptor: int, styles: bytes, /) -> OperationWriter: ...
-    def add(self, calls: NDArray[Any], records: NDArray[Any], spent_rows: int, /) -> None: ...
-    def end_location(self) -> tuple[bytes, bytes]:
-        """Its StreamRow, and pairs of uint32: a communicator of its collectives, and whether it is a team."""
-    def flush(self) -> None: ...
+    def __new__(
+        cls, descriptor: int, styles: bytes, chunk_words: int, most_samples: int, null_ticks: int, /
+    ) -> Recorder: ...
+    def begin_location(self, rank: int, location: int, is_master: bool, is_device: bool, /) -> None: ...
+    def add(self, calls: NDArray[Any], records: NDArray[Any], spent: NDArray[Any], /) -> None: ...
+    def end_location(self) -> None: ...
+    def finish(self) -> tuple[bytes, bytes, bytes, bytes]:
+        """The StreamRows, MembershipRows, BalanceRows and SampleRows of all its locations."""
 
 @final
 class Replay:
-    """Takes the rows of native/replay/replay.h. Call the methods in this order, and `forward` once."""
+    """The replay of one block of ranks. Call the methods in this order."""
 
     def __new__(
-        cls,
-        locations: bytes,
-        paths: bytes,
-        members: bytes,
-        ranks: int,
-        nodes: int,
-        last: int,
-        strict: bool,
-        /,
+        cls, tables: tuple[bytes, ...], files: tuple[bytes, ...], own_descriptor: int, log_descriptor: int, /
     ) -> Replay:
-        """The critical path ends on the location `last`."""
-    def add_files(self, operations: bytes, operation_rows: int, spent: bytes, spent_rows: int, /) -> None: ...
-    def forward(self, groups: bytes, waits: bytes, log: bytes, /) -> tuple[bytes, bytes]:
-        """Writes those two files. Gives the ReplayTotals, and as uint32 each location's number of waits."""
-    def backward(self, most_costs: int, /) -> tuple[bytes, bytes | None]:
-        """About that many more CostCells, and with the last of them the WaitCells."""
+        """The last two files are those of the two descriptors."""
+    def step_ticks(self) -> bytes: ...
+    def set_step_means(self, means: bytes, /) -> None: ...
+    def turn(
+        self, mail: tuple[bytes, ...], agreed: tuple[int, ...], /
+    ) -> tuple[dict[int, bytes], tuple[int, ...]] | None:
+        """Gives the mail for other blocks and this block's status, or None when the replay is over."""
+    def write_costs(self, descriptor: int, /) -> None: ...
+    def results(self) -> tuple[bytes, bytes, bytes, bytes]:
+        """The ReplayTotals, each lane's longest window as a double, the WaitCells and the LogRows."""
+
+def read_waits(path: bytes, requests: bytes, log_rows: int, tick: float, /) -> bytearray:
+    """The WaitRows that the LogRequests ask for."""
+
+def wait_kinds() -> list[tuple[str, str, str, str, str, str]]:
+    """The table of native/replay/kinds.h."""

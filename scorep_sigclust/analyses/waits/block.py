@@ -59,17 +59,17 @@ def replay_block(job: BlockJob, crew: Crew) -> BlockResult:
     log, costs = job.outputs or (Path(os.devnull), Path(os.devnull))
     files = tuple(map(os.fsencode, (*job.files, own, log)))
     with _naming_damage(job.local_scratch.path), own.open("wb") as own_file, log.open("wb") as log_file:
-        replay = _core.Replay(job.tables, files, own_file.fileno(), log_file.fileno())  # type: ignore
+        replay = _core.Replay(job.tables, files, own_file.fileno(), log_file.fileno())
         if len(job.sharers):
-            ticks = add_up(crew, np.frombuffer(replay.step_ticks(), np.int64))  # type: ignore
-            replay.set_step_means((ticks / job.sharers).tobytes())  # type: ignore
-        turn = replay.turn((), (0,) * STATUS_SIZE)  # type: ignore
+            ticks = add_up(crew, np.frombuffer(replay.step_ticks(), np.int64))
+            replay.set_step_means((ticks / job.sharers).tobytes())
+        turn = replay.turn((), (0,) * STATUS_SIZE)
         while turn:
-            turn = replay.turn(*crew.exchange(*turn))  # type: ignore
+            turn = replay.turn(*crew.exchange(*turn))
         with costs.open("wb") as cost_file:
-            replay.write_costs(cost_file.fileno())  # type: ignore
+            replay.write_costs(cost_file.fileno())
     own.unlink()
-    totals, longest, cell_bytes, logs = replay.results()  # type: ignore
+    totals, longest, cell_bytes, logs = replay.results()
     cells = np.frombuffer(cell_bytes, WAIT_CELL)
     cells = cells[np.lexsort([cells["kind"], cells["path"], cells["location"]])]
     return BlockResult(

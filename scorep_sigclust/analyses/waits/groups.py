@@ -8,8 +8,10 @@ from enum import IntEnum
 import numpy as np
 
 from scorep_sigclust.analyses.waits.recorder import Recorded
+from scorep_sigclust.analyses.waits.styles import Style, style_of
 from scorep_sigclust.model.arrays import Ints, Mask, Rows
 from scorep_sigclust.model.events import Reading
+from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.waiting import WaitKind
 from scorep_sigclust.native.rows import shared_row
 from scorep_sigclust.records import dataclass
@@ -75,6 +77,10 @@ def find_groups(recorded: Sequence[Recorded], reading: Reading) -> Groups:
     is_needed = (rows["size"] > 1) | (rows["space"] == Space.LOCKERS)
     for number in np.flatnonzero(rows["space"] <= Space.BESIDE_COMMUNICATOR).tolist():
         is_needed[number] = _complete_communicator(groups, number, reading)
+    if _has_undefined_bridges(rows, run):
+        are_alone = (rows["space"] == Space.COMMUNICATOR) & ~is_needed
+        rows["meetings"][are_alone], rows["flags"][are_alone] = 0, DOUBTFUL
+        is_needed |= are_alone
     for number in np.flatnonzero((rows["space"] == Space.REGION) & (rows["size"] == 1)).tolist():
         is_file_call = recorded[0].styles["kind"][rows["id"][number]] == WaitKind.named("FILE_COLLECTIVE")
         is_needed[number] = run.rank_count > 1 and not is_file_call
@@ -82,6 +88,12 @@ def find_groups(recorded: Sequence[Recorded], reading: Reading) -> Groups:
     return _with_partners(
         groups.selected(is_needed), sorted(set(memberships["id"][of_partners].tolist())), reading
     )
+
+
+def _has_undefined_bridges(rows: Rows, run: Run) -> bool:
+    """Score-P 6 defines an inter-communicator by the caller's own side, so a rank may only seem alone."""
+    makes_bridges = any(style_of(region)[0] == Style.BRIDGE for region in run.tree.region_table[0])
+    return makes_bridges and not (rows["flags"] & TWO_SIDED).any()
 
 
 def _callers(memberships: Rows, reading: Reading) -> tuple[Groups, Mask]:

@@ -62,7 +62,7 @@ class _OpenFile:
         chunk_words = min(max(ALL_CHUNK_WORDS // batch.location_count, FEWEST_CHUNK_WORDS), MOST_CHUNK_WORDS)
         samples = min(max(ALL_SAMPLES // batch.location_count, FEWEST_SAMPLES), MOST_SAMPLES)
         null_ticks = int(NULL_CALL_SECONDS * batch.ticks_per_second) + 1
-        self._core = _core.Recorder(  # type: ignore
+        self._core = _core.Recorder(
             self._file.fileno(), self._styles.tobytes(), chunk_words, samples, null_ticks
         )
         self._locations: list[int] = []

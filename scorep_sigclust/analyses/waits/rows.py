@@ -62,7 +62,7 @@ class WaitLogs:
 
     def _read_file(self, block: int, requests: Rows) -> bytearray:
         try:
-            return _core.read_waits(  # type: ignore  # type: ignore
+            return _core.read_waits(
                 os.fsencode(self.files[block]), requests.tobytes(), self.log_rows, self.tick
             )
         except _core.DamageError as error:

@@ -7,7 +7,13 @@ from enum import IntEnum, auto
 from functools import lru_cache
 
 from scorep_sigclust.model.definitions import Region, mpi_call_name
-from scorep_sigclust.model.meeting import launches_on_device, sleeps_for_thread, waits_for_device
+from scorep_sigclust.model.meeting import (
+    launches_on_device,
+    may_wait_for_device,
+    sleeps_for_thread,
+    takes_turns,
+    waits_for_device,
+)
 from scorep_sigclust.model.waiting import WaitKind
 from scorep_sigclust.native.rows import shared_row
 
@@ -34,6 +40,7 @@ class Style(IntEnum):
     COLLECTIVE_INIT = auto()
     START = auto()
     MEETING = auto()
+    BRIDGE = auto()
     START_MEETING = auto()
     FILE = auto()
     START_FILE = auto()
@@ -41,15 +48,18 @@ class Style(IntEnum):
     ACCESS = auto()
     COMPLETE = auto()
     WINDOW_WAIT = auto()
+    WINDOW_TEST = auto()
     WINDOW_LOCK = auto()
     WINDOW_TRANSFER = auto()
     INIT = auto()
     FINALIZE = auto()
     THREAD_BARRIER = auto()
     THREAD_LOCK = auto()
+    TURN = auto()
     THREAD_SLEEP = auto()
     LAUNCH = auto()
     DEVICE_WAIT = auto()
+    DEVICE_MEMORY = auto()
     SLEEP = auto()
 
 
@@ -59,9 +69,7 @@ _COLLECTIVES = (
 _COLLECTIVE_FILE_CALLS = (
     r"open|close|sync|preallocate|set_(view|size|info|atomicity)|seek_shared|\w+_(all|ordered)(_begin|_end)?"
 )
-_NEW_COMMUNICATORS = (
-    r"comm_(dup|split|create)\w*|cart_(create|sub)|(dist_)?graph_create\w*|intercomm_(create\w*|merge)"
-)
+_NEW_COMMUNICATORS = r"comm_(dup|split|create)\w*|cart_(create|sub)|(dist_)?graph_create\w*|intercomm_merge"
 # The first pattern that fits an MPI call's name wins. A call that none fits may block for an unknown reason.
 _MPI_CALLS = (
     ("send|ssend", Style.SEND, ""),
@@ -69,8 +77,8 @@ _MPI_CALLS = (
     ("sendrecv(_replace)?", Style.SENDRECV, ""),
     ("wait(any|some)?", Style.WAIT, ""),
     ("waitall", Style.WAIT_ALL, ""),
-    (r"test(all|any|some)?|request_get_status\w*", Style.TEST, ""),
-    ("im?probe", Style.IPROBE, ""),
+    ("test(all|any|some)?", Style.TEST, ""),
+    (r"im?probe|request_get_status\w*", Style.IPROBE, ""),
     ("m?probe", Style.PROBE, ""),
     ("mrecv", Style.HIDDEN_RECEIVE, ""),
     ("imrecv|isendrecv(_replace)?", Style.HIDDEN_START, ""),
@@ -83,6 +91,7 @@ _MPI_CALLS = (
     (f"i({_COLLECTIVES})", Style.START_MEETING, "MEETING"),
     (r"neighbor_\w+", Style.MEETING, "NEIGHBOURS"),
     (r"ineighbor_\w+", Style.START_MEETING, "NEIGHBOURS"),
+    (r"intercomm_create\w*", Style.BRIDGE, "COMMUNICATOR"),
     (_NEW_COMMUNICATORS, Style.MEETING, "COMMUNICATOR"),
     (r"comm_idup\w*", Style.START_MEETING, "COMMUNICATOR"),
     (r"file_i\w+_all", Style.START_MEETING, "FILE_COLLECTIVE"),
@@ -95,7 +104,8 @@ _MPI_CALLS = (
     ("win_post", Style.POST, ""),
     ("win_start", Style.ACCESS, ""),
     ("win_complete", Style.COMPLETE, ""),
-    ("win_(wait|test)", Style.WINDOW_WAIT, ""),
+    ("win_wait", Style.WINDOW_WAIT, ""),
+    ("win_test", Style.WINDOW_TEST, ""),
     (r"win_((un)?lock|flush)\w*", Style.WINDOW_LOCK, ""),
     ("r?(put|get|accumulate|get_accumulate)|fetch_and_op|compare_and_swap", Style.WINDOW_TRANSFER, ""),
     (
@@ -105,7 +115,8 @@ _MPI_CALLS = (
         "",
     ),
 )
-_SLEEPS = re.compile(r"(.*[:.])?_*(u|nano|clock_nano)?sleep(_for)?(\(.*)?|sched_yield")
+# Score-P does not record the C library's own sleeps, so what shows is mostly a program's wrapper for one.
+_SLEEPS = re.compile(r"((?<![a-z])(u|m|milli|micro|nano)?sleep|Sleep|SLEEP)(?![a-z])|^sched_yield$")
 
 
 def _mpi_style(region: Region) -> tuple[Style, str]:
@@ -122,6 +133,8 @@ def _other_style(region: Region) -> tuple[Style, str]:
         return Style.THREAD_BARRIER, "EXPLICIT_THREAD_BARRIER" if is_explicit else "IMPLICIT_THREAD_BARRIER"
     if region.paradigm == "openmp" and region.role in ("critical", "ordered"):
         return Style.THREAD_LOCK, region.role.upper()
+    if takes_turns(region):
+        return Style.TURN, ""
     if region.paradigm == "openmp" and region.name.startswith("omp_"):
         return Style.THREAD_LOCK, "OPENMP_LOCK"
     if sleeps_for_thread(region):
@@ -130,7 +143,9 @@ def _other_style(region: Region) -> tuple[Style, str]:
         return Style.DEVICE_WAIT, "DEVICE" if region.name.startswith("!$omp target") else ""
     if launches_on_device(region):
         return Style.LAUNCH, ""
-    return Style.SLEEP if _SLEEPS.fullmatch(region.name) else Style.NONE, ""
+    if may_wait_for_device(region):
+        return Style.DEVICE_MEMORY, ""
+    return Style.SLEEP if _SLEEPS.search(region.name.partition("(")[0]) else Style.NONE, ""
 
 
 @lru_cache(maxsize=1 << 16)

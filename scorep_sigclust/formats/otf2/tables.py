@@ -11,6 +11,7 @@ import numpy as np
 from scorep_sigclust.formats.otf2 import schema
 from scorep_sigclust.formats.otf2.definitions import is_rank_list
 from scorep_sigclust.model.definitions import Region
+from scorep_sigclust.model.meeting import meets_others
 from scorep_sigclust.native import _core
 from scorep_sigclust.native.rows import shared_row
 
@@ -59,7 +60,7 @@ POINT_ROW = shared_row(
     ],
 )
 REGION_MPI, REGION_POLLING, REGION_SIGNED, REGION_INIT, REGION_FINALIZE = 1, 2, 4, 8, 16
-REGION_THREAD_BARRIER, REGION_LOCAL = 32, 64
+REGION_MEETS, REGION_LOCAL = 32, 64
 COMM_GROUP, COMM_SELF, COMM_WORLD_RANKS, COMM_INTER, COMM_FOREIGN = range(5)
 
 
@@ -161,7 +162,7 @@ def _region_rows(archive: Archive) -> bytes:
 
 
 def _thread_flags(region: Region) -> int:
-    return REGION_THREAD_BARRIER * region.is_thread_barrier
+    return REGION_MEETS * meets_others(region)
 
 
 def _mpi_flags(region: Region) -> int:

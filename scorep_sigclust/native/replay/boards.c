@@ -68,7 +68,7 @@ static void drop_old_entries(Replay *replay, Board *board)
 {
     Roll *roll = &board->roll;
     sort_entries(roll, 0, false);
-    size_t dropped = beyond(entries_until(roll, replay->earliest), 1);
+    size_t dropped = beyond(entries_until(roll, beyond(replay->earliest, 1)), 1);
     for (size_t i = 0; i < dropped; i++)
         release_arrival(replay, roll->entries.items[i].arrival);
     roll->entries.count -= dropped;
@@ -93,7 +93,7 @@ static void use_board(Replay *replay, Location *location, const Envelope *envelo
     Operation operation = {.arrival = NONE, .audience = audience, .target = board, .kind = envelope->kind};
     if (envelope->type == ROUTE_HEED) {
         operation.action = AWAIT_BOARD;
-        operation.flags = COMPLETES;
+        operation.flags = COMPLETES | envelope->flags;
         operation.style = envelope->tag == BOARD_EXCLUSIVE || envelope->tag == BOARD_SHARED ? STYLE_WINDOW_LOCK : 0;
     } else {
         uint32_t turn = location->announcements++;
@@ -144,13 +144,21 @@ Progress await_board(Replay *replay, Location *location, const Operation *operat
     Roll *roll = &replay->boards.items[operation->target].roll;
     sort_entries(roll, 0, false);
     size_t count = entries_until(roll, call->leave);
+    /* Its next call may have announced something at the very tick at which this one ended. */
+    for (; count && roll->entries.items[count - 1].time == call->leave; count--)
+        if (roll->entries.items[count - 1].location != location->number)
+            break;
     if (!count || roll->entries.items[count - 1].location == location->number)
         return DONE;
     uint32_t latest = roll->entries.items[count - 1].arrival;
+    uint64_t time = roll->entries.items[count - 1].time;
+    /* As in collectives.c, a call that need not block was held up only if it spent most of its time before. */
+    if (operation->flags & NEED_NOT_BLOCK && beyond(time, call->enter) <= call->leave - time)
+        return DONE;
     if (!has_lanes_or_sleep(replay, location, latest))
         return NOT_YET;
     depend_on(replay, location, latest, operation->style == STYLE_WINDOW_LOCK ? replay->plan.lockless_lanes : 0);
-    if (replay->arrivals.items[latest].time > call->enter)
+    if (time > call->enter)
         note_awaited(location, FOR_OTHERS, operation->kind, &replay->arrivals.items[latest]);
     return DONE;
 }

@@ -117,12 +117,22 @@ static void cancel_request(Recorder *recorder, uint64_t id)
     free_request(recorder, slot);
 }
 
+/* It is a request that nothing completes. The replay forgets it when its slot is used again. */
+void put_unawaited(Recording *call, uint64_t route)
+{
+    uint32_t slot = take_slot(call->recorder);
+    put_operation(call, CODE_POST, slot);
+    put_word(call->recorder, route);
+    *APPEND(call->recorder->free_slots) = slot;
+}
+
 void end_requests(Recorder *recorder)
 {
     for (uint32_t slot = 0; slot < recorder->requests.count; slot++)
         if (recorder->requests.items[slot].record)
             lose_request(recorder, slot);
     recorder->requests.count = recorder->free_slots.count = recorder->started.count = 0;
+    recorder->is_polling_blindly = false;
     map_clear(&recorder->displaced_requests);
 }
 
@@ -195,36 +205,7 @@ static Envelope describe_collective(const Recorder *recorder, const RecordRow *r
     return envelope;
 }
 
-static uint64_t count_started_meeting(Recorder *recorder, Envelope envelope)
-{
-    const KnownRoute *route = find_route(recorder, envelope);
-    recorder->memberships.items[route->membership].count++;
-    recorder->stream.operations++;
-    recorder->stream.mpi_operations++;
-    return route->number;
-}
-
-static void end_collective(Recording *call, const RecordRow *record)
-{
-    Envelope envelope = describe_collective(call->recorder, record, call->style);
-    if (envelope.pattern != PATTERN_NONE)
-        put_meeting(call, envelope, call->collective_begin, record->time);
-    call->has_completed = true;
-}
-
-static void complete_collective(Recording *call, const RecordRow *record)
-{
-    Recorder *recorder = call->recorder;
-    uint32_t slot = find_request(recorder, record->request);
-    StyleRow style = slot == NONE ? call->style : recorder->requests.items[slot].style;
-    Envelope envelope = describe_collective(recorder, record, style);
-    uint64_t route = envelope.pattern == PATTERN_NONE ? NO_ROUTE : count_started_meeting(recorder, envelope);
-    complete_request(call, slot, EVENT_COLLECTIVE_REQUEST, route);
-}
-
-/* Calls without records */
-
-/* The k-th such call of each rank belongs together: of those on one file, or else of those with one name. */
+/* For a call without a record. The k-th of each rank belongs together: of those on one file, or else of those with one name. */
 static Envelope infer_meeting(const Recording *call)
 {
     Envelope envelope = {ROUTE_MEETING, call->style.kind, PATTERN_INFERRED, .peer = NONE, .id = call->region,
@@ -238,6 +219,37 @@ static Envelope infer_meeting(const Recording *call)
     }
     return envelope;
 }
+
+uint64_t count_started_meeting(Recorder *recorder, Envelope envelope)
+{
+    const KnownRoute *route = find_route(recorder, envelope);
+    recorder->memberships.items[route->membership].count++;
+    recorder->stream.operations++;
+    recorder->stream.mpi_operations += envelope.tag != SPACE_TEAM;
+    return route->number;
+}
+
+static void end_collective(Recording *call, const RecordRow *record)
+{
+    bool is_bridge = call->style.style == STYLE_BRIDGE;
+    Envelope envelope = UNLIKELY(is_bridge) ? infer_meeting(call) : describe_collective(call->recorder, record, call->style);
+    if (envelope.pattern != PATTERN_NONE)
+        put_meeting(call, envelope, call->collective_begin, record->time);
+    call->has_completed = true;
+    call->recorder->is_polling_blindly = false; /* a polling loop has no blocking collective in it */
+}
+
+static void complete_collective(Recording *call, const RecordRow *record)
+{
+    Recorder *recorder = call->recorder;
+    uint32_t slot = find_request(recorder, record->request);
+    StyleRow style = slot == NONE ? call->style : recorder->requests.items[slot].style;
+    Envelope envelope = describe_collective(recorder, record, style);
+    uint64_t route = envelope.pattern == PATTERN_NONE ? NO_ROUTE : count_started_meeting(recorder, envelope);
+    complete_request(call, slot, EVENT_COLLECTIVE_REQUEST, route);
+}
+
+/* Calls without records */
 
 /* Gives up the oldest requests without records. The replay forgets each when its slot is used again. */
 static void abandon_started(Recorder *recorder, size_t count)
@@ -254,6 +266,7 @@ static void abandon_started(Recorder *recorder, size_t count)
 static void lose_started(Recorder *recorder, size_t count)
 {
     recorder->stream.lost_requests += count;
+    recorder->is_polling_blindly |= count > 0;
     abandon_started(recorder, count);
 }
 
@@ -287,12 +300,16 @@ static void note_poll(Recording *call)
 {
     Recorder *recorder = call->recorder;
     Style style = call->style.style;
+    if (style == STYLE_TEST && UNLIKELY(recorder->started.count || recorder->is_polling_blindly)) {
+        /* It may have completed one of them, and nothing tells. */
+        lose_started(recorder, recorder->started.count);
+        put_operation(call, CODE_UNFOLLOWED, 0);
+        return;
+    }
     if (recorder->polling == STYLE_NONE || recorder->polling == STYLE_PROBE || style == STYLE_PROBE)
         recorder->polls_enter = call->enter;
     recorder->polling = style;
     recorder->polls_leave = call->leave;
-    if (style == STYLE_TEST) /* it may have completed one of them, and nothing tells */
-        lose_started(recorder, recorder->started.count);
 }
 
 static void note_hidden_receive(Recording *call)
@@ -316,6 +333,7 @@ static void infer_from_name(Recording *call)
         note_poll(call);
         break;
     case STYLE_WAIT: case STYLE_WAIT_ALL:
+        recorder->is_polling_blindly = false;
         if (recorder->started.count)
             complete_started(call);
         else
@@ -331,6 +349,7 @@ static void infer_from_name(Recording *call)
     case STYLE_HIDDEN_START:
         note_hidden_receive(call);
         recorder->stream.lost_requests++;
+        recorder->is_polling_blindly = true;
         break;
     case STYLE_MESSAGE_INIT:
         recorder->has_persistent_messages = true;
@@ -346,7 +365,7 @@ static void infer_from_name(Recording *call)
     case STYLE_START_MEETING: case STYLE_START_FILE:
         start_without_record(call, call->style.style == STYLE_START_MEETING);
         break;
-    case STYLE_MEETING:
+    case STYLE_MEETING: case STYLE_BRIDGE:
         put_meeting(call, infer_meeting(call), call->enter, call->leave);
         break;
     case STYLE_WINDOW_LOCK: case STYLE_WINDOW_TRANSFER:
@@ -355,7 +374,8 @@ static void infer_from_name(Recording *call)
         else if (call->style.style == STYLE_WINDOW_LOCK)
             put_operation(call, CODE_UNFOLLOWED, 0);
         break;
-    case STYLE_UNKNOWN: case STYLE_POST: case STYLE_ACCESS: case STYLE_COMPLETE: case STYLE_WINDOW_WAIT:
+    case STYLE_UNKNOWN: case STYLE_POST: case STYLE_ACCESS: case STYLE_COMPLETE:
+    case STYLE_WINDOW_WAIT: case STYLE_WINDOW_TEST:
         put_operation(call, CODE_UNFOLLOWED, 0);
         break;
     default:

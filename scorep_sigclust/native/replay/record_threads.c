@@ -46,14 +46,19 @@ static void record_barrier(Recording *call)
     if (!recorder->teams.count)
         return;
     recorder->forking_owner = SPENT_JOINING;
-    if (call->task_since)
-        call->task_ticks += beyond(call->leave, call->task_since);
+    Envelope envelope = {.type = ROUTE_MEETING, .kind = call->style.kind, .pattern = PATTERN_BARRIER, .peer = NONE,
+                         .id = recorder->teams.items[recorder->teams.count - 1], .tag = SPACE_TEAM};
+    if (call->task_since) {
+        /* A task has made a call of its own, which ends this one early. Other threads may not have come yet. */
+        if (!call->last_operation)
+            call->leave = call->enter;
+        put_unawaited(call, count_started_meeting(recorder, envelope));
+        return;
+    }
     if (call->task_ticks) {
         put_operation(call, CODE_TASKS, 0);
         put_word(recorder, call->task_ticks);
     }
-    Envelope envelope = {.kind = call->style.kind, .pattern = PATTERN_BARRIER, .peer = NONE,
-                         .id = recorder->teams.items[recorder->teams.count - 1], .tag = SPACE_TEAM};
     put_meeting(call, envelope, call->enter, call->leave);
 }
 
@@ -77,7 +82,11 @@ static void record_lock(Recording *call, const RecordRow *record)
     bool is_named = call->style.style == STYLE_THREAD_LOCK || call->style.kind == WAIT_CONDITION;
     Envelope envelope = {.type = acquires ? ROUTE_ACQUIRE : ROUTE_RELEASE, .kind = is_named ? call->style.kind : WAIT_MUTEX,
                          .peer = record->operation, .id = (uint32_t)record->request, .tag = record->tag + !acquires};
-    put_blocking(call, add_route(recorder, envelope));
+    /* Where a task in a barrier takes a lock, say, the call's times are not those of the wait for the lock. */
+    if (is_named || (call->style.style == STYLE_NONE && record->time == call->leave))
+        put_blocking(call, add_route(recorder, envelope));
+    else
+        put_unawaited(call, add_route(recorder, envelope));
 }
 
 void record_thread_record(Recording *call, const RecordRow *record)
@@ -131,6 +140,15 @@ void wake_sleepers(Recorder *recorder, uint64_t time, uint32_t path)
         announce_at(recorder, BOARD_THREAD_DONE, time, path);
 }
 
+/* A call that returns at once has waited for nothing, whichever kernel has happened to end meanwhile. */
+static void perhaps_wait_for_device(Recording *call)
+{
+    if (call->leave - call->enter < call->recorder->null_ticks)
+        return;
+    Envelope envelope = {.type = ROUTE_HEED, .kind = WAIT_DEVICE, .flags = NEED_NOT_BLOCK, .tag = BOARD_KERNEL_DONE};
+    put_blocking(call, find_route(call->recorder, envelope)->number);
+}
+
 void record_thread_call(Recording *call)
 {
     Recorder *recorder = call->recorder;
@@ -142,9 +160,21 @@ void record_thread_call(Recording *call)
         if (!call->has_lock)
             record_sleep(call);
         break;
-    case STYLE_LAUNCH:
+    case STYLE_THREAD_LOCK:
+        if (call->style.kind == WAIT_ORDERED && !call->has_lock)
+            put_board(call, ROUTE_HEED, BOARD_TURN_DONE, WAIT_ORDERED, 0, 0);
+        break;
+    case STYLE_TURN:
+        end_recording(call);
+        announce_at(recorder, BOARD_TURN_DONE, call->leave, call->path);
+        break;
+    case STYLE_LAUNCH: /* it blocks if the stream's queue is full */
         end_recording(call);
         announce_at(recorder, BOARD_LAUNCHED, call->enter, call->path);
+        perhaps_wait_for_device(call);
+        break;
+    case STYLE_DEVICE_MEMORY:
+        perhaps_wait_for_device(call);
         break;
     case STYLE_DEVICE_WAIT: /* a call such as `omp target` also launches what it waits for */
         if (call->style.kind == WAIT_DEVICE)

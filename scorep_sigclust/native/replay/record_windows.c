@@ -48,12 +48,13 @@ static void open_epoch(Recording *call, Epoch epoch)
     heed_epoch(call, &epoch);
 }
 
+/* A window has locks for many targets at once, but only one epoch that MPI_Win_start has opened. */
 static void close_epoch(Recording *call, uint32_t window, uint32_t peer, bool is_lock)
 {
     Recorder *recorder = call->recorder;
     for (size_t place = recorder->epochs.count; place--;) {
         Epoch epoch = recorder->epochs.items[place];
-        if (epoch.window != window || epoch.peer != peer || is_lock == (epoch.board == BOARD_COMPLETED))
+        if (epoch.window != window || is_lock == (epoch.board == BOARD_COMPLETED) || (is_lock && epoch.peer != peer))
             continue;
         recorder->epochs.items[place] = recorder->epochs.items[--recorder->epochs.count];
         put_board(call, ROUTE_ANNOUNCE, epoch.board, 0, window, peer);
@@ -65,7 +66,7 @@ static void close_epoch(Recording *call, uint32_t window, uint32_t peer, bool is
     put_operation(call, CODE_UNFOLLOWED, 0);
 }
 
-/* Only the region's name tells the four calls apart. */
+/* Only the region's name tells these calls apart. */
 static void record_group_sync(Recording *call, uint32_t window, uint32_t partners)
 {
     note_membership(call->recorder, SPACE_PARTNERS, partners);
@@ -81,6 +82,10 @@ static void record_group_sync(Recording *call, uint32_t window, uint32_t partner
         break;
     case STYLE_WINDOW_WAIT:
         put_board(call, ROUTE_HEED, BOARD_COMPLETED, WAIT_EARLY_WAIT, window, partners);
+        break;
+    case STYLE_WINDOW_TEST: /* one that has failed was waiting, for an origin that comes later */
+        put_board(call, ROUTE_HEED, BOARD_COMPLETED, WAIT_EARLY_WAIT, window, partners);
+        put_operation(call, CODE_UNFOLLOWED, 0);
         break;
     default:
         put_operation(call, CODE_UNFOLLOWED, 0);

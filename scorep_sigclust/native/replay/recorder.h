@@ -115,6 +115,7 @@ typedef struct {
     Map displaced_requests;                /* the slots of those whose hint another has taken */
     size_t open_receives;
     Indices started; /* the slots of requests that have no records, oldest first; NONE for one rank's file operation */
+    bool is_polling_blindly; /* its tests may be for a request that has no records */
     bool has_persistent_messages, has_persistent_collectives;
     uint32_t last_file;
 
@@ -225,6 +226,10 @@ void put_board(Recording *call, RouteType type, BoardType board, WaitKind kind, 
 void put_meeting(Recording *call, Envelope envelope, uint64_t begin, uint64_t end);
 
 void record_mpi_call(Recording *call, const RecordRow *records, const RecordRow *end);
+/* An operation that others may wait for, but that waits for nobody. */
+void put_unawaited(Recording *call, uint64_t route);
+/* Counts a meeting that does not block, and gives its route. */
+uint64_t count_started_meeting(Recorder *recorder, Envelope envelope);
 void end_requests(Recorder *recorder);
 void record_window_record(Recording *call, const RecordRow *record);
 /* Makes the call heed whatever its open epochs need. */

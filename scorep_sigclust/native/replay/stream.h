@@ -41,13 +41,15 @@ typedef enum {
     STYLE_COLLECTIVE_INIT, /* it makes a persistent collective */
     STYLE_START,           /* it starts a persistent request */
     STYLE_MEETING,         /* a collective, whose members are inferred if its record does not tell */
-    STYLE_START_MEETING,   /* it starts such a collective */
+    STYLE_BRIDGE,          /* it makes an inter-communicator, so its record can name only one side */
+    STYLE_START_MEETING,   /* it starts a collective */
     STYLE_FILE,            /* one rank's own file operation */
     STYLE_START_FILE,
     STYLE_POST,
     STYLE_ACCESS,          /* MPI_Win_start */
     STYLE_COMPLETE,
     STYLE_WINDOW_WAIT,
+    STYLE_WINDOW_TEST,
     STYLE_WINDOW_LOCK,     /* lock, flush or unlock */
     STYLE_WINDOW_TRANSFER,
     STYLE_INIT,
@@ -55,9 +57,11 @@ typedef enum {
     /* The others are no MPI calls. */
     STYLE_THREAD_BARRIER,
     STYLE_THREAD_LOCK,
+    STYLE_TURN,            /* the code of an ordered section */
     STYLE_THREAD_SLEEP,    /* a condition wait, or a join */
     STYLE_LAUNCH,          /* it gives a GPU work */
     STYLE_DEVICE_WAIT,
+    STYLE_DEVICE_MEMORY,   /* it copies or frees memory, and may wait for kernels first */
     STYLE_SLEEP,           /* no call at all; between failed polls, its time is waiting */
 } Style;
 
@@ -118,10 +122,11 @@ typedef enum {
 typedef enum {
     BOARD_POSTED, BOARD_COMPLETED, /* per window and pair of ranks; `peer` is a group of partners */
     BOARD_EXCLUSIVE, BOARD_SHARED, /* released locks, per window and target; `peer` is NONE for all targets */
-    BOARD_LAUNCHED, BOARD_KERNEL_DONE, BOARD_THREAD_DONE, BOARD_MASTER_DONE, /* per rank */
+    BOARD_LAUNCHED, BOARD_KERNEL_DONE, BOARD_THREAD_DONE, BOARD_MASTER_DONE, BOARD_TURN_DONE, /* per rank */
 } BoardType;
 
 enum { SENDS_BYTES = 1, RECEIVES_BYTES = 2, IS_ROOT = 4, MOVES_FILE_DATA = 8 };
+enum { NEED_NOT_BLOCK = 1 }; /* the one flag of a route that heeds a board */
 
 typedef struct {
     uint8_t type, kind, pattern, flags;
