@@ -130,9 +130,12 @@ class Logger:
             self._begin_location(batch)
         if not self._is_logged:
             return
-        while (held := self._pace.add(batch.calls, batch.spent)) is None:
+        held = self._pace.add(batch.calls, batch.spent)
+        if held is None:
             assert batch.parents
             self._pace.learn(batch.parents())
+            held = self._pace.add(batch.calls, batch.spent)
+            assert held is not None
         if held >= _ROWS_AT_ONCE:
             self._write()
 

@@ -80,7 +80,7 @@ class Rounds:
         """The holder's paths that run in most rounds, from the beginning of the loop to its end."""
         sample = self.sample
         paths = sample.row_paths[self.cuts[0] : self.cuts[-1]]
-        order = np.argsort(paths, kind="stable")
+        order = np.argsort(paths.astype(np.min_scalar_type(len(sample.tree))), kind="stable")  # a radix sort
         is_new = np.diff(paths[order] * DETAIL + self._row_rounds[order], prepend=-1) > 0
         rounds = np.bincount(paths[order][is_new], minlength=len(sample.tree))
         body: Mask = (rounds >= _USUAL * (len(self.cuts) - 1)) & sample.roles.inside(self.holder)
@@ -97,17 +97,18 @@ class Rounds:
         return inside
 
     @cached_property
-    def repeated_work(self) -> float:
-        """The work that comes again in the next round. Within a burst of calls, there is next to none."""
+    def _evenness(self) -> float:
+        """The share of the body's work that comes again in the next round. In a burst of calls it is low."""
         if len(self.cuts) < FEWEST_ITERATIONS:
             return 0.0
         work = self._per_round(self.body, self.sample.row_work)
         work = work.clip(max=np.sort(work)[-1 - min(_SPIKES, len(work) // 5)])
-        if not work.any():
-            return 0.0
         neighbours = np.append(work[1:], work[-2])
-        evenness = np.minimum(work, _ALIKE * neighbours).sum() / work.sum()
-        return float(evenness * self.work[self.body].sum())
+        return float(np.minimum(work, _ALIKE * neighbours).sum() / max(work.sum(), 1))
+
+    @cached_property
+    def repeated_work(self) -> float:
+        return self._evenness * float(self.work[self.body].sum())
 
     @cached_property
     def _extras(self) -> Ints:
@@ -125,6 +126,11 @@ class Rounds:
         fewest = FEWEST_OF_BARE_CALLS if self.is_bare else FEWEST_ITERATIONS
         if self.count < fewest or self.repeated_work <= LEAST_WORK_SHARE * self.work.sum():
             return False
+        # Without a function to show it, only even work tells a loop from calls that come in bursts.
+        if self.is_bare and self._evenness < 0.5:
+            return False
+        if self.repeats > 1 and self._evenness < _USUAL:
+            return False
         return self._meets_others() and self._is_steady() and not self._is_phases()
 
     def _meets_others(self) -> bool:
@@ -138,14 +144,19 @@ class Rounds:
         return bool((self.body & completes).any() or not (begins.any() and completes.any()))
 
     def _is_steady(self) -> bool:
-        """Say whether typical rounds take a substantial part of the time, and not just a few long gaps."""
-        ticks = self._per_round(self.sample.roles.inside(self.holder), self.sample.row_ticks)
-        return bool(np.median(ticks) >= LEAST_WORK_SHARE * ticks.mean())
+        """Say whether typical rounds do a substantial part of the work, and not just a few long ones."""
+        sample = self.sample
+        # Long waits between bare calls may part the phases of a program. Functions show that a loop goes on.
+        for values in (sample.row_work, sample.row_ticks) if self.is_bare else (sample.row_work,):
+            ticks = self._per_round(sample.roles.inside(self.holder), values)
+            if np.sort(ticks)[(len(ticks) - 1) // 2] < LEAST_WORK_SHARE * ticks.mean():
+                return False
+        return True
 
     def _is_phases(self) -> bool:
         """Say whether most rounds make calls of their own, as the parts of a program between barriers do."""
         sample = self.sample
-        calls = sample.roles.calls & ~sample.roles.erratic & sample.roles.inside(self.holder)
+        calls = sample.roles.talks & ~sample.roles.erratic & sample.roles.inside(self.holder)
         rare = calls & ~self.body & (sample.entries < self.count / 2)
         has_rare = self._per_round(rare, np.ones(sample.row_count, np.int64)) > 0
         kinds = np.count_nonzero(rare & (sample.first < self.cuts[-1]) & (sample.stop > self.cuts[0]))

@@ -11,7 +11,7 @@ void pace_learn(Pace *pace, const uint32_t *parents, size_t count)
     RESERVE(pace->stack, count + 1);
     RESERVE(pace->unlogged, count + 1);
     if (!pace->paths.count)
-        pace->paths.count = pace->stack.count = 1; /* OUTSIDE is always open */
+        pace->paths.count = 1; /* OUTSIDE is always open */
     for (size_t path = pace->paths.count; path < count; path++) {
         if (parents[path] >= path)
             damage("a call path comes before its caller");
@@ -51,92 +51,101 @@ static void mark(Pace *pace, PacePath *own, uint32_t path, uint32_t ticks)
     *APPEND(pace->rows) = (SpentRow){path | PACE_MARK, ticks};
 }
 
-/* `height` is the number of open paths. */
-ALWAYS_INLINE bool is_open(const Pace *pace, size_t height, uint32_t path, uint32_t depth)
+/* What changes with every row. A copy in a local variable can stay in registers. */
+typedef struct {
+    PacePath *paths;
+    uint32_t *stack;
+    size_t known; /* paths */
+    size_t depth; /* of the innermost open path */
+    uint64_t clock;
+} Walk;
+
+ALWAYS_INLINE bool is_open(const Walk *walk, uint32_t path, size_t depth)
 {
-    return depth < height && pace->stack.items[depth] == path;
+    return depth <= walk->depth && walk->stack[depth] == path;
 }
 
 /* Enters those callers of a path that are not open, from the outermost down. */
-static void enter_callers(Pace *pace, size_t height, const PacePath *callee)
+ALWAYS_INLINE void enter_callers(Pace *pace, const Walk *walk, const PacePath *callee)
 {
     uint32_t depth = callee->depth - 1;
-    for (uint32_t path = callee->parent; !is_open(pace, height, path, depth); depth--) {
-        pace->stack.items[depth] = path;
-        path = pace->paths.items[path].parent;
+    for (uint32_t path = callee->parent; !is_open(walk, path, depth); depth--) {
+        walk->stack[depth] = path;
+        path = walk->paths[path].parent;
     }
     while (++depth < callee->depth) {
-        uint32_t path = pace->stack.items[depth];
-        PacePath *own = &pace->paths.items[path];
-        if (own->entries++ == own->next_mark)
-            mark(pace, own, path, 0);
+        PacePath *own = &walk->paths[walk->stack[depth]];
+        if (UNLIKELY(own->entries++ == own->next_mark))
+            mark(pace, own, walk->stack[depth], 0);
     }
 }
 
 /* Returns true if the entry is marked. Its row then has the ticks. */
-ALWAYS_INLINE bool enter(Pace *pace, size_t height, PacePath *own, uint32_t path, uint32_t ticks)
+ALWAYS_INLINE bool enter(Pace *pace, const Walk *walk, PacePath *own, uint32_t path, uint32_t ticks)
 {
-    if (UNLIKELY(!is_open(pace, height, own->parent, own->depth - 1)))
-        enter_callers(pace, height, own);
-    pace->stack.items[own->depth] = path;
+    if (UNLIKELY(!is_open(walk, own->parent, own->depth - 1)))
+        enter_callers(pace, walk, own);
+    walk->stack[own->depth] = path;
     if (LIKELY(own->entries++ != own->next_mark))
         return false;
     mark(pace, own, path, ticks);
     return true;
 }
 
-static bool knows_paths(const Pace *pace, const CallRow *calls, size_t call_count, const SpentRow *spent,
-                        size_t spent_count)
+ALWAYS_INLINE void add_spent(Pace *pace, Walk *walk, SpentRow row)
 {
-    /* The sign of a difference is quicker to gather than a maximum. */
-    int64_t last = (int64_t)pace->paths.count - 1, signs = last;
-    for (size_t i = 0; i < call_count; i++)
-        signs |= last - calls[i].path;
-    for (size_t i = 0; i < spent_count; i++)
-        signs |= last - spent[i].path;
-    return signs >= 0;
+    PacePath *own = &walk->paths[row.path];
+    if (is_open(walk, row.path, own->depth) || !enter(pace, walk, own, row.path, row.ticks))
+        gain(pace, own, row.path, row.ticks);
+    walk->depth = own->depth;
+    walk->clock += row.ticks;
+}
+
+/* Catches up with the time of a call: at the first one, or after time that no path has. */
+static void set_clock(Pace *pace, uint64_t clock, uint64_t time)
+{
+    if (pace->has_called)
+        gain(pace, &pace->paths.items[OUTSIDE], OUTSIDE, time - clock);
+    else
+        pace->threads.items[pace->threads.count - 1].origin = time - clock;
+    pace->has_called = true;
+}
+
+ALWAYS_INLINE void add_call(Pace *pace, Walk *walk, const CallRow *call)
+{
+    if (UNLIKELY(call->region == NONE || call->path == OUTSIDE))
+        return;
+    if (UNLIKELY(walk->clock < call->enter || !pace->has_called)) {
+        set_clock(pace, walk->clock, call->enter);
+        walk->clock = call->enter;
+    }
+    PacePath *own = &walk->paths[call->path];
+    enter(pace, walk, own, call->path, 0);
+    walk->depth = own->depth;
 }
 
 bool pace_add(Pace *pace, const CallRow *calls, size_t call_count, const SpentRow *spent, size_t spent_count)
 {
     if (!pace->in_thread)
         damage("calls come before their thread");
-    if (!knows_paths(pace, calls, call_count, spent, spent_count))
-        return false;
-    PacePath *paths = pace->paths.items;
-    size_t height = pace->stack.count, row = 0;
-    uint64_t clock = pace->clock;
-    for (size_t number = 0; number <= call_count; number++) {
-        size_t gap_end = number < call_count ? calls[number].spent_end : spent_count;
+    Walk walk = {pace->paths.items, pace->stack.items, pace->paths.count, pace->depth, pace->clock};
+    size_t call = pace->calls_done, row = pace->rows_done;
+    for (;; call++) {
+        size_t gap_end = call < call_count ? calls[call].spent_end : spent_count;
         if (UNLIKELY(gap_end < row || gap_end > spent_count))
             damage("a call refers to time that its batch does not have");
-        for (; row < gap_end; row++) {
-            uint32_t path = spent[row].path, ticks = spent[row].ticks;
-            PacePath *own = &paths[path];
-            if (is_open(pace, height, path, own->depth) || !enter(pace, height, own, path, ticks))
-                gain(pace, own, path, ticks);
-            height = own->depth + 1;
-            clock += ticks;
-        }
-        if (number == call_count || calls[number].region == NONE || calls[number].path == OUTSIDE)
-            continue;
-
-        const CallRow *call = &calls[number];
-        if (UNLIKELY(!pace->has_called)) {
-            pace->has_called = true;
-            pace->threads.items[pace->threads.count - 1].origin = call->enter - clock;
-            clock = call->enter;
-        }
-        if (UNLIKELY(clock < call->enter)) { /* time that no path has */
-            gain(pace, &paths[OUTSIDE], OUTSIDE, call->enter - clock);
-            clock = call->enter;
-        }
-        enter(pace, height, &paths[call->path], call->path, 0);
-        height = paths[call->path].depth + 1;
+        for (; row < gap_end && LIKELY(spent[row].path < walk.known); row++)
+            add_spent(pace, &walk, spent[row]);
+        if (UNLIKELY(row < gap_end || call >= call_count || calls[call].path >= walk.known))
+            break;
+        add_call(pace, &walk, &calls[call]);
     }
-    pace->stack.count = height;
-    pace->clock = clock;
-    return true;
+    bool is_done = call >= call_count && row == spent_count;
+    pace->calls_done = is_done ? 0 : call;
+    pace->rows_done = is_done ? 0 : row;
+    pace->depth = walk.depth;
+    pace->clock = walk.clock;
+    return is_done;
 }
 
 void pace_end(Pace *pace)
@@ -154,8 +163,7 @@ void pace_end(Pace *pace)
         own->entries = own->next_mark = 0;
     }
     thread->end = pace->taken + pace->rows.count;
-    pace->entered.count = pace->clock = 0;
-    pace->stack.count = 1;
+    pace->entered.count = pace->depth = pace->clock = 0;
     pace->in_thread = pace->has_called = false;
 }
 

@@ -40,19 +40,21 @@ typedef struct {
 typedef struct {
     ARRAY(PacePath) paths;
     Indices stack; /* the open paths, by depth */
+    size_t depth;  /* of the innermost one */
     Indices unlogged, entered;
     ARRAY(SpentRow) rows; /* of all threads, since they were last taken */
     uint64_t taken;
     ARRAY(PaceThread) threads;
     bool in_thread, has_called;
     uint64_t clock;
+    size_t calls_done, rows_done; /* of a batch that was broken off */
 } Pace;
 
 /* Extends the call tree. A parent comes before its children. */
 void pace_learn(Pace *pace, const uint32_t *parents, size_t count);
 /* Ends the current thread's log, and begins another. */
 void pace_begin(Pace *pace, uint64_t rank, uint64_t location);
-/* Returns false, having added nothing, if a path has yet to be learnt. */
+/* Returns false at a path that has yet to be learnt. Called again with the same batch, it goes on from there. */
 bool pace_add(Pace *pace, const CallRow *calls, size_t call_count, const SpentRow *spent, size_t spent_count);
 void pace_end(Pace *pace);
 void pace_free(Pace *pace);

@@ -83,6 +83,21 @@ def test_a_call_in_bursts_does_not_cut_the_loop(tmp_path):
     assert found["count"] == 40 and min(found["seconds"]) > 0.008
 
 
+def test_long_waits_do_not_hide_the_steps(tmp_path):
+    """As in molecular dynamics on a busy machine, which builds its neighbour lists every 20 steps."""
+
+    def step(rank, i):
+        exchange = ("borders", [SWAP, WORK]) if i % 20 == 19 else ("communicate", [SWAP])
+        return [
+            ("integrate", MS),
+            exchange,
+            WORK,
+            ("reverse", [("MPI_Sendrecv", 900 * MS if i % 7 == 3 else MS)]),
+        ]
+
+    assert iterations(tmp_path, loop(100, step))["count"] == 100
+
+
 def test_the_first_residual_of_a_solver_is_no_iteration(tmp_path):
     product, dot = ("product", [SWAP, WORK]), ("dot", [SUM])
     calls = [dot, product, dot, *[product, dot, TICK, dot] * 21]
@@ -187,6 +202,7 @@ def test_a_profile_cannot_follow_a_named_loop(tmp_path):
         ("prk-transpose-8", 11, None, None),
         ("lulesh-8x2", 5, 11, "TimeIncrement(Domain&)"),
         ("hpcg-2", 100, None, None),
+        ("casita-cloverleaf-oaccregions-cudafull", 25, None, None),
     ],
 )
 def test_real_applications_get_their_steps(trace, name, steps, inner, first_call):
@@ -206,6 +222,11 @@ def test_real_applications_get_their_steps(trace, name, steps, inner, first_call
         times = np.mean(list(entered.values()), axis=0)
         lengths = np.diff(times[:: len(times) // steps])
         assert found["seconds"][:-1] == pytest.approx(lengths, abs=0.05 * lengths.mean())
+
+
+def test_no_loop_is_better_than_a_wrong_one(trace):
+    """Only MPI calls are recorded, and none comes equally often in every step."""
+    assert analyze(trace("eztrace-lammps-8"), jobs=1, disable="waits").summary()["iterations"] is None
 
 
 def test_hpcg_has_a_reference_solve_before_its_own(trace):
