@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 
 from scorep_sigclust.model.arrays import Ints, Mask, Numbers
 from scorep_sigclust.model.definitions import DEVICE_PARADIGMS, Region
+from scorep_sigclust.model.labels import Labels
 from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import readable
 
@@ -42,14 +41,6 @@ def is_overhead(region: Region) -> bool:
     if paradigm == "openacc" and region.role == "function":
         return True  # the runtime's calls; kernels are recorded as CUDA's
     return paradigm in _RUNTIME_PARADIGMS and region.role not in _BODY_ROLES
-
-
-def _brief(name: str) -> str:
-    """One short line, without a C++ function's arguments or the directories of a source file."""
-    if name.endswith((")", ") const")):
-        name = name.partition("(")[0] or name
-    line = " ".join(re.sub(r"@\S*/", "@", name).split())
-    return line if len(line) <= 40 else line[:37] + "..."
 
 
 @dataclass(eq=False)
@@ -210,24 +201,21 @@ class CallTree:
             identities.append(above if passed_over else numbers.setdefault((above, region), len(numbers)))
         return np.array(identities)
 
+    @cached_property
+    def labels(self) -> Labels:
+        callers = self.parents.copy()
+        is_value = self.where(lambda region: region.role == VALUE_ROLE)
+        while (passed_over := is_value[callers] & (callers > 0)).any():
+            callers[passed_over] = self.parents[callers[passed_over]]
+        return Labels([region.name for region in self.regions], callers, self.first_variants)
+
     def name(self, node: int) -> str:
-        """The region, with the callers that tell it from other paths to it."""
-        names = self.path(node)
-        distinct = self.first_variants == np.arange(len(self))
-        distinct[self.first_variants[node]] = False
-        rivals: Ints = np.flatnonzero(distinct & self.where(lambda region: region.name == names[-1]))
-        telling = [0]  # steps up from the region
-        for step, name in enumerate(reversed(names[:-1]), 1):
-            if not len(rivals):
-                break
-            count, rivals = len(rivals), self.parents[rivals]
-            regions, numbers = self.region_table
-            namesakes = [number for number, region in enumerate(regions) if region.name == name]
-            rivals = rivals[(rivals >= 0) & np.isin(numbers[rivals], namesakes)]
-            telling += [step] * (len(rivals) < count)
-        shown = sorted({*telling[:2], *telling[-2:]}, reverse=True)
-        gaps = ["/" if above - below == 1 else "/.../" for above, below in pairwise(shown)]
-        return "".join(_brief(names[-1 - step]) + gap for step, gap in zip(shown, [*gaps, ""], strict=True))
+        """Return the function as the programmer wrote it, with the callers that tell it from other paths."""
+        return self.labels.of(node)
+
+    def brief_name(self, node: int) -> str:
+        """Return the function as the programmer wrote it, without callers."""
+        return self.labels.functions[self.regions[node].name]
 
     def inclusive(self, exclusive: Numbers) -> Numbers:
         """Add every path's values to its callers. Paths are the last axis."""

@@ -2,18 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
-from typing import Any
+import re
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from scorep_sigclust.errors import UsageError
 from scorep_sigclust.model.arrays import Mask
 from scorep_sigclust.model.calltree import CallTree
+from scorep_sigclust.model.labels import Step
+from scorep_sigclust.model.names import function_labels, matching
 from scorep_sigclust.records import dataclass
-from scorep_sigclust.text import printable, readable, shorten
+from scorep_sigclust.text import printable, shorten
 
 _MOST_SUGGESTIONS = 4
+_DEPTH = re.compile(r"(.+) \(depth ([0-9]{1,9})\)")
+
+
+class TypedStep(NamedTuple):
+    """One region of a call path that somebody typed."""
+
+    name: str
+    depth: int | None  # of recursion, if only one is meant
+    is_direct: bool  # no `...` stands before it
 
 
 @dataclass(frozen=True)
@@ -63,52 +75,46 @@ def region_paths(typed: str, tree: CallTree, option: str) -> Mask:
     """Return the call paths in and below a region that was typed after an option."""
     names = {region.name for region in tree.regions}
     check_region(typed, names, option)
-    inside = np.ones(len(tree), bool)
-    for number, step in enumerate(steps_of(typed, names)):
-        named = matching(step, names)
-        within = np.concatenate([[False], inside[tree.parents[1:]]]) if number else inside
-        inside = tree.below(within & np.array([region.name in named for region in tree.regions]))
-    if not inside.any():
+    steps = [
+        Step(tree.labels.ending_in(matching(step.name, names), step.depth), step.is_direct)
+        for step in steps_of(typed, names)
+    ]
+    found = tree.labels.select(steps)
+    if not len(found):
+        found = tree.labels.select([Step(step.paths, is_direct=False) for step in steps])
+    if not len(found):
         raise UsageError(f"{option}: the run has no call path {shorten(printable(typed), 60)}")
-    return inside
+    return tree.below(np.isin(np.arange(len(tree)), found))
 
 
 def check_region(typed: str, names: Collection[str], option: str) -> None:
     """Raise UsageError unless the names have the region, and each of its callers that was typed."""
     for step in steps_of(typed, names):
-        if not matching(step, names):
-            raise unknown_region(step, names, option)
+        if not matching(step.name, names):
+            raise unknown_region(step.name, names, option)
 
 
-def steps_of(typed: str, names: Collection[str]) -> list[str]:
-    """A region, or callers and a region as `a/.../b`. A name may have slashes of its own."""
-    steps = [step.strip() for step in typed.replace(" > ", "/").split("/") if step.strip(" .")]
-    return [typed] if not steps or matching(typed, names) else steps
+def steps_of(typed: str, names: Collection[str]) -> list[TypedStep]:
+    """Split `a/.../b` into its regions. A name may have slashes of its own."""
+    if matching(typed, names) or not typed.strip(" ./"):
+        return [TypedStep(typed, None, is_direct=False)]
+    parts = (typed if "<" in typed else typed.replace(" > ", "/")).split("/")
+    steps = []
+    is_direct = False
+    while parts:
+        readings = [_step("/".join(parts[:length]), is_direct) for length in range(len(parts), 0, -1)]
+        step = next((one for one in readings if matching(one.name, names)), readings[-1])
+        del parts[: len(readings) - readings.index(step)]
+        is_direct = bool(step.name.strip("."))
+        if is_direct:
+            steps.append(step)
+    return steps
 
 
-def _bare(name: str) -> str:
-    """Without C++ arguments and the return type, a place in the source, or what Fortran compilers add."""
-    name = name.partition(" @")[0].strip()
-    if name.endswith((")", ") const")) and (function := name.partition("(")[0].split()):
-        name = function[-1].lstrip("*&")
-    return name.rpartition("_MOD_")[2].rstrip("_").casefold()
-
-
-def _short_place(name: str) -> str:
-    before, at, place = name.rpartition("@")
-    return " ".join((before + at + place.rpartition("/")[2] if at else name).split()).casefold()
-
-
-def matching(typed: str, names: Collection[str]) -> set[str]:
-    """The names that it stands for, by the strictest spelling that finds any."""
-    spellings: list[tuple[Callable[[str], str], str]] = [(str, typed), (readable, readable(typed))]
-    spellings.append((_short_place, _short_place(typed)))
-    if " @" not in typed:
-        spellings += [(_bare, _bare(typed)), (lambda name: _bare(name).rpartition("::")[2], _bare(typed))]
-    for spell, wanted in spellings:
-        if found := {name for name in names if spell(name) == wanted}:
-            return found
-    return set()
+def _step(text: str, is_direct: bool) -> TypedStep:
+    if recursive := _DEPTH.fullmatch(text.strip()):
+        return TypedStep(recursive[1], int(recursive[2]), is_direct)
+    return TypedStep(text.strip(), None, is_direct)
 
 
 def unknown_region(typed: str, names: Collection[str], option: str = "--focus") -> UsageError:
@@ -116,12 +122,12 @@ def unknown_region(typed: str, names: Collection[str], option: str = "--focus") 
 
     wanted = typed.casefold()[:200]
 
-    def distance(name: str) -> tuple[bool, float, str]:
-        return wanted not in name.casefold(), -SequenceMatcher(None, wanted, _bare(name)[:200]).ratio(), name
+    def distance(label: str) -> tuple[bool, float, str]:
+        own = label.casefold()[:200]
+        return wanted not in own, -SequenceMatcher(None, wanted, own).ratio(), label
 
-    nearest = ", ".join(
-        shorten(printable(name), 60) for name in sorted(names, key=distance)[:_MOST_SUGGESTIONS]
-    )
+    labels = sorted(set(function_labels(names).values()), key=distance)
+    nearest = ", ".join(map(printable, labels[:_MOST_SUGGESTIONS]))
     hint = "; a span of time is START:END" * (option == "--focus" and typed[:1].isdigit())
     return UsageError(
         f"{option}: the run has no region {shorten(typed, 60)!r}; the nearest are: {nearest}{hint}"

@@ -10,7 +10,8 @@ from scorep_sigclust.engine import Engine
 from scorep_sigclust.errors import InputError, UsageError
 from scorep_sigclust.formats.otf2.archive import Archive
 from scorep_sigclust.formats.otf2.events import EventFiles
-from scorep_sigclust.model.focus import Focus, matching, steps_of, unknown_region
+from scorep_sigclust.model.focus import Focus, steps_of, unknown_region
+from scorep_sigclust.model.names import matching
 from scorep_sigclust.readers.otf2.partial import Partial
 from scorep_sigclust.readers.otf2.paths import program_region
 from scorep_sigclust.readers.otf2.tasks import Task
@@ -45,12 +46,12 @@ def span_ticks(focus: Focus, first_tick: int, ticks_per_second: int) -> tuple[in
 
 def _check_region(typed: str, archive: Archive) -> None:
     names = {region.name for region in archive.regions.list}
-    if all(matching(step, names) for step in steps_of(typed, names)):
+    if all(matching(step.name, names) for step in steps_of(typed, names)):
         return
     programs = {program_region(string.text).name for string in archive.definitions.spaces["string"].values()}
     for step in steps_of(typed, names):
-        if not matching(step, {*names, *programs, *_MADE_UP}):
-            raise unknown_region(step, names)
+        if not matching(step.name, {*names, *programs, *_MADE_UP}):
+            raise unknown_region(step.name, names)
 
 
 def _first_time(events: EventFiles, task: Task) -> int:

@@ -14,7 +14,7 @@ from scorep_sigclust.model.run import Run
 from scorep_sigclust.recording.filter_file import FILTER_NAME
 from scorep_sigclust.recording.overhead.advice import FilterAdvice
 from scorep_sigclust.recording.second_run.survey import MAX_MEMORY, memory_setting
-from scorep_sigclust.text import byte_size, count, name_ranks, percent, seconds, shorten
+from scorep_sigclust.text import byte_size, count, name_ranks, percent, seconds
 
 MIN_FINDING_SHARE = 0.05  # of the window
 MIN_HOT_SPOT_SHARE = 0.1  # of the useful time
@@ -30,7 +30,7 @@ def overhead_findings(run: Run, overhead: Overhead, has_filter: bool) -> list[di
         by_rank[run.estimate.ranks] = 0
     ranks = np.flatnonzero(by_rank >= by_rank.max() / 2).tolist()
     where = "" if len(ranks) == run.rank_count else f" on {name_ranks(ranks)}"
-    name = _short_name(_most_visited(run, overhead)[0]["function"])
+    name = run.tree.labels.functions[_most_visited(run, overhead)[0]["function"]]
     if has_filter:
         remedy = f"Record again with {FILTER_NAME}."
     elif run.estimate:
@@ -43,10 +43,6 @@ def overhead_findings(run: Run, overhead: Overhead, has_filter: bool) -> list[di
         f"Computation is shown without it, but it distorts waiting. {remedy}"
     )
     return [{"kind": "overhead", "ranks": ranks, "seconds": delay, "text": text}]
-
-
-def _short_name(function: str) -> str:
-    return shorten(function.partition("(")[0] or function, 40)
 
 
 def _most_visited(run: Run, overhead: Overhead) -> list[dict[str, Any]]:
@@ -77,7 +73,8 @@ def _dropped_hot_spots(run: Run, advice: FilterAdvice) -> list[str]:
     useful = time_budget(run).all_paths * run.tree.useful
     dropped = np.bincount(numbers, useful * advice.choice.paths)
     hot = np.flatnonzero(dropped > MIN_HOT_SPOT_SHARE * useful.sum())
-    return [_short_name(regions[number].name) for number in hot[np.argsort(-dropped[hot], kind="stable")]]
+    labels = run.tree.labels.functions
+    return [labels[regions[number].name] for number in hot[np.argsort(-dropped[hot], kind="stable")]]
 
 
 def filter_summary(result: Result, advice: FilterAdvice, is_written: bool) -> Summary:
