@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from scorep_sigclust.paths import LocalScratch
 from scorep_sigclust.plugin import Context, Offer, Registry, Settings, Source
 from scorep_sigclust.plugin.collecting import chosen_collectors, has_states, settle_states
 from scorep_sigclust.plugin.guards import guarded
+from scorep_sigclust.plugin.ranking import insert_findings, rank_findings
 from scorep_sigclust.plugin.steps import in_order, offered, run_analysis
 from scorep_sigclust.plugin.writing import chosen_writers, write_outputs
 from scorep_sigclust.staging import Stage
@@ -75,20 +77,21 @@ class Pipeline:
 
     def _gather(self, result: Result, context: Context) -> None:
         registry = self.registry
-        list(
-            offered(registry.findings, result, context, lambda _, found: result.findings.extend(list(found)))
-        )
+        list(offered(registry.findings, result, context, partial(_proposed, result)))
+        rank_findings(result)
+        ranked = len(result.findings)
         keep_what_matters(result)
         summaries = list(offered(registry.summaries, result, context, partial(_added, result)))
         for annotator in sorted(registry.annotators, key=lambda annotator: annotator.order):
             with guarded(registry.annotators.origins[annotator.name], f"annotator {annotator.name}", result):
                 if has_states(annotator, result.run, registry):
                     annotator.annotate(result, context)
+        result.findings, late = result.findings[:ranked], result.findings[ranked:]
+        insert_findings(result, late)
         if keep_what_matters(result):  # an annotator's finding comes after what depends on the kept ranks
             later = offered(registry.summaries, result, context, lambda offer, summary: (offer.name, summary))
             for name, summary in later:
                 summary.replace_in(result, dict(summaries).get(name, Summary()))
-        result.findings.sort(key=lambda finding: -finding.get("seconds", 0))
         result.tables.update(offered(registry.tables, result, context, _named_table))
 
 
@@ -99,6 +102,10 @@ def _clear_hosts(context: Context) -> None:
 
 def _remove_scratch(scratch: LocalScratch, crew: Crew) -> None:
     scratch.remove()
+
+
+def _proposed(result: Result, offer: Offer, findings: Iterable[dict[str, Any]]) -> None:
+    result.findings += list(findings)
 
 
 def _added(result: Result, offer: Offer, summary: Summary) -> tuple[str, Summary]:

@@ -59,11 +59,11 @@ class Focus:
             return shorten(printable(self.region), 60)
         return f"{self.start:.12g} s to {'the end' if self.end is None else f'{self.end:.12g} s'}"
 
-    def paths(self, tree: CallTree) -> Mask:
+    def paths(self, tree: CallTree, option: str = "--focus") -> Mask:
         """A mask of the call paths inside it."""
         if not self.region:
             return np.ones(len(tree), bool)
-        inside = region_paths(self.region, tree, "--focus")
+        inside = region_paths(self.region, tree, option)
         # What a task calls lies under TASKS, and not where it ran.
         tasks = {tree.regions[stub] for stub in np.flatnonzero(inside & tree.task_stubs).tolist()}
         if tasks:

@@ -96,7 +96,7 @@ class Result:
     kept: list[int]  # the representatives, the selected ranks and those that matter, ascending
     annotations: dict[str, Any] = field(default_factory=dict)  # added to the top level of clusters.json
     findings: list[dict[str, Any]] = field(default_factory=list)
-    """Each has `kind`, `ranks` and `text`, and may have `path` and `seconds`, by which they are sorted."""
+    """The to-do list. Each has `kind`, `ranks` and `text`, and may have `path` and `seconds`."""
     headlines: dict[str, str] = field(default_factory=dict)  # a label and a line each, for the terminal
     series: list[Series] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

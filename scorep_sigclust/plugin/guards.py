@@ -84,16 +84,20 @@ def guarded(origin: Origin, step: str, result: Result, selected: bool = False) -
 
 def _check_additions(result: Result) -> None:
     """What is wrong here would otherwise break a later, built-in step."""
+    from scorep_sigclust.model.findings import Finding
+
     json.dumps(result.findings, allow_nan=False)
     ranks = range(result.run.rank_count)
     for finding in result.findings:
         if not {"kind", "ranks", "text"} <= set(finding):
             raise ValueError("a finding needs kind, ranks and text")
+        if remedy := getattr(finding, "remedy", None):
+            remedy.check(result.run)
         if not isinstance(finding.get("seconds", 0), int | float):
             raise TypeError("the seconds of a finding must be a number")
         if not all(isinstance(rank, int) and rank in ranks for rank in finding["ranks"]):
             raise ValueError("the ranks of a finding must be a list of the run's ranks")
-        finding["ranks"] = list(finding["ranks"])  # numpy takes a tuple for one index per axis
+    result.findings = list(map(Finding.of, result.findings))
     texts = [*result.warnings, *result.headlines, *result.headlines.values()]
     for series in result.series:
         texts += [series.name, series.unit, series.description]

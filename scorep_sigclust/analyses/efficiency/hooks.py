@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
@@ -11,8 +10,10 @@ from scorep_sigclust.analyses.efficiency.devices import device_lines
 from scorep_sigclust.analyses.efficiency.losses import Losses, costliest_paths
 from scorep_sigclust.analyses.efficiency.pop import Efficiency, headline, pop_efficiency, startup_line
 from scorep_sigclust.analyses.efficiency.section import efficiency_section
+from scorep_sigclust.analyses.waits.causes import Blame
 from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.model.breakdown import Breakdown, break_down
+from scorep_sigclust.model.findings import Finding
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.waiting import Waiting
@@ -32,8 +33,7 @@ def sigclust_analyses() -> Iterator[Analysis]:
 
 @hookimpl
 def sigclust_findings() -> Iterator[Offer]:
-    # Last, since another finding may know the cause of the same loss.
-    yield Offer("losses", "a finding for each efficiency that is poor", _findings, (Efficiency,), order=90)
+    yield Offer("losses", "a remedy for each loss of parallel efficiency", _findings, (Efficiency,))
 
 
 @hookimpl
@@ -69,13 +69,15 @@ def _rate(result: Result, context: Context) -> Efficiency:
     return Efficiency({**block, "estimated": True, "notes": [*block.get("notes", []), ESTIMATED]})
 
 
-def _findings(result: Result, context: Context) -> list[dict[str, Any]]:
-    efficiency = result.products[Efficiency]
-    explained = [(finding["ranks"], finding.get("path")) for finding in result.findings]
-    found = Losses(result.run, efficiency.block).findings() if efficiency.known else []
-    if result.run.time_error and not result.run.supports_waits(_typical_mpi_call(result.run)):
-        found = [finding for finding in found if finding["kind"] not in ("imbalance", "communication")]
-    return [finding for finding in found if (finding["ranks"], finding.get("path")) not in explained]
+def _findings(result: Result, context: Context) -> Iterator[Finding]:
+    run, efficiency, blame = result.run, result.products[Efficiency], result.products.find(Blame)
+    if not efficiency.known:
+        return
+    losses = Losses(result, efficiency.block, blame if blame and blame.is_trusted else None)
+    yield from losses.within_ranks()
+    if not run.time_error or run.supports_waits(_typical_mpi_call(run)):
+        yield from losses.between_ranks()
+    yield from losses.hot_spot()
 
 
 def _typical_mpi_call(run: Run) -> float:

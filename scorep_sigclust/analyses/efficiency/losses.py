@@ -1,4 +1,4 @@
-"""A finding for each factor of the parallel efficiency that is poor, with the wall time at stake."""
+"""Proposes a remedy for each loss of parallel efficiency."""
 
 from __future__ import annotations
 
@@ -8,18 +8,27 @@ from typing import Any
 import numpy as np
 
 from scorep_sigclust.analyses.efficiency.devices import device_name
-from scorep_sigclust.model.arrays import Floats, Ints
+from scorep_sigclust.analyses.efficiency.imbalance import Imbalances
+from scorep_sigclust.analyses.waits.causes import Blame
+from scorep_sigclust.analyses.waits.product import Waits
+from scorep_sigclust.model.arrays import Floats, Ints, Mask
+from scorep_sigclust.model.breakdown import Breakdown
 from scorep_sigclust.model.budget import mean_paths, mpi_paths, time_budget
-from scorep_sigclust.model.file_calls import io_paths
+from scorep_sigclust.model.changes import Evened, Scaled, Without
+from scorep_sigclust.model.findings import LEAST_SAVING, Finding, Remedy, Role
+from scorep_sigclust.model.functions import function_name, function_paths, function_sums, path_name
+from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.model.totals import runners
+from scorep_sigclust.model.waiting import WaitKind
+from scorep_sigclust.model.what_if import typed
 from scorep_sigclust.text import name_ranks, percent, seconds
 
 ACCEPTABLE = 0.8  # POP's threshold
-LEAST_LOSS = 0.05  # of the window
-NEAR_THE_TOP = 0.25  # of the way from the busiest rank down to the mean
+GOOD = 0.9  # above this efficiency, noise and transfers are what every run has
 MOST_COSTLY_PATHS, LEAST_COST = 3, 0.02
-
-Finding = dict[str, Any]
+LEAST_NAMED = 0.1  # of a loss: a call path with less is not where it lies
+LOCK_WAITS = ("WINDOW_LOCK", "WINDOW_LOCK_IN_TRANSFER", "CRITICAL", "OPENMP_LOCK", "MUTEX")
 
 
 def costliest_paths(run: Run) -> str:
@@ -31,129 +40,176 @@ def costliest_paths(run: Run) -> str:
     shares = np.append(times - budget.fork_paths, budget.fork_paths.sum()) / (times.sum() or 1)
     paths = np.argsort(-shares, kind="stable")[:MOST_COSTLY_PATHS].tolist()
     named = [path for path in paths if shares[path] >= LEAST_COST] or paths[: int(shares.any())]
-    names = {path: _name(run, path) if path < len(tree) else "OpenMP forks and joins" for path in named}
+    names = {path: path_name(run, path) if path < len(tree) else "OpenMP forks and joins" for path in named}
     text = ", ".join(f"{name} {percent(shares[path])}" for path, name in names.items())
     work = int((budget.all_paths * tree.useful).argmax())
     if tree.useful[work] and budget.all_paths[work] and not times[work]:  # the masters wait for it
-        text += f"; other threads or GPUs work most in {_name(run, work)}"
+        text += f"; other threads or GPUs work most in {path_name(run, work)}"
     return text
 
 
-def _name(run: Run, path: int) -> str:
-    return run.tree.name(path) if path or run.tree.regions[0].role != "artificial" else "uninstrumented code"
-
-
 class Losses:
-    def __init__(self, run: Run, efficiency: Mapping[str, Any]) -> None:
-        self._run, self._efficiency, self._budget = run, efficiency, time_budget(run)
-        self._window = efficiency["without_startup"]["runtime"]
-        self._masters = self._budget.main_threads
-        budget, hybrid = self._budget, efficiency["model"] == "multiplicative"
-        outside_mpi = budget.total - budget.unrecorded - budget.mpi - budget.io - budget.overhead
-        self._loads = (outside_mpi if hybrid else budget.useful + budget.offload)[self._masters]
+    """`blame` is that of a replay which can be trusted."""
 
-    def findings(self) -> list[Finding]:
-        found = [
-            *self._imbalance(),
-            *self._communication(),
-            *self._threads(),
-            *self._devices(),
-            *self._flushes(),
-        ]
-        return [finding for finding in found if finding["seconds"] >= LEAST_LOSS * self._window]
+    def __init__(self, result: Result, efficiency: Mapping[str, Any], blame: Blame | None) -> None:
+        self._result, self._run, self._efficiency, self._blame = result, result.run, efficiency, blame
+        self._budget, self._breakdown = time_budget(result.run), result.products[Breakdown]
+        self._window = self._breakdown.window
+        self._least = LEAST_SAVING * self._window
+        self._parallel = efficiency["without_startup"]["parallel"]
+        self._everyone = list(range(result.run.rank_count))
+        self._openmp = result.run.tree.where(lambda region: region.paradigm.partition(":")[0] == "openmp")
 
-    def _finding(self, kind: str, ranks: Ints, path: int | None, lost: float, text: str) -> Finding:
-        where = {} if path is None else {"path": self._run.tree.path(path)}
-        return {"kind": kind, "ranks": ranks.tolist(), **where, "seconds": float(lost), "text": text}
+    def within_ranks(self) -> Iterator[Finding]:
+        for found in (self._serial_code, self._thread_runtime, self._locks, self._devices, self._flushes):
+            yield from found()
 
-    def _saving(self, lost: float) -> str:
-        return f"{seconds(lost)} ({percent(lost / self._window)} of the time)"
+    def between_ranks(self) -> Iterator[Finding]:
+        imbalances = Imbalances(self._result, self._blame)
+        yield from imbalances.in_functions()
+        yield from imbalances.between_codes()
+        if self._parallel < GOOD:
+            yield from imbalances.in_the_rest()
+            yield from self._communication()
+        if self._parallel < ACCEPTABLE:
+            yield from self._dependencies()
 
-    def _leader(self, times: Floats) -> tuple[int, str]:
-        """The path with the most of these times, and words for its share of them."""
+    def hot_spot(self) -> Iterator[Finding]:
+        """Ask what it saves to halve the function that has most of the critical path, or of all time."""
+        run, threads = self._run, self._breakdown.threads
+        work = run.tree.useful & run.window.paths
+        by_path = self._blame.critical if self._blame else self._budget.all_paths / threads
+        if self._blame and run.window.overhead:  # the replay's times still have it
+            return
+        times = function_sums(run, by_path * work)
+        if times.max() < 2 * self._least:
+            return
+        paths = function_paths(run, int(times.argmax())) & work
+        what_if, name = typed(run, paths, None, 0.5), function_name(run, paths)
+        own = "" if what_if or paths[0] else "the own time of "
+        remedy = Remedy(f"halving {own}{name}", (Scaled(paths, 0.5),), times.max() / 2, Role.ASIDE, what_if)
+        function = run.tree.regions[int(paths.argmax())].name
+        yield Finding("halved_hot_spot", [], "Hot spot", remedy, function=function)
+
+    def _share(self, time: float) -> str:
+        return f"{seconds(time)} ({percent(time / self._window)} of the time)"
+
+    def _leader(self, times: Floats) -> tuple[list[str], str]:
+        """Return the path with the most of these times, and words for its share of them."""
         path = int(times.argmax())
         share = times[path] / (np.maximum(times, 0).sum() or 1)
-        return path, f"{'nearly all' if share >= 0.95 else percent(share)} of it in {_name(self._run, path)}"
+        where = f"{'nearly all' if share >= 0.95 else percent(share)} of it in {path_name(self._run, path)}"
+        where = where if share >= LEAST_NAMED else "spread over many places"
+        return self._run.tree.path(path), where
 
-    def _imbalance(self) -> Iterator[Finding]:
-        mean, most = self._loads.mean(), self._loads.max()
-        if mean >= ACCEPTABLE * most:
-            return
-        ranks = np.flatnonzero(self._loads >= most - NEAR_THE_TOP * (most - mean))
-        excess = mean_paths(self._run, ranks) - self._budget.master_paths
-        path, where = self._leader(
-            excess * ~(mpi_paths(self._run) | io_paths(self._run) | self._run.tree.task_stubs)
-        )
-        if not self._run.tree.useful[path]:  # the master waits for its threads or GPUs
-            excess = mean_paths(self._run, ranks, masters=False) - self._budget.all_paths / len(self._loads)
-            work = int((excess * self._run.tree.useful).argmax())
-            if self._run.tree.useful[work] and excess[work] >= (most - mean) / 2:
-                path, where = work, f"{where}, for more work in {_name(self._run, work)}"
-        spends = "spends" if len(ranks) == 1 else "spend up to"
-        outside = "outside MPI and I/O" if self._budget.io.any() else "outside MPI"
-        text = (
-            f"Imbalance: {name_ranks(ranks.tolist())} {spends} {seconds(most)} {outside}, against a "
-            f"mean of {seconds(mean)}. The difference is {self._saving(most - mean)}, {where}."
-        )
-        yield self._finding("imbalance", ranks, path, most - mean, text)
+    def _waited(self, kinds: list[WaitKind] | None = None) -> Floats:
+        """Return the seconds of waiting per call path, summed over the threads that work."""
+        tree, waits = self._run.tree, self._result.products.find(Waits)
+        if not waits:
+            return np.zeros(len(tree))
+        cells = waits.cells[np.isin(waits.cells["kind"], kinds or list(self._breakdown.waits))]
+        times = cells["inside"] * (self._breakdown.weights > 0)[cells["location"]]
+        return np.bincount(tree.first_variants[cells["path"]], times, len(tree)).astype(float)
 
     def _communication(self) -> Iterator[Finding]:
-        in_mpi = self._budget.mpi[self._masters]
-        least = in_mpi.min()
-        if least <= (1 - ACCEPTABLE) * self._window:
+        parts, masters = self._breakdown.by_location, self._budget.main_threads
+        in_mpi = (parts["transfer"] + parts["mpi"])[masters]
+        guess = float(in_mpi.mean() if self._blame else in_mpi.min())
+        if (in_mpi.max() if self._blame else guess) < self._least:
             return
-        path, where = self._leader(self._budget.master_paths * mpi_paths(self._run))
-        text = f"MPI: every rank spends at least {self._saving(least)} waiting or communicating, {where}."
-        window = self._efficiency["without_startup"]
-        if transfer := window.get("mpi", window).get("transfer"):
-            # The rest is spent waiting for the work of other ranks, and that has findings of its own.
-            least = min(least, (1 - transfer) * self._window)
-            text += f" Transfers cost {seconds(least)}."
-        yield self._finding("communication", np.arange(len(in_mpi)), path, least, text)
-
-    def _threads(self) -> Iterator[Finding]:
-        run, budget = self._run, self._budget
-        if self._efficiency["without_startup"].get("threads", {}).get("parallel", 1) >= ACCEPTABLE:
-            return
-        in_team = (budget.openmp > 0) & (np.array(run.system.location_kinds) == "thread")
-        sizes = np.add.reduceat(in_team.astype(np.int64), run.system.first_location[:-1])
-        ranks = np.flatnonzero(sizes > 1)
-        if not len(ranks):
-            return
-        tree, times = run.tree, mean_paths(run, ranks)
-        openmp = tree.where(lambda region: region.paradigm.partition(":")[0] == "openmp")
-        alone = times * (tree.useful & ~tree.below(openmp | tree.task_root))
-        path, where = self._leader(alone)
-        forks = min(budget.fork_join[self._masters[ranks]].mean(), alone.sum())
-        lost = (alone.sum() - forks) * (1 - 1 / sizes[ranks]).mean() + forks
-        text = (
-            f"Idle threads: OpenMP workers wait {self._saving(alone.sum())} for a parallel region, {where}. "
-        )
-        if run.kind == "profile":
-            text += "That is serial work, or forking and joining; a trace tells which."
-        elif forks >= alone.sum() / 2:
-            text += f"Forking and joining take {seconds(forks)}: use fewer regions."
+        path, where = self._leader((self._budget.all_paths - self._waited()) * mpi_paths(self._run))
+        if self._blame:
+            text = (
+                f"Transfers: the mean rank spends {seconds(guess)} in MPI while its partners are ready, "
+                f"{where}. Send fewer or smaller messages, or compute meanwhile."
+            )
+            remedy = Remedy("A network that takes no time", (Without.NETWORK,), guess, what_if=("network=0",))
         else:
-            text += f"Sharing the master's work could save up to {seconds(lost)}."
-        yield self._finding("idle-threads", ranks, path, lost, text)
-        waiting = times * (openmp & ~tree.useful & ~tree.task_stubs)
-        path, where = self._leader(waiting)
-        text = f"OpenMP: a master spends {self._saving(waiting.sum())} in barriers and the runtime, {where}."
-        yield self._finding("thread-overhead", ranks, path, waiting.sum(), text)
+            text = f"MPI: every rank spends at least {self._share(guess)} waiting or communicating, {where}."
+            remedy = Remedy("Avoiding that", (Without.NETWORK,), guess)
+        yield Finding("communication", self._everyone, text, remedy, path=path)
+
+    def _dependencies(self) -> Iterator[Finding]:
+        if not self._blame or not self._breakdown.waits:
+            return
+        text = "Dependencies: even with even work, ranks or threads wait for each other in turn."
+        remedy = Remedy("Letting them work at the same time", (), 0.0, Role.LAST)
+        yield Finding("serialisation", self._everyone, text, remedy)
+
+    def _locks(self) -> Iterator[Finding]:
+        if not self._blame:
+            return
+        kinds = list(map(WaitKind.named, LOCK_WAITS))
+        waited = self._waited(kinds)
+        if waited.sum() < self._least:
+            return
+        cells = self._result.products[Waits].cells
+        cells = cells[np.isin(cells["kind"], kinds) & (cells["inside"] > 0)]
+        ranks = np.unique(self._run.system.location_ranks[cells["location"]]).tolist()
+        path, where = self._leader(waited)
+        who = "rank" if self._run.tree.mpi[waited.argmax()] else "thread"
+        mean = float(waited.sum() / self._breakdown.threads)
+        text = (
+            f"Locks: the mean {who} queues for {seconds(mean)}, {where}. Hold them briefly, or divide them."
+        )
+        yield Finding("locks", ranks, text, Remedy("Ending the queues", (Without.LOCKS,), mean), path=path)
+
+    def _team_sizes(self) -> Ints:
+        in_team = (self._budget.openmp > 0) & (np.array(self._run.system.location_kinds) == "thread")
+        sizes: Ints = np.add.reduceat(in_team.astype(np.int64), self._run.system.first_location[:-1])
+        return sizes
+
+    def _serial_code(self) -> Iterator[Finding]:
+        run, sizes = self._run, self._team_sizes()
+        if not len(ranks := np.flatnonzero(sizes > 1)):
+            return
+        serial: Mask = run.tree.useful & run.window.paths & ~runners(run).threads & ~runners(run).streams
+        alone = mean_paths(run, ranks) * serial
+        if (guess := float(alone.sum() * (1 - 1 / sizes.max()))) < self._least:
+            return
+        path, where = self._leader(alone)
+        text = f"Idle threads: OpenMP workers wait {seconds(alone.sum())} for a parallel region, {where}."
+        action = "Sharing the master's work among its threads"
+        forks = min(self._budget.fork_join[self._budget.main_threads[ranks]].mean(), alone.sum())
+        if run.kind == "profile":
+            text += " That is serial work, or forking and joining; a trace tells which."
+        elif forks >= alone.sum() / 2:
+            text += f" Forking and joining take {seconds(forks)}."
+            action = "Joining the regions, with that work inside,"
+        changes = (
+            Scaled(serial, 1 / size, np.flatnonzero(sizes == size)) for size in set(sizes[ranks].tolist())
+        )
+        yield Finding("idle-threads", ranks.tolist(), text, Remedy(action, tuple(changes), guess), path=path)
+
+    def _thread_runtime(self) -> Iterator[Finding]:
+        tree = self._run.tree
+        if not len(ranks := np.flatnonzero(self._team_sizes())):
+            return
+        paths = self._openmp & ~tree.useful & ~tree.task_stubs
+        times = (self._budget.all_paths - self._waited()).clip(0) * paths / self._breakdown.threads
+        if times.sum() < self._least:
+            return
+        path, where = self._leader(times)
+        what = "in the runtime, without waiting for another" if self._blame else "in barriers and the runtime"
+        text = f"OpenMP: the mean thread spends {seconds(times.sum())} {what}, {where}. Use fewer constructs."
+        remedy = Remedy("A runtime that takes no time", (Scaled(paths, 0.0),), float(times.sum()))
+        yield Finding("thread-overhead", ranks.tolist(), text, remedy, path=path)
 
     def _flushes(self) -> Iterator[Finding]:
         flushes = self._run.tree.flushes
-        if flushes.any():
-            # Whichever thread flushes, the rest of its team waits for it.
-            slabs = self._run.window.slabs()
-            by_location = np.concatenate([slab.values("time")[:, flushes].sum(axis=1) for slab in slabs])
-            times = np.maximum.reduceat(by_location, self._run.system.first_location[:-1])
-            ranks = np.flatnonzero(times >= times.max() / 2)
-            text = (
-                f"Measurement: writing out the trace buffer holds {name_ranks(ranks.tolist())} for up to "
-                f"{self._saving(times.max())}, and others wait for that. Raise SCOREP_TOTAL_MEMORY."
-            )
-            yield self._finding("measurement", ranks, None, times.max(), text)
+        if not flushes.any():
+            return
+        # Whichever thread flushes, the rest of its team waits for it.
+        slabs = self._run.window.slabs()
+        by_location = np.concatenate([slab.values("time")[:, flushes].sum(axis=1) for slab in slabs])
+        times = np.maximum.reduceat(by_location, self._run.system.first_location[:-1])
+        if times.sum() < self._least:
+            return
+        ranks = np.flatnonzero(times >= times.max() / 2).tolist()
+        longest = seconds(times.max())
+        text = f"Measurement: writing out the trace buffer holds {name_ranks(ranks)} for up to {longest}."
+        remedy = Remedy("Raising SCOREP_TOTAL_MEMORY", (Scaled(flushes, 0.0),), float(times.max()))
+        yield Finding("measurement", ranks, text, remedy)
 
     def _devices(self) -> Iterator[Finding]:
         gpu = self._efficiency.get("gpu")
@@ -163,12 +219,11 @@ class Losses:
         name, most = device_name(busiest, self._run.rank_count), busiest["seconds"]
         if gpu["load_balance"] < ACCEPTABLE:
             mean = gpu["load_balance"] * most
-            text = (
-                f"GPU imbalance: {name} works {seconds(most)}, against a mean of {seconds(mean)}. "
-                f"Even work could save {self._saving(most - mean)}."
-            )
-            yield self._finding("device-imbalance", np.array(busiest["ranks"]), None, most - mean, text)
-        if most < ACCEPTABLE * self._window:
-            ranks = np.unique([rank for device in gpu["devices"] for rank in device["ranks"]])
-            text = f"Idle GPUs: even the busiest computes nothing for {self._saving(self._window - most)}."
-            yield self._finding("idle-devices", ranks, None, self._window - most, text)
+            text = f"GPU imbalance: {name} works {seconds(most)}, against a mean of {seconds(mean)}."
+            kernels = Evened(runners(self._run).streams & self._run.tree.useful)
+            remedy = Remedy("Sharing the kernels evenly", (kernels,), most - mean)
+            yield Finding("device-imbalance", busiest["ranks"], text, remedy)
+        if most < ACCEPTABLE * self._window:  # the trace does not tell what else they could do
+            ranks = sorted({rank for device in gpu["devices"] for rank in device["ranks"]})
+            text = f"Idle GPUs: even the busiest computes nothing for {self._share(self._window - most)}."
+            yield Finding("idle-devices", ranks, text, seconds=self._window - most)

@@ -13,7 +13,6 @@ from scorep_sigclust.model.file_calls import io_paths
 from scorep_sigclust.model.file_times import FileTimes, file_times
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
-from scorep_sigclust.model.waiting import Waiting
 from scorep_sigclust.plugin import Context
 
 NEARLY_ALL = 0.95
@@ -30,18 +29,11 @@ def analyse(result: Result, context: Context) -> FileIo | None:
     # A helper thread may block in a read for the whole run, and hold up nobody.
     is_worker = worker_weights(run, budget, window or 1.0) > 0
     by_rank = np.maximum.reduceat(times.by_location * is_worker, run.system.first_location[:-1])
-    at_stake = by_rank.max()
-    if Waiting not in result.products:  # no critical path will tell what other ranks' work hides
-        busy = (budget.total - budget.unrecorded - budget.mpi - budget.io + times.by_location)[
-            budget.main_threads
-        ]
-        at_stake = busy.max() - (busy - by_rank).clip(0).max()
     is_notable = times.by_location.max() > WORTH_READING * window
     return FileIo(
         window,
         by_rank,
         _main_ranks(by_rank),
-        float(at_stake),
         times.unsure / (float(times.by_call.sum()) or 1.0),
         calls,
         costliest_files(result, times, context.engine) if is_notable else None,

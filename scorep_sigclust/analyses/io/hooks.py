@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any
 
 from scorep_sigclust.analyses.io.product import FileIo
 from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.model.blocks import Block
+from scorep_sigclust.model.findings import Finding
 from scorep_sigclust.model.result import Result, Summary
-from scorep_sigclust.model.waiting import Waiting
 from scorep_sigclust.plugin import Analysis, Context, Offer, hookimpl
 
 
 @hookimpl
 def sigclust_analyses() -> Iterator[Analysis]:
-    yield Analysis("io", "the time and bytes of file calls", _analyse, FileIo, after=(Waits, Waiting))
+    yield Analysis("io", "the time and bytes of file calls", _analyse, FileIo, after=(Waits,))
 
 
 @hookimpl
@@ -41,7 +40,7 @@ def _analyse(result: Result, context: Context) -> FileIo | None:
     return analyse(result, context)
 
 
-def _findings(result: Result, context: Context) -> list[dict[str, Any]]:
+def _findings(result: Result, context: Context) -> list[Finding]:
     from scorep_sigclust.analyses.io.summary import io_findings
 
     return io_findings(result.products[FileIo], result.run)

@@ -33,7 +33,6 @@ class FileIo:
     window: float
     by_rank: Floats  # seconds of the rank's thread with the most, helper threads aside
     ranks: Ints  # the fewest that do nearly all of the I/O
-    at_stake: float  # seconds of wall time
     unsure: float  # the share of the time that is in collective calls whose waiting was not measured
     calls: list[Call]  # the costliest first
     files: list[File] | None  # likewise; None if they were not read

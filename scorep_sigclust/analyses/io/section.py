@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from scorep_sigclust.analyses.io.product import Call, FileIo
-from scorep_sigclust.analyses.io.summary import LEAST_LOSS, MOST_CALLS, UNSURE, volume
+from scorep_sigclust.analyses.io.summary import MOST_CALLS, NOTABLY_UNSURE, UNSURE, volume
 from scorep_sigclust.model.blocks import Block, Listing, Paragraph
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.text import byte_size, name_ranks, percent, seconds, shorten
@@ -38,7 +38,7 @@ def io_section(io: FileIo, run: Run) -> Iterator[Block]:
         yield Listing(["Costliest files", "Share of I/O time", "Bytes", "Ranks"], rows)
 
     notes = ["Waiting for a late rank in a collective file call is not I/O."]
-    if io.unsure > LEAST_LOSS:
+    if io.unsure > NOTABLY_UNSURE:
         notes = [f"A collective call counts with the least time that any rank spends in it. {UNSURE}"]
     if io.files:
         notes.append("Calls that record no file, such as MPI_File_sync, are missing from the files' shares.")

@@ -6,27 +6,25 @@ from collections.abc import Iterator
 from typing import Any
 
 from scorep_sigclust.analyses.io.product import FileIo
+from scorep_sigclust.model.changes import Scaled
+from scorep_sigclust.model.file_calls import io_paths
+from scorep_sigclust.model.findings import LEAST_SAVING, Finding, Remedy
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.text import byte_size, name_ranks, percent, seconds, shorten
 
-LEAST_LOSS = 0.05  # of the window
+NOTABLY_UNSURE = 0.05  # of the time in file calls
 MOST_CALLS = 10
 BLOCK_BYTES = 4096  # the least that a file system reads or writes at once
 UNSURE = "Some of the time in collective calls may be waiting for late ranks."
 
 
-def io_findings(io: FileIo, run: Run) -> list[dict[str, Any]]:
-    if not io.at_stake or io.at_stake < LEAST_LOSS * io.window:
+def io_findings(io: FileIo, run: Run) -> list[Finding]:
+    if io.by_rank.sum() <= LEAST_SAVING * io.window:
         return []
-    return [
-        {
-            "kind": "io",
-            "ranks": io.ranks.tolist(),
-            "path": run.tree.path(io.calls[0].path),
-            "seconds": io.at_stake,
-            "text": f"File I/O: {' '.join(_sentences(io, run))}",
-        }
-    ]
+    change = Scaled(io_paths(run) & run.window.paths, 0.0)
+    remedy = Remedy("Doing without it, or doing it in the background,", (change,), float(io.by_rank.max()))
+    text = f"File I/O: {' '.join(_sentences(io, run))}"
+    return [Finding("io", io.ranks.tolist(), text, remedy, path=run.tree.path(io.calls[0].path))]
 
 
 def _sentences(io: FileIo, run: Run) -> Iterator[str]:
@@ -46,7 +44,7 @@ def _sentences(io: FileIo, run: Run) -> Iterator[str]:
         yield f"{call} average {byte_size(transfer.request_bytes)}{advice}."
     if io.files:
         yield f"The costliest file is {shorten(io.files[0].name, 60)}."
-    if io.unsure > LEAST_LOSS:
+    if io.unsure > NOTABLY_UNSURE:
         yield UNSURE
 
 

@@ -84,7 +84,8 @@ def _iterations(result: Result, loop: Loop, cutter: Cutter, sums: Sums) -> Itera
     by_path = sums.by_column[:, : len(cutter.uses.paths)] * tick / ranks / loop.widths[:, None]
     findings = ChangeFindings(
         loop,
-        overall.seconds,
+        dict(zip(cutter.uses.paths.tolist(), by_path.T, strict=True)),
+        int(ranks),
         _in_focus(result, edges_of(slice(None))),
         tree,
         cutter.first_tick,

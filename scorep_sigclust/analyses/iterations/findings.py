@@ -14,22 +14,27 @@ from scorep_sigclust.analyses.iterations.changes import MOST_FINDINGS
 from scorep_sigclust.analyses.iterations.loop import Loop
 from scorep_sigclust.model.arrays import Floats, Rows
 from scorep_sigclust.model.calltree import CallTree
+from scorep_sigclust.model.changes import Scaled
+from scorep_sigclust.model.findings import Finding, Remedy, Role
 from scorep_sigclust.text import name_ranks, seconds
 
-Finding = dict[str, Any]
-
 _SAME_STRETCH = 0.2  # changes are one if their ends differ by at most this share of their length
-_NEIGHBOURS = 8  # quiet bins on each side of an episode that show how long its iterations should take
-_NEGLIGIBLE = 0.1  # of the extra work: if the run grows by less, it hardly waits
+_LIKE_THE_OTHERS = 0.85  # of the raised time: ranks that have only caught up with the others are not slow
+_NEAR_USUAL = 0.1  # of the rise
+_LEAST_FACTOR = 1e-6  # for work that grows from nothing
 
 
 class ChangeFindings:
-    """`durations` are the seconds per iteration in each bin, and `in_focus` is each bin's share in focus."""
+    """`means` has each path's seconds per iteration in each bin, for the mean of `rank_count` ranks.
+
+    `in_focus` is each bin's share in focus.
+    """
 
     def __init__(
         self,
         loop: Loop,
-        durations: Floats,
+        means: dict[int, Floats],
+        rank_count: int,
         in_focus: Floats,
         tree: CallTree,
         first_tick: int,
@@ -37,73 +42,81 @@ class ChangeFindings:
         clock_shifts: Floats,
     ) -> None:
         self._loop = loop
-        self._durations = durations
+        self._means, self._rank_count = means, rank_count
         self._widths = in_focus * loop.widths  # the iterations that count in each bin
         self._tree = tree
         self._first_tick = first_tick
         self._ticks_per_second = ticks_per_second
         self._clock_shifts = clock_shifts
-        self._is_quiet = np.ones(loop.bins, bool)  # it lies in no episode
-        self._charged = np.zeros(loop.bins)  # seconds per iteration that earlier findings account for
 
     def of(self, changes: Rows) -> list[Finding]:
         """Return the findings for CHANGE_ROW, the largest first."""
-        for first, last in set(changes[~changes["grows"]][["first", "last"]].tolist()):
-            self._is_quiet[first : last + 1] = False
         counted = np.concatenate([[0], np.cumsum(self._widths)])
         changes = changes[counted[changes["last"] + 1] - counted[changes["first"]] >= 0.5]
         for name in ("usual", "raised", "excess"):
             changes[name] /= self._ticks_per_second
-        return [
+        found = (
             self._growth(by_path) if by_path[0]["grows"][0] else self._episode(by_path)
             for by_path in _gathered(changes)
-        ]
-
-    def _growth(self, by_path: list[Rows]) -> Finding:
-        loop = self._loop
-        usual, raised = _total(by_path, "usual"), _total(by_path, "raised")
-        rise = raised - usual
-        grown = rise * (np.arange(loop.bins) + 0.5) / loop.bins
-        quarter = loop.bins // 4
-        early = float(np.median(self._durations[:quarter]))
-        late = float(np.median(self._durations[-quarter:]))
-        lost = 0.0
-        if late - early > _NEGLIGIBLE * rise:
-            lost = _seconds_lost(np.minimum(grown, self._durations - (early - rise / 8)), self._widths)
-        text = (
-            f"Growth in {self._where(by_path)}: {_who(by_path)} {seconds(rise / loop.count)} more with each "
-            f"iteration, from {seconds(usual)} to {seconds(raised)}"
         )
-        text += _cost(lost, float(grown @ self._widths))
-        return {"kind": "growth", **self._facts(by_path), "seconds": round(lost, 9), "text": text}
+        return [finding for finding in found if finding]
 
-    def _episode(self, by_path: list[Rows]) -> Finding:
+    def _growth(self, by_path: list[Rows]) -> Finding | None:
         usual, raised = _total(by_path, "usual"), _total(by_path, "raised")
-        excess = raised - usual
+        late = slice(-max(self._loop.bins // 4, 1), None)
+        reached = float(np.linspace(usual, raised, self._loop.bins)[late].mean())
+        target = max(usual, self._of_others(by_path, late, reached))
+        if target > _LIKE_THE_OTHERS * raised and target > usual:
+            return None
+        step = seconds((raised - usual) / self._loop.count)
+        text = (
+            f"Growth in {self._where(by_path)}: {_who(by_path)} {step} more with each iteration, "
+            f"from {seconds(usual)} to {seconds(raised)}."
+        )
+        facts = self._facts(by_path)
+        change = self._change(by_path, facts, 1.0, max(target / raised, _LEAST_FACTOR))
+        guess = (raised - target) / 2 * float(self._widths.sum())
+        remedy = Remedy(_action(usual, target, raised), (change,), guess, Role.EPISODE)
+        return Finding("growth", text=text, remedy=remedy, **facts)
+
+    def _episode(self, by_path: list[Rows]) -> Finding | None:
+        usual, raised = _total(by_path, "usual"), _total(by_path, "raised")
         # Only in these bins is it true of all the ranks.
         low, high = int(by_path[0]["first"].max()), int(by_path[0]["last"].min())
-        inside = slice(low, high + 1)
-        before = self._durations[:low][self._is_quiet[:low]][-_NEIGHBOURS:]
-        after = self._durations[high + 1 :][self._is_quiet[high + 1 :]][:_NEIGHBOURS]
-        levels = [float(np.median(side)) for side in (before, after) if len(side)]
-        # Extra work costs only as much as the iterations got longer, and that is charged once.
-        longer = self._durations[inside] - np.mean(levels) if levels else excess
-        charged = np.minimum(excess, longer - self._charged[inside])
-        self._charged[inside] += charged.clip(0)
-        lost = _seconds_lost(charged, self._widths[inside])
-
+        target = max(usual, self._of_others(by_path, slice(low, high + 1), raised))
+        if target > _LIKE_THE_OTHERS * raised and target > usual:
+            return None
         first = low * self._loop.stride
         last = min((high + 1) * self._loop.stride, self._loop.count) - 1
         lead = f"Slow iteration {first}" if first == last else f"Slow iterations {first} to {last}"
         otherwise = seconds(usual) if usual else "none"
         text = (
-            f"{lead}: {_who(by_path)} {seconds(raised)} in {self._where(by_path)}, and otherwise {otherwise}"
+            f"{lead}: {_who(by_path)} {seconds(raised)} in {self._where(by_path)}, and otherwise {otherwise}."
         )
-        text += _cost(lost, excess * self._widths[inside].sum(), bound="" if levels else "up to ")
-        dated = {"first": first, "last": last, "seconds": round(lost, 9), "text": text}
-        return {"kind": "slow-iterations", **self._facts(by_path), **dated}
+        facts = self._facts(by_path)
+        guess = (raised - target) * float(self._widths[low : high + 1].sum())
+        change = self._change(by_path, facts, target / raised)
+        remedy = Remedy(_action(usual, target, raised), (change,), guess, Role.EPISODE)
+        return Finding("slow-iterations", text=text, remedy=remedy, **facts, first=first, last=last)
 
-    def _facts(self, by_path: list[Rows]) -> Finding:
+    def _of_others(self, by_path: list[Rows], bins: slice, own: float) -> float:
+        """Return the other ranks' seconds per iteration. Work that has only moved here cannot be saved."""
+        count, means = len(by_path[0]), [self._means[int(changes["path"][0])][bins] for changes in by_path]
+        if 2 * count > self._rank_count or not len(means[0]):  # the few others are no yardstick
+            return 0.0
+        return (float(np.sum(means, axis=0).mean()) * self._rank_count - own * count) / (
+            self._rank_count - count
+        )
+
+    def _change(
+        self, by_path: list[Rows], facts: dict[str, Any], factor: float, last_factor: float | None = None
+    ) -> Scaled:
+        ranks = np.array(facts["ranks"])
+        paths = np.isin(np.arange(len(self._tree)), [changes["path"][0] for changes in by_path])
+        shift = float(self._clock_shifts[ranks].mean())
+        return Scaled(paths, factor, ranks, (facts["start"] + shift, facts["end"] + shift), last_factor)
+
+    def _facts(self, by_path: list[Rows]) -> dict[str, Any]:
         """Return the ranks, the paths with their factors, and the time on the ranks' own clocks."""
         main, *others = by_path
         origin = self._first_tick + self._clock_shifts[main["rank"]] * self._ticks_per_second
@@ -119,7 +132,7 @@ class ChangeFindings:
             facts["other_paths"] = [self._slowdown(changes) for changes in others]
         return facts
 
-    def _slowdown(self, changes: Rows) -> Finding:
+    def _slowdown(self, changes: Rows) -> dict[str, Any]:
         """Return the path, and its mean time against the usual one. Work that is new has no factor."""
         usual, raised = changes["usual"].mean(), changes["raised"].mean()
         mean = (usual + raised) / 2 if changes["grows"][0] else raised
@@ -156,16 +169,11 @@ def _total(by_path: list[Rows], name: str) -> float:
     return sum(float(changes[name].mean()) for changes in by_path)
 
 
+def _action(usual: float, target: float, raised: float) -> str:
+    is_usual = target - usual < _NEAR_USUAL * (raised - usual)
+    return "Keeping the usual pace" if is_usual else "Keeping the pace of the other ranks"
+
+
 def _who(by_path: list[Rows]) -> str:
     ranks = sorted(by_path[0]["rank"].tolist())
     return f"{name_ranks(ranks)} {'takes' if len(ranks) == 1 else 'take'}"
-
-
-def _seconds_lost(per_iteration: Floats, widths: Floats) -> float:
-    return max(float(per_iteration @ widths), 0.0)
-
-
-def _cost(lost: float, excess: float, bound: str = "") -> str:
-    if lost < _NEGLIGIBLE * excess:
-        return "; the run hardly waits for it."
-    return f"; that makes the run {bound}{seconds(lost)} longer."

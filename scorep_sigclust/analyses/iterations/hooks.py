@@ -9,6 +9,7 @@ from scorep_sigclust.analyses.iterations import sections, summary
 from scorep_sigclust.analyses.iterations.analysis import analyse
 from scorep_sigclust.analyses.iterations.log import Logger, finish_logs
 from scorep_sigclust.analyses.iterations.product import Timeline
+from scorep_sigclust.model.findings import Dating
 from scorep_sigclust.model.latency import LatencyUnit
 from scorep_sigclust.model.waiting import Waiting
 from scorep_sigclust.plugin import Analysis, Collector, Offer, Option, hookimpl
@@ -38,12 +39,12 @@ def sigclust_analyses() -> Iterator[Analysis]:
     about = "the main loop, and each cluster's time over the run"
     after = (Waiting, LatencyUnit)
     yield Analysis("iterations", about, analyse, Timeline, after=after, collectors=("pace",))
+    yield Analysis("dating", "the iterations in which a finding lies", summary.dating, Dating, (Timeline,))
 
 
 @hookimpl
 def sigclust_findings() -> Iterator[Offer]:
-    # After those that it dates.
-    yield Offer("iterations", "slow iterations, and growth", summary.findings, (Timeline,), order=60)
+    yield Offer("iterations", "slow iterations, and growth", summary.findings, (Timeline,))
 
 
 @hookimpl

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import field
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from scorep_sigclust.analyses.iterations.loop import Loop
 from scorep_sigclust.model.arrays import Floats, Ints
+from scorep_sigclust.model.findings import Finding
 from scorep_sigclust.records import dataclass
 
 
@@ -52,7 +54,7 @@ class Iterations:
     by_cluster: dict[int, Course]
     kinds: list[Kind]  # the commonest first
     latency_unit: str = ""
-    findings: list[dict[str, Any]] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
     others: list[OtherLoop] = field(default_factory=list)
 
     @property
@@ -80,7 +82,7 @@ class Timeline:
     clock_shifts: Floats  # per rank: from its own clock to that of the timeline
     iterations: Iterations | None
 
-    def span_of(self, finding: dict[str, Any]) -> tuple[float, float] | None:
+    def span_of(self, finding: Mapping[str, Any]) -> tuple[float, float] | None:
         """Its start and end, which are on the clocks of its ranks."""
         start, end = finding.get("start"), finding.get("end")
         if not (isinstance(start, int | float) and isinstance(end, int | float)):

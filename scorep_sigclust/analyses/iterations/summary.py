@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from scorep_sigclust.analyses.iterations.product import Iterations, Kind, OtherLoop, Timeline
 from scorep_sigclust.model.arrays import Floats, Numbers
+from scorep_sigclust.model.findings import Dating, Finding
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.table import Table
 from scorep_sigclust.plugin import Context
@@ -16,26 +19,25 @@ from scorep_sigclust.text import count, format_ranks, seconds
 _PARTS = ("seconds", "useful", "mpi", "io", "waiting", "load_balance", "latency")
 
 
-def findings(result: Result, context: Context) -> list[dict[str, Any]] | None:
-    """Also dates the findings of others that have a start and an end."""
-    if not (iterations := result.products[Timeline].iterations):
+def findings(result: Result, context: Context) -> list[Finding] | None:
+    iterations = result.products[Timeline].iterations
+    return iterations.findings if iterations else None
+
+
+def dating(result: Result, context: Context) -> Dating | None:
+    timeline = result.products[Timeline]
+    return Dating(partial(_iterations_of, timeline, timeline.iterations)) if timeline.iterations else None
+
+
+def _iterations_of(
+    timeline: Timeline, iterations: Iterations, finding: Mapping[str, Any]
+) -> tuple[int, int] | None:
+    """Return nothing for a finding that lasts throughout."""
+    if not (span := timeline.span_of(finding)):
         return None
     middles = (iterations.edges[:-1] + iterations.edges[1:]) / 2
-    for finding in result.findings:
-        if (span := result.products[Timeline].span_of(finding)) and "first" not in finding:
-            bins = np.flatnonzero((middles >= span[0]) & (middles <= span[1])).tolist()
-            if 0 < len(bins) < len(middles):
-                finding["first"], finding["last"] = iterations.numbers(bins[0], bins[-1])
-                finding["text"] += f" That was in {name_iterations(iterations, bins[0], bins[-1])}."
-    # What another finding explains is not said twice.
-    return [one for one in iterations.findings if not any(_is_same(one, other) for other in result.findings)]
-
-
-def _is_same(one: dict[str, Any], other: dict[str, Any]) -> bool:
-    """An episode that begins late in an iteration is dated from the next."""
-    if "first" not in one or "first" not in other or one["ranks"] != other["ranks"]:
-        return False
-    return all(abs(one[end] - other[end]) <= 1 for end in ("first", "last"))
+    bins = np.flatnonzero((middles >= span[0]) & (middles <= span[1])).tolist()
+    return iterations.numbers(bins[0], bins[-1]) if 0 < len(bins) < len(middles) else None
 
 
 def name_iterations(iterations: Iterations, first_bin: int, last_bin: int) -> str:

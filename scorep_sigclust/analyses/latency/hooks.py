@@ -11,6 +11,7 @@ from scorep_sigclust.analyses.latency.counters.selection import recognise_for_jo
 from scorep_sigclust.analyses.latency.product import Latency
 from scorep_sigclust.analyses.latency.section import latency_section
 from scorep_sigclust.model.counters import CounterPair
+from scorep_sigclust.model.findings import Finding
 from scorep_sigclust.model.latency import LatencyUnit
 from scorep_sigclust.model.metrics import RateCounts, Ratio, StoredMetric
 from scorep_sigclust.model.result import Result, Summary
@@ -46,7 +47,7 @@ def sigclust_analyses() -> Iterator[Analysis]:
 @hookimpl
 def sigclust_findings() -> Iterator[Offer]:
     about = "slower memory, more requests than a class makes, and saturation"
-    yield Offer("interference", about, lambda result, _: result.products[Latency].findings, (Latency,))
+    yield Offer("interference", about, _findings, (Latency,))
 
 
 @hookimpl
@@ -108,6 +109,14 @@ def _table(result: Result, context: Context) -> Table | None:
 
 def _unit(result: Result, context: Context) -> LatencyUnit | None:
     return result.products[Latency].unit
+
+
+def _findings(result: Result, context: Context) -> list[Finding]:
+    if not (entries := result.products[Latency].findings):
+        return []
+    from scorep_sigclust.analyses.latency.diagnosis.remedies import with_remedies
+
+    return with_remedies(result, entries)
 
 
 def _summary(result: Result, context: Context) -> Summary:

@@ -8,6 +8,7 @@ import numpy as np
 
 from scorep_sigclust.analyses.waits.cells import caused_by
 from scorep_sigclust.analyses.waits.product import Waits
+from scorep_sigclust.analyses.waits.trust import why_untrusted
 from scorep_sigclust.model.arrays import Floats
 from scorep_sigclust.model.breakdown import Breakdown, break_down
 from scorep_sigclust.model.budget import time_budget
@@ -25,11 +26,14 @@ class Cause:
     by_rank: Floats  # the seconds of waiting that each rank causes here, summed over all who wait
     direct: float  # the part that was waited for these ranks themselves
     of_threads: float  # the part of that which their own threads waited
-    wall_seconds: float  # what an even share of the work would save
 
     @cached_property
     def seconds(self) -> float:
         return float(self.by_rank.sum())
+
+    @property
+    def is_among_threads(self) -> bool:
+        return 2 * self.of_threads > self.seconds
 
     @cached_property
     def ranks(self) -> list[int]:
@@ -47,6 +51,7 @@ class Blame:
     imbalance: Floats  # time on the critical path, less the mean time of a thread without its waits
     critical_by_rank: Floats
     breakdown: Breakdown
+    is_trusted: bool  # there is a critical path, and enough of the run was analysed to believe it
 
     @property
     def critical_paths(self) -> list[int]:
@@ -71,13 +76,13 @@ def assign_blame(waits: Waits, run: Run) -> Blame:
     cells = waits.cells[~is_idle]
     waited = np.bincount(tree.first_variants[cells["path"]], cells["inside"], len(tree))
     imbalance = np.maximum(critical - np.maximum(budget.all_paths - waited, 0) / max(is_thread.sum(), 1), 0)
-    wall = np.minimum(imbalance, caused / run.rank_count)
     listed = [path for path in np.argsort(-caused, kind="stable")[:MOST_LISTED].tolist() if caused[path] > 0]
     causes = [
-        Cause(path, own, float(direct[path] + of_threads[path]), float(of_threads[path]), float(wall[path]))
+        Cause(path, own, float(direct[path] + of_threads[path]), float(of_threads[path]))
         for path, own in zip(listed, _caused_by_rank(waits, run, listed), strict=True)
     ]
-    return Blame(causes, critical, imbalance, by_rank, break_down(run, waits))
+    is_trusted = bool(critical.any()) and not why_untrusted(waits, run)
+    return Blame(causes, critical, imbalance, by_rank, break_down(run, waits), is_trusted)
 
 
 def _caused_by_rank(waits: Waits, run: Run, paths: list[int]) -> Floats:

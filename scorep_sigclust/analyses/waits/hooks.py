@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
+from dataclasses import replace
 
 from scorep_sigclust.analyses.waits.causes import Blame, assign_blame
-from scorep_sigclust.analyses.waits.findings import cause_findings, rank_by_wall_time
 from scorep_sigclust.analyses.waits.inputs import COLLECTOR, find_waits, predictions, single_waits
 from scorep_sigclust.analyses.waits.metrics import wait_metrics
 from scorep_sigclust.analyses.waits.outcome import replay_run
@@ -14,10 +14,18 @@ from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.analyses.waits.recorder import Recorder
 from scorep_sigclust.analyses.waits.section import wait_section
 from scorep_sigclust.analyses.waits.summary import cause_table, summarise, wait_table
+from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.model.changes import Predictor
-from scorep_sigclust.model.result import Result
+from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.waiting import Waiting
-from scorep_sigclust.plugin import Analysis, Annotator, Collector, Context, Offer, hookimpl
+from scorep_sigclust.model.what_if import what_ifs
+from scorep_sigclust.plugin import Analysis, Collector, Context, Offer, Option, hookimpl
+
+
+@hookimpl
+def sigclust_options() -> Iterator[Option]:
+    about = "predict the run time after a change: REGION[@RANKS]=FACTOR, REGION[@RANKS]=even or network=0"
+    yield Option("what_if", about, (), what_ifs, metavar="CHANGE")
 
 
 @hookimpl
@@ -42,26 +50,14 @@ def sigclust_analyses() -> Iterator[Analysis]:
     yield Analysis(
         "waiting", "when each rank waited", single_waits, Waiting, (Waits,), collectors=(COLLECTOR,)
     )
-    yield Analysis("predictor", "the length of a changed run, by replay", predictions, Predictor, (Waits,))
+    yield Analysis("predictor", "the length of a changed run, by replay", _predictor, Predictor, (Waits,))
     yield Analysis("causes", "the root causes of waits, and the critical path", _blame, Blame, (Waits,))
-
-
-@hookimpl
-def sigclust_findings() -> Iterator[Offer]:
-    # After the others, one of which may be about the same cause.
-    yield Offer("causes", "the root causes that cost much wall time", cause_findings, (Blame,), order=95)
-
-
-@hookimpl
-def sigclust_annotators() -> Iterator[Annotator]:
-    yield Annotator(
-        "wall-time", "limits each finding to the wall time that it costs", rank_by_wall_time, order=1000
-    )
 
 
 @hookimpl
 def sigclust_summaries() -> Iterator[Offer]:
     yield Offer("waits", "the waits, their causes and the critical path", summarise, order=75)
+    yield Offer("what-if", "the length of the changed run, and what limits it then", _what_if, order=95)
 
 
 @hookimpl
@@ -78,6 +74,22 @@ def sigclust_metrics() -> Iterator[Offer]:
 @hookimpl
 def sigclust_sections() -> Iterator[Offer]:
     yield Offer("waits", "Who makes whom wait", wait_section, (Blame,), order=35)
+
+
+def _predictor(result: Result, context: Context) -> Predictor | None:
+    """The replay times each rank's first thread, which may only be waiting for the one that matters."""
+    run, predictor = result.run, predictions(result, context)
+    if predictor and (time_budget(run).main_threads != run.system.first_location[:-1]).any():
+        return replace(predictor, doubt=predictor.doubt or "MPI_Init is not called by the master thread")
+    return predictor
+
+
+def _what_if(result: Result, context: Context) -> Summary | None:
+    if not context.settings["what_if"]:
+        return None
+    from scorep_sigclust.analyses.waits.prediction import predict
+
+    return predict(result, context.settings["what_if"])
 
 
 def _blame(result: Result, context: Context) -> Blame:

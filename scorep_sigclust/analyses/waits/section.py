@@ -7,11 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from scorep_sigclust.analyses.waits.causes import Blame
-from scorep_sigclust.analyses.waits.findings import is_trusted, path_name
 from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.analyses.waits.summary import coverage_line
 from scorep_sigclust.model.arrays import Floats, sums_by
 from scorep_sigclust.model.blocks import Bar, BarChart, Block, Heading, KeyFigure, Listing, Paragraph
+from scorep_sigclust.model.functions import path_name
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.waiting import Waiting
 from scorep_sigclust.plugin import Context
@@ -38,7 +38,7 @@ def wait_section(result: Result, context: Context) -> Iterator[Block]:
     yield from _kinds(result, waits)
     if waiting := result.products.find(Waiting):
         yield from _between_clusters(result, waiting)
-    if is_trusted(result):
+    if blame.is_trusted:
         yield from _critical_path(result, blame)
     if waits.coverage and (violations := waits.coverage.violations):
         note = (

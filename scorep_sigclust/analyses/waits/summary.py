@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from scorep_sigclust.analyses.waits.causes import Blame
+from scorep_sigclust.analyses.waits.causes import Blame, Cause
 from scorep_sigclust.analyses.waits.cells import caused_by
 from scorep_sigclust.analyses.waits.clocks import LONG_SECONDS
-from scorep_sigclust.analyses.waits.findings import describe_cause, is_trusted
 from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.analyses.waits.trust import analysed_share, unfollowed_calls
 from scorep_sigclust.model.arrays import Floats, Ints, Rows
 from scorep_sigclust.model.breakdown import Breakdown
+from scorep_sigclust.model.functions import path_name
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.table import Table
@@ -32,10 +32,17 @@ def summarise(result: Result, context: Context) -> Summary:
         return Summary(annotations={"waits": None})
     blame, lines = result.products[Blame], {}
     lines["Waits"] = "; ".join(filter(None, (waiting_line(blame.breakdown, run), coverage_line(waits, run))))
-    is_notable = is_trusted(result) and blame.causes and blame.breakdown.share("waiting") >= NOTABLE_WAITING
-    if is_notable and not any("of all waiting" in finding["text"] for finding in result.findings):
-        lines["Cause"] = describe_cause(blame.causes[0], waits, blame, run)
+    is_notable = blame.is_trusted and blame.causes and blame.breakdown.share("waiting") >= NOTABLE_WAITING
+    if is_notable and not result.findings:
+        lines["Cause"] = _cause_line(blame.causes[0], waits, run)
     return Summary(lines, {"waits": _block(waits, blame, run)}, warnings=list(_warnings(waits, run)))
+
+
+def _cause_line(cause: Cause, waits: Waits, run: Run) -> str:
+    late = "late" if run.tree.useful[cause.path] else "held up"
+    who = f"{'threads of ' * cause.is_among_threads}{name_ranks(cause.ranks)}"
+    share = percent(min(cause.seconds / waits.seconds, 1))
+    return f"{share} of all waiting is for {who}, {late} in {path_name(run, cause.path)}"
 
 
 def waiting_line(breakdown: Breakdown, run: Run) -> str:

@@ -18,6 +18,7 @@ from scorep_sigclust.formats.tables import TABLES_NAME, Stored, read_tables
 from scorep_sigclust.model.arrays import Numbers
 from scorep_sigclust.model.calltree import COMMON_ROOT, CallTree
 from scorep_sigclust.model.definitions import Metric, System, SystemNode
+from scorep_sigclust.model.findings import Finding
 from scorep_sigclust.model.focus import Focus
 from scorep_sigclust.model.profile import BUILTIN_METRICS, Profile, Slab
 from scorep_sigclust.model.result import CLUSTER_KEYS, RUN_KEYS, Cluster, Result
@@ -39,7 +40,7 @@ def read_result(directory: Path) -> Result:
         list(map(_cluster, summary["clusters"])),
         summary["kept"],
         annotations={key: value for key, value in summary.items() if key not in RUN_KEYS},
-        findings=summary["findings"],
+        findings=list(map(Finding.of, summary["findings"])),
         headlines=stored.headlines if stored else {},
         warnings=summary["warnings"],
         plugins=summary["plugins"],

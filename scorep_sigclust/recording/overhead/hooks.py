@@ -30,7 +30,7 @@ def sigclust_analyses() -> Iterator[Analysis]:
 
 @hookimpl
 def sigclust_findings() -> Iterator[Offer]:
-    yield Offer("overhead", "a finding if much of the time is Score-P's own", _findings, order=5)
+    yield Offer("overhead", "a finding if much of the time is Score-P's own", _findings)
 
 
 @hookimpl

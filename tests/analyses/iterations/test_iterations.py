@@ -114,33 +114,28 @@ def test_a_slowdown_that_begins_early_and_lasts_is_dated(tmp_path):
     assert finding["factor"] == pytest.approx(2, rel=0.02)
 
 
-def test_a_load_that_moves_is_found_only_where_it_is(tmp_path):
+def test_a_load_that_moves_is_one_imbalance_and_no_slow_stretch(tmp_path):
     """Three of eight ranks have the costly columns, and these move on. All steps take equally long."""
     is_costly = (np.arange(8)[:, None] + np.arange(16) // 2) % 8 < 3
     work = np.where(is_costly, 100 * MS, 20 * MS)
-    steps = loop(16, lockstep(work))
-    found = dated(analyze(program(tmp_path, steps, ranks=8), jobs=1))
-    assert found
-    for finding in found:
-        assert is_costly[finding["ranks"], finding["first"] : finding["last"] + 1].all()
-    assert sum(finding["seconds"] for finding in found) <= 16 * 0.08 + 1e-9
+    (finding,) = analyze(program(tmp_path, loop(16, lockstep(work)), ranks=8), jobs=1).findings
+    assert (finding["kind"], finding["seconds"]) == ("root-cause", pytest.approx(16 * (0.1 - 0.05)))
 
 
-@pytest.mark.parametrize(("length", "cost"), [(15, "run 150 ms longer"), (20, "run up to 200 ms longer")])
-def test_an_episode_is_not_measured_against_the_next(tmp_path, length, cost):
+@pytest.mark.parametrize("length", [15, 20])
+def test_an_episode_is_not_measured_against_the_next(tmp_path, length):
     work = np.full((4, 40), 10 * MS)
     work[1, 20 - length : 20] = work[3, 20 : 20 + length] = 20 * MS
     found = dated(analyze(program(tmp_path, loop(40, lockstep(work))), jobs=1))
-    assert len(found) == 2 and all(cost in one["text"] for one in found)
+    assert [one["seconds"] for one in found] == pytest.approx([length * 0.01] * 2, rel=0.01)
 
 
-def test_growth_that_nobody_waits_for_costs_nothing(tmp_path):
+def test_growth_that_nobody_waits_for_is_not_on_the_list(tmp_path):
     work = np.full((4, 40), 8 * MS)
     work[0], work[2] = 30 * MS, 8 * MS + np.arange(40) * MS // 4
-    (finding,) = dated(analyze(program(tmp_path, loop(40, lockstep(work))), jobs=1))
-    assert (finding["kind"], finding["ranks"], finding["seconds"]) == ("growth", [2], 0)
-    assert finding["factor"] == pytest.approx(work[2].mean() / work[2, 0], rel=0.05)
-    assert "250 µs more with each iteration" in finding["text"]
+    (finding,) = analyze(program(tmp_path, loop(40, lockstep(work))), jobs=1).findings
+    assert (finding["kind"], finding["ranks"]) == ("root-cause", [0])
+    assert finding["seconds"] == pytest.approx((work[0] - work.mean(axis=0)).sum() / (1000 * MS), rel=0.01)
 
 
 @pytest.mark.parametrize("count", [1024, 1025, 9001])

@@ -99,14 +99,20 @@ def test_one_disturbance(tmp_path, ranks, per_node, steps, victims, first, last,
     assert finding["time_lost"] == pytest.approx((last + 1 - first) * (factor - 1) * 0.102, rel=0.1)
 
 
-def test_seconds_are_what_the_worst_rank_lost(tmp_path):
+def test_seconds_are_what_the_run_gains(tmp_path):
     run = Simulation()
-    run.latency[4:8, 8:16] *= np.array([2, 2, 2, 3])[:, None, None]
-    run.work[[9, 13], :, 1] *= np.array([2, 4])[:, None]
-    result = run.analyse(tmp_path)
-    (slower,), (more,) = found(result), found(result, "extra-work")
-    assert slower["seconds"] == pytest.approx(8 * 2 * 0.102, rel=0.02)
-    assert (more["seconds"], more["path"]) == (pytest.approx(3 * 20 * 0.0816, rel=0.02), ["main", "gather"])
+    run.latency[4:8, 8:16] *= 2
+    run.work[13, :, 1] *= 4
+    more, slower = run.analyse(tmp_path).findings
+    assert (more["kind"], more["path"], slower["kind"]) == (
+        "extra-work",
+        ["main", "gather"],
+        "memory-interference",
+    )
+    # Rank 13 has 60 steps' worth of extra work, of which it keeps its share.
+    extra = 3 * 20 * 0.0816 * (1 - 1 / len(run.work))
+    assert more["seconds"] < 0.9 * extra  # the disturbed node then holds the run back
+    assert more["seconds"] + slower["seconds"] == pytest.approx(extra, rel=0.03)
 
 
 def test_seconds_from_a_pair_that_describes_nodes(tmp_path):

@@ -25,22 +25,23 @@ def leader(entries):
     return entries[0]["path"][-1], entries[0].get("ranks")
 
 
-def test_the_slowest_rank_is_the_cause_and_the_disturbed_node_costs_almost_nothing(heat):
+def test_the_slowest_rank_is_the_cause_and_the_disturbed_node_comes_next(heat):
     assert leader(heat.annotations["waits"]["causes"]) == ("gather", [14])
     work, node = heat.findings
-    assert work["text"].endswith("Other ranks wait 67.6 s for that, 88% of all waiting.")
-    assert node["node"] == "node03" and node["time_lost"] > 0.8 and node["seconds"] < 0.01 * work["seconds"]
+    assert work["seconds"] < work["time_lost"] - 0.4  # node03 then holds the run back
+    assert node["node"] == "node03" and 0.3 < node["seconds"] < node["time_lost"]
 
 
 def test_a_chain_and_a_moving_imbalance(trace, tmp_path):
-    screen = " ".join(cli(trace("relay-8"), "-o", tmp_path / "out", "--write", "json").stdout.split())
+    cli(trace("relay-8"), "-o", tmp_path / "out", "--write", "json")
     summary = json.loads((tmp_path / "out/clusters.json").read_text())
     waits, window = summary["waits"], summary["efficiency"]["without_startup"]
     assert leader(waits["causes"]) == ("assemble", [3]) == leader(summary["findings"])
     assert waits["causes"][0]["seconds"] == pytest.approx(13.4, rel=0.01)
     rotate = next(entry for entry in waits["critical_path"] if entry["path"][-1] == "rotate")
     assert rotate["imbalance"] == pytest.approx(16 * 0.06 * 7 / 8, rel=0.01)
-    assert "wait 13.4 s for that, 47% of all waiting" in screen and "another rank is late in rotate" in screen
+    (moving,) = (one for one in summary["findings"] if one["path"][-1] == "rotate")
+    assert moving["seconds"] == pytest.approx(rotate["imbalance"], rel=0.02)
     assert "communication" not in [finding["kind"] for finding in summary["findings"]]
     assert window["transfer"] > 0.99
     assert window["serialisation"] * window["transfer"] == pytest.approx(window["communication"])

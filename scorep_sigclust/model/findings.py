@@ -1,0 +1,95 @@
+"""Findings, and the remedies that analyses propose with them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Mapping
+from enum import Enum, auto
+from typing import Any, NoReturn
+
+from scorep_sigclust.model.changes import Change, Scaled, Without
+from scorep_sigclust.model.run import Run
+from scorep_sigclust.records import dataclass
+
+LEAST_SAVING = 0.05  # of the window; a cause that costs less is not worth a finding
+
+
+class Role(Enum):
+    """When a finding is listed."""
+
+    CAUSE = auto()  # if its remedy saves enough
+    FAULT = auto()  # always, and by itself: counters have shown it, whatever it costs
+    EPISODE = auto()  # even if it costs little, unless another finding covers it
+    REST = auto()  # like a cause, but it also takes in the imbalances that are too small to be listed
+    LAST = auto()  # like a cause, but last: it has no changes, and ends all the waiting that the others leave
+    ASIDE = auto()  # never; its saving gets a line with `text` as the label, and an annotation named `kind`
+
+
+@dataclass(frozen=True, eq=False)
+class Remedy:
+    action: str  # the subject of "... saves 2 s", such as "Sharing that work evenly"
+    changes: tuple[Change, ...]
+    guess: float  # roughly the seconds at stake; it only decides what is replayed first
+    role: Role = Role.CAUSE
+    what_if: tuple[str, ...] = ()  # the same changes as `--what-if` takes them, if it can
+
+    def check(self, run: Run) -> None:
+        """Raise ValueError for a change that does not fit the run."""
+        for change in self.changes:
+            if isinstance(change, Without):
+                continue
+            if change.paths.dtype != bool or change.paths.shape != (len(run.tree),):
+                raise ValueError("the paths of a change must be a mask of the run's call paths")
+            if change.ranks is not None and not ((change.ranks >= 0) & (change.ranks < run.rank_count)).all():
+                raise ValueError("the ranks of a change must be an array of the run's ranks")
+            if isinstance(change, Scaled) and not 0 <= change.factor < math.inf:
+                raise ValueError("the factor of a change must be a number of 0 or more")
+
+
+class Finding(dict[str, Any]):
+    """What is wrong, and where. It reads like its entry in clusters.json, and cannot be changed.
+
+    One with a `remedy` is a proposal. The job replays the remedy, and lists the finding with its saving.
+    """
+
+    __slots__ = ("_remedy",)
+
+    def __init__(
+        self, kind: str, ranks: Iterable[int], text: str, remedy: Remedy | None = None, **details: Any
+    ) -> None:
+        super().__init__(kind=kind, ranks=list(ranks), **details, text=text)
+        self._remedy = remedy
+
+    @classmethod
+    def of(cls, entry: Mapping[str, Any]) -> Finding:
+        if isinstance(entry, Finding):
+            return entry
+        finding = cls(entry["kind"], entry["ranks"], entry["text"])
+        dict.update(finding, entry, ranks=finding["ranks"])  # a plugin's keys may have any names
+        return finding
+
+    @property
+    def remedy(self) -> Remedy | None:
+        return self._remedy
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Finding.of, (dict(self),)
+
+    def __deepcopy__(self, memo: object) -> Finding:
+        from copy import deepcopy
+
+        copy = Finding.of(deepcopy(dict(self)))
+        copy._remedy = self._remedy
+        return copy
+
+    def _refuse(self, *values: object, **named: object) -> NoReturn:
+        raise TypeError("a finding cannot be changed; give a finding of your own")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+
+@dataclass(frozen=True, eq=False)
+class Dating:
+    """Tells in which iterations a finding lies that has a `start` and an `end`."""
+
+    iterations_of: Callable[[Mapping[str, Any]], tuple[int, int] | None]

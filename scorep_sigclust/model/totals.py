@@ -1,0 +1,130 @@
+"""What a change to a run can save at most, going by the total times of each thread."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from scorep_sigclust.model.arrays import Floats, Mask
+from scorep_sigclust.model.breakdown import Breakdown, recorded_times
+from scorep_sigclust.model.budget import time_budget
+from scorep_sigclust.model.changes import Change, Evened, Scaled, Without
+from scorep_sigclust.model.file_calls import io_paths
+from scorep_sigclust.model.run import Run, once_per_run
+from scorep_sigclust.records import dataclass
+
+
+@dataclass(frozen=True, eq=False)
+class Runners:
+    """Which call paths take time on other locations than main threads."""
+
+    threads: Mask
+    streams: Mask
+
+
+@once_per_run
+def runners(run: Run) -> Runners:
+    is_stream = np.array(run.system.location_kinds) == "gpu"
+    is_other = ~is_stream
+    is_other[time_budget(run).main_threads] = False
+    threads, streams = np.zeros((2, len(run.tree)), bool)
+    for slab in run.window.slabs() if run.system.location_count > run.rank_count else ():
+        here, has_time = slice(slab.locations.start, slab.locations.stop), slab.values("time") > 0
+        threads |= has_time[is_other[here]].any(axis=0)
+        streams |= has_time[is_stream[here]].any(axis=0)
+    return Runners(threads & ~streams, streams)
+
+
+@dataclass(frozen=True, eq=False)
+class _Effect:
+    most: float  # the seconds that the location which gains most is spared
+    on_work: Floats | float = 0.0  # those that each location works longer
+
+
+class Totals:
+    """Stands in for the replay where the order of events is not known, or does not matter."""
+
+    def __init__(self, run: Run, breakdown: Breakdown) -> None:
+        self._run, self._budget, self._breakdown = run, time_budget(run), breakdown
+        parts, self._is_worker = breakdown.by_location, breakdown.weights > 0
+        self._work = parts["computation"] + parts["io"] + parts["measurement"] + self._budget.fork_join
+        self._in_mpi = parts["transfer"] + parts["mpi"]
+        # What a rank spends in MPI beyond the least of any may all be waiting.
+        least = float(self._in_mpi[self._budget.main_threads].min())
+        self._effects: dict[Change, _Effect] = {Without.NETWORK: _Effect(least), Without.LOCKS: _Effect(0.0)}
+
+    def bounds(self, versions: Sequence[Sequence[Change]]) -> list[float]:
+        """Return the most that each version saves.
+
+        The run gains no more than the threads that gain most, and lasts as long as the busiest one works.
+        """
+        self._measure(change for version in versions for change in version)
+        return [
+            min(sum(self._effects[change].most for change in version), self._slack(self._work, version))
+            for version in versions
+        ]
+
+    def without_waiting(self, version: Sequence[Change]) -> float:
+        """Return what a version saves if, besides, nobody waits for anybody."""
+        self._measure(version)
+        parts = self._breakdown.by_location
+        waited = np.minimum(parts["waiting"], self._breakdown.window - self._work)
+        busy = np.minimum(recorded_times(self._run)[0], self._breakdown.window - waited)
+        return self._slack(busy - self._in_mpi * (Without.NETWORK in version), version)
+
+    def _slack(self, busy: Floats, version: Sequence[Change]) -> float:
+        changed = busy + sum(self._effects[change].on_work for change in version)
+        return self._breakdown.window - float(changed.max(where=self._is_worker, initial=0))
+
+    def _measure(self, changes: Iterable[Change]) -> None:
+        new = [change for change in dict.fromkeys(changes) if change not in self._effects]
+        masks = {change: self._masks(change) for change in new if not isinstance(change, Without)}
+        times = {change: np.zeros((3, len(self._work))) for change in masks}
+        for slab in self._run.window.slabs() if masks else ():
+            time, here = self._run.window.net_time(slab), slice(slab.locations.start, slab.locations.stop)
+            for change, own in masks.items():
+                times[change][:, here] = [time[:, mask].sum(axis=1) for mask in own]
+        for change, by_part in times.items():
+            by_part *= self._chosen(change)
+            if isinstance(change, Scaled):
+                self._effects[change] = self._scaled(change, by_part)
+            else:
+                self._effects[change] = self._evened(change, by_part)
+
+    def _masks(self, change: Scaled | Evened) -> tuple[Mask, Mask, Mask]:
+        """Divide its paths into the three parts that `_scaled` or `_evened` takes."""
+        tree, paths = self._run.tree, change.paths
+        if isinstance(change, Scaled):
+            work, files = tree.useful | tree.flushes, io_paths(self._run)
+            return paths & work, paths & files, paths & ~work & ~files
+        others = runners(self._run)
+        return paths & ~others.threads & ~others.streams, paths & others.threads, paths & others.streams
+
+    def _chosen(self, change: Scaled | Evened) -> Mask:
+        ranks = self._run.system.location_ranks
+        return np.ones(len(ranks), bool) if change.ranks is None else np.isin(ranks, change.ranks)
+
+    def _scaled(self, change: Scaled, times: Floats) -> _Effect:
+        work, in_file_calls, other = times
+        work = work + np.minimum(in_file_calls, self._breakdown.by_location["io"])
+        factor = change.factor
+        if change.last_factor is not None:
+            factor = 2 * factor * change.last_factor / (factor + change.last_factor or 1)
+        if change.span and factor < 1:
+            # Its paths were slow in the span, so more than an even share of their time lies there.
+            length = change.span[1] - change.span[0]
+            part = min(length / (self._breakdown.window or 1), 1)
+            part /= part + factor * (1 - part) or 1
+            work, other = np.minimum(work * part, length), np.minimum(other * part, length)
+        return _Effect(float(((work + other) * (1 - factor)).max()), work * (factor - 1))
+
+    def _evened(self, change: Evened, times: Floats) -> _Effect:
+        is_main = np.zeros(len(self._work), bool)
+        is_main[self._budget.main_threads] = True
+        is_main &= self._chosen(change)
+        extra = np.zeros(len(self._work))
+        for own, always in zip(times, (is_main, is_main, False), strict=True):
+            if (shares := (own > 0) | always).any():
+                extra += (own[shares].mean() - own) * shares
+        return _Effect(float(-extra.min()), extra)
