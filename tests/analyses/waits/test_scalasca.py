@@ -11,7 +11,7 @@ from scorep_sigclust import analyze
 from scorep_sigclust.formats.cube.reader import CubeReader
 from scorep_sigclust.model.waiting import WaitKind
 
-BESIDE_THE_TRACE = ["corner-cases-4", "mesh-48", "relay-8", "wave-8"]
+BESIDE_THE_TRACE = ["corner-cases-4", "locks-2x4", "mesh-48", "relay-8", "wave-8"]
 PACKED = [
     *("casita-mpi-ls-barr", "heat-noisy-36", "lulesh-27", "lulesh-8x2", "npb-bt-W-16", "npb-cg-S-16"),
     *("npb-ft-W-16", "npb-is-W-16", "npb-lu-W-16", "pipit-ping-pong", "sweep3d-16", "tiny-comms-8"),
