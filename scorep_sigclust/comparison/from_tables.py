@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import math
+import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +21,19 @@ from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.paths import PROFILE_NAME
 
+# Score-P's own roots, for what does not run under the master's `main`.
+_THREADS, _KERNELS, _TASKS = "THREADS", "KERNELS", "TASKS"
+# The calls of each runtime, by Score-P's name for it.
+_RUNTIME_CALLS = {
+    "mpi": re.compile(r"MPI_"),
+    "pthread": re.compile(r"pthread_"),
+    "cuda": re.compile(r"cu(da)?[A-Z]"),
+    "hip": re.compile(r"hip[A-Z]"),
+    "opencl": re.compile(r"cl[A-Z]"),
+    "openacc": re.compile(r"acc_"),
+}
+_MASTER, _WORKER, _POSIX_THREAD, _STREAM = range(4)  # what a location is
+
 
 def tree_of_tables(result: Result, directory: Path) -> CallTree:
     """Only the names tell what is not work."""
@@ -26,24 +43,41 @@ def tree_of_tables(result: Result, directory: Path) -> CallTree:
     return CallTree(np.array(names.parents), regions, [()] * len(regions))
 
 
-def run_of_means(result: Result, means: Mapping[str, Floats], directory: Path) -> Run:
-    """Give each rank its cluster's `means`, which are [clusters, paths] by metric and sum its threads.
+def run_of_means(result: Result, means: Mapping[str, Floats]) -> Run:
+    """Give each rank its cluster's `means`, which are [clusters, paths] by metric and sum its locations.
 
-    The threads share what lies in OpenMP constructs, and the master has the rest.
+    OpenMP threads share what lies in OpenMP constructs, POSIX threads what they run, and GPUs the kernels.
+    The master has the rest.
     """
     tree = result.run.tree
-    in_teams = tree.below(tree.where(lambda region: region.paradigm == "openmp"))
-    threads = _team_size(result, means["time"], in_teams, directory)
-    system = _with_threads(result.run.system, threads)
+    in_threads = _below_root(tree, _THREADS)
+    in_kernels = _below_root(tree, _KERNELS)
+    in_teams = tree.below(tree.where(lambda region: region.paradigm == "openmp")) | _below_root(tree, _TASKS)
+    in_teams &= ~(in_threads | in_kernels)
+    in_master = ~(in_teams | in_threads | in_kernels)
+
+    efficiency = result.annotations.get("efficiency") or {}
+    mean = np.average(means["time"], axis=0, weights=np.bincount(result.labels))
+    window = efficiency["without_startup"]["runtime"] if efficiency.get("parallel") else math.inf
+    team_size = round(stored_cores(result) / result.run.rank_count) if in_teams.any() else 1
+    posix_threads = max(math.ceil(mean[in_threads].sum() / window), 1) if in_threads.any() else 0
+    threads = [_MASTER, *[_WORKER] * (team_size - 1), *[_POSIX_THREAD] * posix_threads]
+    system, kinds = _with_locations(result.run.system, threads, efficiency)
+
+    shares = np.zeros((4, len(tree)))
+    shares[_MASTER] = in_master + in_teams / team_size
+    shares[_WORKER] = in_teams / team_size
+    shares[_POSIX_THREAD] = in_threads / max(posix_threads, 1)
+    shares[_STREAM] = in_kernels
+    is_stream = kinds == _STREAM
+    streams = np.bincount(system.location_ranks, is_stream)
+    divisors = np.where(is_stream, streams[system.location_ranks], 1)
 
     def slab(ranks: range, locations: range, first_rows: Ints) -> Slab:
         def values(metric: str) -> Floats:
-            own = means[metric][result.labels[ranks]]
-            if threads == 1:
-                return own
-            shared = np.repeat(own * in_teams / threads, threads, axis=0)
-            shared[first_rows] += own * ~in_teams
-            return shared
+            of_ranks = means[metric][result.labels[system.location_ranks[locations]]]
+            own: Floats = of_ranks * shares[kinds[locations]] / divisors[locations, None]
+            return own
 
         return Slab(ranks, locations, first_rows, values)
 
@@ -55,33 +89,58 @@ def run_of_means(result: Result, means: Mapping[str, Floats], directory: Path) -
     return replace(result.run, system=system, profile=Profile(metrics, used, slabs))
 
 
+def stored_cores(result: Result) -> int:
+    """Return how many threads worked: the useful time of all of them, over that of the mean one."""
+    ranks = result.run.rank_count
+    efficiency = result.annotations.get("efficiency") or {}
+    if (
+        efficiency.get("model") != "multiplicative"
+        or not efficiency["parallel"]
+        or "ranks" not in result.tables
+    ):
+        return ranks
+    useful = float(result.tables["ranks"].given["useful_seconds"].sum())
+    if gpu := efficiency.get("gpu"):
+        useful -= gpu["streams"] * gpu["busy"] * efficiency["without_startup"]["runtime"]
+    cores: int = round(useful / efficiency["useful_mean"])
+    return max(cores, ranks)
+
+
 def _region_named(name: str) -> Region:
+    if name in (_THREADS, _KERNELS, _TASKS):
+        return Region(name, role="artificial")
     if name.startswith("!$omp"):
         return Region(name, paradigm="openmp", role="barrier" if " barrier" in name else "code")
-    return Region(name, paradigm="mpi" if name.startswith("MPI_") else "user")
+    for paradigm, calls in _RUNTIME_CALLS.items():
+        if calls.match(name):
+            return Region(name, paradigm=paradigm, role="function" if paradigm == "mpi" else "wrapper")
+    return Region(name)
 
 
-def _team_size(result: Result, seconds: Floats, in_teams: Mask, directory: Path) -> int:
-    """Divide all threads' time in OpenMP by the part of the window that the master spends there."""
-    efficiency = result.annotations.get("efficiency") or {}
-    has_threads = efficiency.get("model") == "multiplicative"
-    if not has_threads and not efficiency.get("gpu"):
-        return 1
-    if efficiency.get("gpu") or not in_teams.any() or efficiency["parallel"] is None:
-        raise InputError(
-            f"{directory}: has no {PROFILE_NAME}, and its tables do not tell its threads or GPUs apart; "
-            "give its input instead"
-        )
-    mean = np.average(seconds, axis=0, weights=np.bincount(result.labels))
-    of_master = efficiency["without_startup"]["runtime"] - mean[~in_teams].sum()
-    return max(round(float(mean[in_teams].sum() / of_master)), 1) if of_master > 0 else 1
+def _below_root(tree: CallTree, name: str) -> Mask:
+    return tree.below(tree.where(lambda region: region.name == name))
 
 
-def _with_threads(system: System, threads: int) -> System:
-    locations = system.rank_count * threads
-    return replace(
+def _with_locations(system: System, threads: list[int], efficiency: Mapping[str, Any]) -> tuple[System, Ints]:
+    """Give each rank those threads, and a stream on each GPU that it used. Also return what each one is."""
+    devices_of_rank = defaultdict(list)
+    for number, device in enumerate((efficiency.get("gpu") or {}).get("devices", ())):
+        for rank in device.get("ranks", [device["rank"]]):
+            devices_of_rank[rank].append(number)
+    kinds: list[int] = []
+    first_location = [0]
+    stream_devices = {}
+    for rank in range(system.rank_count):
+        kinds += threads
+        for number in devices_of_rank[rank]:
+            stream_devices[len(kinds)] = f"GPU {number}"
+            kinds.append(_STREAM)
+        first_location.append(len(kinds))
+    with_locations = replace(
         system,
-        first_location=np.arange(system.rank_count + 1) * threads,
-        location_names=["thread"] * locations,
-        location_kinds=["thread"] * locations,
+        first_location=np.array(first_location),
+        location_names=[stream_devices.get(location, "thread") for location in range(len(kinds))],
+        location_kinds=["gpu" if kind == _STREAM else "thread" for kind in kinds],
+        stream_devices=stream_devices,
     )
+    return with_locations, np.array(kinds)

@@ -13,7 +13,7 @@ import numpy as np
 
 from scorep_sigclust.analyses.efficiency.pop import pop_efficiency
 from scorep_sigclust.api import load, run_job
-from scorep_sigclust.comparison.from_tables import run_of_means, tree_of_tables
+from scorep_sigclust.comparison.from_tables import run_of_means, stored_cores, tree_of_tables
 from scorep_sigclust.errors import InputError, UsageError
 from scorep_sigclust.model.arrays import Floats, Ints, Numbers
 from scorep_sigclust.model.focus import Focus
@@ -33,6 +33,7 @@ _USUAL_FILES = ("traces", "profile", "clusters", "summary", "scout")
 class Input:
     name: str
     result: Result
+    stored_cores: int | None = None  # of a result whose threads are only stand-ins
 
     @property
     def run(self) -> Run:
@@ -151,5 +152,9 @@ def _from_tables(stored: Input, directory: Path) -> None:
     result = stored.result
     result.run = replace(result.run, tree=tree_of_tables(result, directory))
     means = {"time": stored.by_cluster("seconds"), "visits": stored.by_cluster("visits")}
-    result.run = run_of_means(result, means, directory)
-    result.warnings.append(f"it has no {PROFILE_NAME}, so each rank counts with the mean of its cluster")
+    result.run = run_of_means(result, means)
+    stored.stored_cores = stored_cores(result)
+    warning = f"it has no {PROFILE_NAME}, so each rank counts with the mean of its cluster"
+    if result.run.system.location_count > result.run.rank_count:
+        warning += ", and its threads and GPUs with equal parts of that"
+    result.warnings.append(warning)

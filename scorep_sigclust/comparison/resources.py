@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from scorep_sigclust.analyses.efficiency.devices import used_devices
+from scorep_sigclust.comparison.inputs import Input
 from scorep_sigclust.model.budget import time_budget, worker_weights
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.records import dataclass
@@ -30,11 +31,12 @@ class Resources:
         return f"{text} with {count(self.gpus, 'GPU')}" if self.gpus else text
 
 
-def find_resources(runs: Sequence[Run]) -> list[Resources]:
+def find_resources(inputs: Sequence[Input]) -> list[Resources]:
     """Runs that start equally many threads have equally many cores, however long each thread works."""
     cores: dict[tuple[int, int], int] = {}
-    for run in runs:
-        cores[_started(run)] = max(cores.get(_started(run), 0), _cores(run))
+    runs = [source.run for source in inputs]
+    for source, run in zip(inputs, runs, strict=True):
+        cores[_started(run)] = max(cores.get(_started(run), 0), source.stored_cores or _cores(run))
     return [Resources(run.rank_count, cores[_started(run)], len(used_devices(run))) for run in runs]
 
 

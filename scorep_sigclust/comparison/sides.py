@@ -116,7 +116,7 @@ class Side:
 
 def line_up(inputs: Sequence[Input], match: Match) -> Lineup:
     runs = [source.run for source in inputs]
-    resources, cut_off = find_resources(runs), cut_off_ranks(runs)
+    resources, cut_off = find_resources(inputs), cut_off_ranks(runs)
     sides = [
         Side(source, match, number, resources[number], cut_off[number])
         for number, source in enumerate(inputs)

@@ -5,7 +5,7 @@ from pytest import approx
 from support.archives import CUDA, OPENMP, PARALLEL, STREAM, WRAPPER, Trace
 from support.comparison import named
 
-from scorep_sigclust import InputError, analyze, compare
+from scorep_sigclust import analyze, compare
 
 
 def hybrid(directory, ranks, threads, seconds, serial=0):
@@ -73,13 +73,24 @@ def test_global_efficiency_falls_with_gpus_times_time(ranks, gpus_per_rank, tmp_
     assert named(comparison, "seconds") == [("poor-scaling", "prepare", approx(10 - 10 / 8))]
 
 
-def test_a_result_without_its_profile_keeps_its_threads_or_is_refused(tmp_path):
+def test_a_result_without_its_profile_keeps_its_threads_and_gpus(tmp_path):
     run = hybrid(tmp_path / "run", 2, 4, 20, 20)
     comparison = compare(analyze(run, tmp_path / "tables", write="tables", jobs=1).output, run, jobs=1)
     assert [run["threads"] for run in comparison.runs] == [4, 4] and comparison.findings == []
     stored = analyze(offloading(tmp_path / "gpu", 2), tmp_path / "gpu-tables", write="tables", jobs=1).output
-    with pytest.raises(InputError, match="gpu-tables: has no profile"):
-        compare(stored, stored)
+    comparison = compare(stored, offloading(tmp_path / "more", 2, 8), jobs=1)
+    assert [run["gpus"] for run in comparison.runs] == [2, 16]
+    assert named(comparison, "seconds") == [("poor-scaling", "prepare", approx(10 - 10 / 8))]
+
+
+@pytest.mark.parametrize(
+    "name", ["tiny-pthreads-4", "tiny-omp-tasks-4x3", "casita-cuda-simple", "fastotf2-mi300"]
+)
+def test_a_result_without_its_profile_has_the_resources_of_its_trace(trace, name, tmp_path):
+    stored = analyze(trace(name), tmp_path / "tables", write="tables", jobs=1).output
+    comparison = compare(stored, trace(name), jobs=1)
+    first, second = ((run["threads"], run["gpus"], run["seconds"]) for run in comparison.runs)
+    assert first == second
 
 
 def test_cloverleaf_on_a_second_thread_scales_poorly_and_the_findings_have_the_whole_loss(trace):
