@@ -117,6 +117,8 @@ def _elected(votes: list[Vote], tree: CallTree) -> Loop:
     count = counts.most_common(1)[0][0]
     winners = [loop for loop, _ in votes if loop.count == count]
     markers = {marker.path: marker for loop in reversed(winners) for marker in loop.markers}
+    for path in {marker.path for loop in winners for marker in loop.markers if marker.closes}:
+        markers[path] = replace(markers[path], closes=True)
     stride = stride_of(count)
     for loop in winners:
         leader = loop.markers[0]

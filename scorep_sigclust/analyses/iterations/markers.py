@@ -82,7 +82,7 @@ def loop_with_markers(sample: Sample, markers: list[Marker], count: int) -> Loop
     around[roles.lineage(holder)] = True
     cuts = sample.marks(leader.path)[leader.skipped : DETAIL : leader.repeats]
     pauses = ~roles.inside(holder) | roles.unrecorded
-    pauses |= _repeated_setup(sample, holder, cuts)
+    pauses |= _repeated_setup(sample, holder, leader, cuts)
     rows = slice(int(cuts[0]), _end(sample, around, pauses, leader))
     ticks = int(sample.row_ticks[rows][~pauses[sample.row_paths[rows]]].sum())
     pauses = pauses[sample.stand_ins]
@@ -96,10 +96,10 @@ def _holder(sample: Sample, markers: list[Marker], count: int) -> int:
     return max((path for path in set.intersection(*callers) if 2 * entries[path] <= count), default=0)
 
 
-def _repeated_setup(sample: Sample, holder: int, cuts: Ints) -> Mask:
+def _repeated_setup(sample: Sample, holder: int, leader: Marker, cuts: Ints) -> Mask:
     """Return what the program calls before the loop, and once more after a first round that warms up."""
     setup = np.zeros(len(sample.tree), bool)
-    siblings = sample.children(holder)
+    siblings = np.setdiff1d(sample.children(holder), sample.roles.lineage(leader.path))
     if len(cuts) > 2:
         for path in siblings[sample.first[siblings] < cuts[0]].tolist():
             counts = sample.entries_between(path, cuts).tolist()

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from scorep_sigclust.analyses.iterations.rounds import LEAST_WORK_SHARE, Rounds
+from scorep_sigclust.analyses.iterations.rounds import FEWEST_ITERATIONS, LEAST_WORK_SHARE, Rounds
 from scorep_sigclust.model.arrays import Ints, Mask
 
 NESTED = 1.75  # with fewer rounds than this in each of another loop's, it is the same loop
@@ -20,7 +20,25 @@ def time_step(outer: Rounds, inner: Rounds) -> Rounds:
     """Return the one that is the time step. `outer` has fewer rounds."""
     if inner.count < NESTED * outer.count:
         return _true_count(outer, inner)
+    if steps := _between_setups(outer, inner):
+        return steps
     return outer if _Nest(outer, inner).is_outer_the_step() else inner
+
+
+def _between_setups(outer: Rounds, inner: Rounds) -> Rounds | None:
+    """Return the steps as runs of inner rounds, if each visit of the function makes the outer call once more.
+
+    A solver that is called several times does so for its first residual.
+    """
+    visits = int(outer.sample.entries[outer.holder])
+    steps = outer.count - visits
+    if inner.holder != outer.holder or visits < 2 or steps < FEWEST_ITERATIONS:
+        return None
+    each, spare = divmod(inner.count, steps)
+    _, *between = _rounds_between(outer, inner).tolist() or [0]
+    if spare or set(between) != {0, each}:
+        return None
+    return Rounds(inner.sample, inner.path, inner.repeats * each)
 
 
 def rounds_in_each(outer: Rounds, inner: Rounds) -> int | None:

@@ -131,7 +131,23 @@ class Rounds:
             return False
         if self.repeats > 1 and self._evenness < _USUAL:
             return False
+        if self.is_bare and self.repeats > 1 and self._ends_in_a_stump():
+            return False
         return self._meets_others() and self._is_steady() and not self._is_phases()
+
+    def _ends_in_a_stump(self) -> bool:
+        """Say whether the last round lacks most calls of the others.
+
+        Then the path only marks an interval of the steps, and also comes before the first or after the last.
+        """
+        sample = self.sample
+        siblings = sample.children(self.holder)
+        finest = int(siblings[(sample.entries * self.body)[siblings].argmax()])
+        _, *between = sample.entries_between(finest, self.cuts).tolist() or [0]
+        if len(set(between)) != 1:
+            return False
+        at_the_ends = sample.entries[finest] - (self.count - 1) * between[0]
+        return bool(2 * at_the_ends < between[0])
 
     def _meets_others(self) -> bool:
         """Say whether a round may wait for others. A loop over the partners only starts transfers."""

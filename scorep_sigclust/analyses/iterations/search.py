@@ -89,7 +89,8 @@ def _step_of(nest: list[Rounds]) -> Rounds:
     """Go outwards through the loops of one function, and pass over those that are only intervals."""
     step = nest[0]
     for outer in nest[1:]:
-        step = time_step(outer, step)
+        if outer.count <= step.count:
+            step = time_step(outer, step)
     return step
 
 

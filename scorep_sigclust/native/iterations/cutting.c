@@ -58,15 +58,26 @@ static bool cut_at_path(const Log *log, PaceLoop loop, SpentRow entries, uint64_
     return found == loop.bins;
 }
 
-/* Likewise where the path has so many entries that those are not marked. Rows are in the order in which their
- * paths first gained time, so an iteration begins at the path's first row after a mark of the closing path. */
+/* Returns the entries of the path that closes each iteration of this thread, or NULL. Other ranks may have
+ * another one, which this thread enters more often. */
+static const SpentRow *closing_path(const Log *log, PaceLoop loop)
+{
+    for (const SpentRow *path = log->entries; path < log->entries + log->entry_count; path++)
+        if (use_of(log, *path)->closes && path->ticks == loop.count)
+            return path;
+    return NULL;
+}
+
+/* Like cut_at_path(), where the path has so many entries that those are not marked. Rows are in the order in which
+ * their paths first gained time, so an iteration begins at the path's first row after a mark of the closing path. */
 static bool cut_after_closing(const Log *log, PaceLoop loop, SpentRow entries, uint64_t *cuts)
 {
-    if (loop.stride > 1 || entries.ticks % loop.count)
+    const SpentRow *closing = closing_path(log, loop);
+    if (!closing || loop.stride > 1 || entries.ticks % loop.count)
         return false;
     size_t found = 0, closed = 0;
     for (size_t row = 0; row < log->row_count; row++) {
-        if (log->rows[row].path & PACE_MARK && use_of(log, log->rows[row])->closes)
+        if (log->rows[row].path == (closing->path | PACE_MARK))
             closed++;
         if ((log->rows[row].path & ~PACE_MARK) == entries.path && found == closed && found < loop.bins)
             cuts[found++] = row;

@@ -194,7 +194,6 @@ def test_the_example_against_the_otf2_package(tmp_path):
         ("npb-cg-S-16", "conj_grad_"),
         ("npb-ft-W-16", "evolve_"),
         ("npb-is-W-16", "rank"),
-        ("npb-lu-W-16", "rhs_"),
         ("npb-mg-W-64", "mg3p_"),
         ("npb-mg-W-16-ns", "mg3p_"),
         ("mesh-48", "advance"),

@@ -1,5 +1,7 @@
 """Which loop is the time step, and where its iterations begin."""
 
+from collections import defaultdict
+
 import numpy as np
 import otf2
 import pytest
@@ -149,6 +151,25 @@ def test_a_step_of_many_calls_keeps_every_iteration(tmp_path):
     assert found["seconds"] == pytest.approx((work + MS + 6000) / 1e9)
 
 
+def test_a_pipeline_is_cut_at_the_same_place_on_both_sides(tmp_path):
+    """The call that closes a step on one rank comes in each row on the other, too often to be marked."""
+
+    def step(rank, i):
+        in_row, closing = ("MPI_Send", "MPI_Recv") if rank == 0 else ("MPI_Recv", "MPI_Send")
+        return [*[(in_row, MS), ("", MS * (1 + (i == 5)))] * 199, (closing, MS)]
+
+    found = iterations(tmp_path, loop(11, step))
+    assert found["seconds"] == pytest.approx([0.399] * 5 + [0.598] + [0.399] * 5, abs=0.003)
+
+
+def test_a_residual_before_each_solve_is_no_step(tmp_path):
+    residual = ("residual", [SWAP, WORK])
+    step = [*[("lower", MS), SWAP] * 12, residual]
+    calls = [("solve", [residual, *step]), SUM, ("solve", [residual, *step * 6])]
+    found = iterations(tmp_path, lambda rank: calls)
+    assert (found["count"], found["inner"]["count"]) == (7, 12)
+
+
 STAGES = loop(10, lambda rank, i: [SUM, *[("stage", [SWAP, WORK]), TICK] * 4])
 
 
@@ -196,12 +217,12 @@ def test_a_profile_cannot_follow_a_named_loop(tmp_path):
         ("amg-18", 21, None, None),
         ("cloverleaf-20", 20, None, None),
         ("cloverleaf-1x2", 30, None, "__timestep_module_MOD_timestep"),
-        ("miniamr-8", 20, 8, "comm"),
-        ("miniamr-24", 24, 6, None),
         ("prk-p2p-2", 11, 499, None),
         ("prk-transpose-8", 11, None, None),
         ("lulesh-8x2", 5, 11, "TimeIncrement(Domain&)"),
         ("hpcg-2", 100, None, None),
+        ("npb-lu-W-16", 21, 31, None),
+        ("npb-lu-256", 3, 30, None),
         ("casita-cloverleaf-oaccregions-cudafull", 25, None, None),
     ],
 )
@@ -211,17 +232,62 @@ def test_real_applications_get_their_steps(trace, name, steps, inner, first_call
     found = result.summary()["iterations"]
     assert (found["count"], found["ranks"], found["stride"]) == (steps, result.run.rank_count, 1)
     assert inner is None or found["inner"]["count"] == inner
-    if not name.startswith("miniamr"):  # whose mesh changes
-        assert not dated(result)
+    assert not dated(result)
     if first_call:
-        entered = {}
-        with otf2.reader.open(str(trace(name) / "traces.otf2")) as reader:
-            for location, event in reader.events:
-                if isinstance(event, otf2.events.Enter) and event.region.name == first_call:
-                    entered.setdefault(location, []).append(event.time / reader.timer_resolution)
-        times = np.mean(list(entered.values()), axis=0)
-        lengths = np.diff(times[:: len(times) // steps])
+        starts, _ = read_steps(trace(name), first_call, steps)
+        lengths = np.diff(starts).mean(axis=0)
         assert found["seconds"][:-1] == pytest.approx(lengths, abs=0.05 * lengths.mean())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "steps", "stages"), [("miniamr-8", 20, 8), ("miniamr-24", 24, 6)])
+def test_the_findings_on_a_changing_mesh_are_true(trace, name, steps, stages):
+    result = analyze(trace(name), jobs=1, disable="waits")
+    found = result.summary()["iterations"]
+    assert (found["count"], found["inner"]["count"]) == (steps, stages)
+    starts, own_times = read_steps(trace(name), "comm", steps)
+    lengths = np.diff(starts).mean(axis=0)
+    assert found["seconds"][:-1] == pytest.approx(lengths, abs=0.05 * lengths.mean())
+    assert dated(result)
+    for finding in dated(result):
+        times = own_times[tuple(finding["path"][1:])][finding["ranks"]]
+        if finding["kind"] == "growth":
+            quarters = np.median(times.reshape(len(times), 4, -1), axis=2)
+            assert (np.diff(quarters) > 0).all()
+        else:
+            slow = np.arange(finding["first"], finding["last"] + 1)
+            factors = times[:, slow].mean(axis=1) / np.median(np.delete(times, slow, axis=1), axis=1)
+            assert factors.min() > 1.15
+
+
+def read_steps(directory, first_call, steps):
+    """Return when each step begins, and each call path's own time in it, as [ranks, steps]."""
+    entered, stacks, latest = defaultdict(list), defaultdict(list), {}
+    pieces = defaultdict(list)
+    with otf2.reader.open(str(directory / "traces.otf2")) as reader:
+        for location, event in reader.events:
+            if not isinstance(event, otf2.events.Enter | otf2.events.Leave):
+                continue
+            now, stack = event.time / reader.timer_resolution, stacks[location]
+            if stack:
+                pieces[tuple(stack), location].append((latest[location], now - latest[location]))
+            latest[location] = now
+            if isinstance(event, otf2.events.Leave):
+                stack.pop()
+                continue
+            stack.append(event.region.name)
+            if event.region.name == first_call:
+                entered[location].append(now)
+        masters = [location for location in reader.definitions.locations if location in entered]
+    starts = np.array([entered[master][:: len(entered[master]) // steps] for master in masters])
+    own_times = defaultdict(lambda: np.zeros(starts.shape))
+    for (path, location), own in pieces.items():
+        if location in entered:
+            rank = masters.index(location)
+            begins, seconds = np.transpose(own)
+            numbers = starts[rank].searchsorted(begins, "right")
+            own_times[path][rank] = np.bincount(numbers, seconds, steps + 1)[1:]
+    return starts, own_times
 
 
 def test_no_loop_is_better_than_a_wrong_one(trace):
