@@ -5,6 +5,21 @@ from __future__ import annotations
 import numpy as np
 
 from scorep_sigclust.analyses.iterations.loop import Loop
+from scorep_sigclust.analyses.iterations.thresholds import (
+    DEVIATIONS,
+    EPISODE_EDGE,
+    EPISODE_SHARE,
+    FEWEST_FOR_CHANGES,
+    FEWEST_FOR_GROWTH,
+    GAP_COST,
+    LEAST_GROWTH_STEP,
+    MEDIAN_STEP_TO_DEVIATION,
+    NOTABLE,
+    NOTABLE_SPIKE,
+    RISE,
+    SHORTEST_EPISODE,
+    SPIKE_SHARE,
+)
 from scorep_sigclust.model.arrays import Floats, Ints, Mask, Rows
 
 # `first` and `last` are bins. `usual` and `raised` are ticks per iteration: of growth, at its two ends.
@@ -16,9 +31,6 @@ CHANGE_ROW = np.dtype(
     ]
 )
 MOST_FINDINGS = 4
-_NOTABLE, _NOTABLE_SPIKE = 0.02, 0.05  # of the loop's time
-_RISE, _NOISES = 0.15, 4  # a change is at least this much of the usual time, and this many deviations
-_SHORTEST_EPISODE, _FEWEST_BINS, _FEWEST_FOR_GROWTH = 3, 8, 12
 
 
 def find_changes(ticks: Ints, edges: Ints, loop_ticks: Ints, ranks: Ints, paths: Ints, loop: Loop) -> Rows:
@@ -34,34 +46,34 @@ def find_changes(ticks: Ints, edges: Ints, loop_ticks: Ints, ranks: Ints, paths:
 
 
 def _find_changes(ticks: Ints, loop_ticks: Ints, ranks: Ints, paths: Ints, loop: Loop) -> Rows:
-    rows, columns = np.nonzero(ticks.sum(axis=1) >= _NOTABLE * loop_ticks[:, None].clip(1))
-    if loop.bins < _FEWEST_BINS:
+    rows, columns = np.nonzero(ticks.sum(axis=1) >= NOTABLE * loop_ticks[:, None].clip(1))
+    if loop.bins < FEWEST_FOR_CHANGES:
         rows, columns = rows[:0], columns[:0]
     widths, whole = loop.widths, loop_ticks[rows]
     times = ticks[rows, :, columns] / widths
     usual = _usual_times(times)
     all_excess = ((times - usual[:, None]).clip(0) * widths).sum(axis=1)
-    own = np.flatnonzero(all_excess >= _NOTABLE * whole)
+    own = np.flatnonzero(all_excess >= NOTABLE * whole)
     changes = np.zeros(len(own), CHANGE_ROW)
     if not len(own):
         return changes
     changes["rank"], changes["path"] = ranks[rows[own]], paths[columns[own]]
     times, usual, whole = times[own], usual[own], whole[own]
     steps = np.diff(times, axis=1)
-    noise = 1.05 * _median(np.abs(steps - _median(steps)[:, None]))  # the deviation, if it were normal
-    least = np.maximum(_RISE * usual, _NOISES * noise)
+    noise = MEDIAN_STEP_TO_DEVIATION * _median(np.abs(steps - _median(steps)[:, None]))
+    least = np.maximum(RISE * usual, DEVIATIONS * noise)
 
     is_episode = _describe_episodes(changes, times, usual, least, widths, whole)
-    if loop.bins >= _FEWEST_FOR_GROWTH:
+    if loop.bins >= FEWEST_FOR_GROWTH:
         _describe_growth(changes, times, least, loop.count)
-    found = [changes[(is_episode | changes["grows"]) & (changes["excess"] >= _NOTABLE * whole)]]
+    found = [changes[(is_episode | changes["grows"]) & (changes["excess"] >= NOTABLE * whole)]]
     again, bins = is_episode & ~changes["grows"], np.arange(loop.bins)
     while again.any() and len(found) < MOST_FINDINGS:  # with each row's latest episode levelled out
         changes, times, usual, least, whole = (own[again] for own in (changes, times, usual, least, whole))
         inside = (bins >= changes["first"][:, None]) & (bins <= changes["last"][:, None])
         times = np.where(inside, changes["usual"][:, None], times)
         again = _describe_episodes(changes, times, usual, least, widths, whole)
-        again &= changes["excess"] >= _NOTABLE * whole
+        again &= changes["excess"] >= NOTABLE * whole
         found.append(changes[again])
     return np.concatenate(found)
 
@@ -70,7 +82,7 @@ def _usual_times(times: Floats) -> Floats:
     """Return each row's lower quartile, or the level of its first iterations if a slowdown follows them."""
     quarter = times.shape[1] // 4
     quartile = np.partition(times, quarter, axis=1)[:, quarter]
-    at_first = times[:, :_SHORTEST_EPISODE].max(axis=1)
+    at_first = times[:, :SHORTEST_EPISODE].max(axis=1)
     usual: Floats = np.minimum(quartile, at_first)
     return usual
 
@@ -85,7 +97,7 @@ def _describe_episodes(
 ) -> Mask:
     """Says which rows have one stretch of iterations that holds much of all their excess."""
     above, bins = times - usual[:, None], np.arange(times.shape[1])
-    threshold = least * 0.75
+    threshold = least * EPISODE_EDGE
     for _ in range(2):  # the second round puts the ends at half of the stretch's height
         first, last = _longest_stretch(above > threshold[:, None], above)
         inside = (bins >= first[:, None]) & (bins <= last[:, None])
@@ -99,8 +111,8 @@ def _describe_episodes(
     changes["usual"], changes["raised"] = usual, usual + excess / length
     # What comes again and again, such as a checkpoint, is how the program works.
     share = excess / (above * (above > least[:, None]) * widths).sum(axis=1).clip(1)
-    is_spike = (usual > 0) & (first > 0) & (share >= 0.8) & (excess >= _NOTABLE_SPIKE * whole)
-    is_long = (last - first + 1 >= _SHORTEST_EPISODE) & (share >= 0.4)
+    is_spike = (usual > 0) & (first > 0) & (share >= SPIKE_SHARE) & (excess >= NOTABLE_SPIKE * whole)
+    is_long = (last - first + 1 >= SHORTEST_EPISODE) & (share >= EPISODE_SHARE)
     episodes: Mask = (is_spike | is_long) & (excess >= least * length)
     return episodes
 
@@ -108,7 +120,7 @@ def _describe_episodes(
 def _longest_stretch(raised: Mask, above: Floats) -> tuple[Ints, Ints]:
     """Per row, the first and last bin of the stretch with the most raised bins, less the others."""
     ties = above.clip(0) / (2 * above.clip(0).sum(axis=1, keepdims=True) + 1)
-    score = np.pad(np.cumsum(np.where(raised, 1 + ties, -2.0), axis=1), ((0, 0), (1, 0)))
+    score = np.pad(np.cumsum(np.where(raised, 1 + ties, -GAP_COST), axis=1), ((0, 0), (1, 0)))
     last = (score - np.minimum.accumulate(score, axis=1))[:, 1:].argmax(axis=1)
     return np.where(np.arange(score.shape[1]) <= last[:, None], score, np.inf).argmin(axis=1), last
 
@@ -117,7 +129,7 @@ def _describe_growth(changes: Rows, times: Floats, least: Floats, count: int) ->
     """Growth raises each quarter of the loop above the one before."""
     quarters = np.column_stack([_median(part) for part in np.array_split(times, 4, axis=1)])
     steps, rise = np.diff(quarters, axis=1), quarters[:, 3] - quarters[:, 0]
-    grows = (rise > least) & (steps.min(axis=1) >= 0.1 * rise)
+    grows = (rise > least) & (steps.min(axis=1) >= LEAST_GROWTH_STEP * rise)
     start, end = (quarters[:, 0] - steps[:, 0] / 2).clip(0), quarters[:, 3] + steps[:, 2] / 2
     excess = (quarters.mean(axis=1) - start) * count
     changes["grows"], changes["first"][grows], changes["last"][grows] = grows, 0, times.shape[1] - 1

@@ -12,15 +12,13 @@ import numpy as np
 
 from scorep_sigclust.analyses.iterations.changes import MOST_FINDINGS
 from scorep_sigclust.analyses.iterations.loop import Loop
+from scorep_sigclust.analyses.iterations.thresholds import NEAR_USUAL, RISE, SAME_STRETCH
 from scorep_sigclust.model.arrays import Floats, Rows
 from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.model.changes import Scaled
 from scorep_sigclust.model.findings import Finding, Remedy, Role
 from scorep_sigclust.text import name_ranks, seconds
 
-_SAME_STRETCH = 0.2  # changes are one if their ends differ by at most this share of their length
-_LIKE_THE_OTHERS = 0.85  # of the raised time: ranks that have only caught up with the others are not slow
-_NEAR_USUAL = 0.1  # of the rise
 _LEAST_FACTOR = 1e-6  # for work that grows from nothing
 
 
@@ -66,7 +64,7 @@ class ChangeFindings:
         late = slice(-max(self._loop.bins // 4, 1), None)
         reached = float(np.linspace(usual, raised, self._loop.bins)[late].mean())
         target = max(usual, self._of_others(by_path, late, reached))
-        if target > _LIKE_THE_OTHERS * raised and target > usual:
+        if _has_only_caught_up(usual, target, raised):
             return None
         step = seconds((raised - usual) / self._loop.count)
         text = (
@@ -84,7 +82,7 @@ class ChangeFindings:
         # Only in these bins is it true of all the ranks.
         low, high = int(by_path[0]["first"].max()), int(by_path[0]["last"].min())
         target = max(usual, self._of_others(by_path, slice(low, high + 1), raised))
-        if target > _LIKE_THE_OTHERS * raised and target > usual:
+        if _has_only_caught_up(usual, target, raised):
             return None
         first = low * self._loop.stride
         last = min((high + 1) * self._loop.stride, self._loop.count) - 1
@@ -151,7 +149,7 @@ def _gathered(changes: Rows) -> Iterator[list[Rows]]:
         if not len(changes):
             return
         top = changes[0]
-        slack = round(_SAME_STRETCH * int(top["last"] - top["first"] + 1))
+        slack = round(SAME_STRETCH * int(top["last"] - top["first"] + 1))
         alike = changes["grows"] == top["grows"]
         for end in ("first", "last"):
             alike &= np.abs(changes[end] - top[end]) <= slack
@@ -169,8 +167,13 @@ def _total(by_path: list[Rows], name: str) -> float:
     return sum(float(changes[name].mean()) for changes in by_path)
 
 
+def _has_only_caught_up(usual: float, target: float, raised: float) -> bool:
+    """Say whether the other ranks, which take `target`, are about as slow."""
+    return target > (1 - RISE) * raised and target > usual
+
+
 def _action(usual: float, target: float, raised: float) -> str:
-    is_usual = target - usual < _NEAR_USUAL * (raised - usual)
+    is_usual = target - usual < NEAR_USUAL * (raised - usual)
     return "Keeping the usual pace" if is_usual else "Keeping the pace of the other ranks"
 
 

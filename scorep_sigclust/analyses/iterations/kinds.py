@@ -5,18 +5,23 @@ from __future__ import annotations
 import numpy as np
 
 from scorep_sigclust.analyses.iterations.product import Kind
+from scorep_sigclust.analyses.iterations.thresholds import (
+    FEWEST_TO_DIVIDE,
+    KIND_GAP,
+    LEAST_CAUSE,
+    RISE,
+    VISIBLE,
+)
 from scorep_sigclust.model.arrays import Floats, Ints
 from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.text import figure
 
 MOST_KINDS = 5
-_SLOWER, _SPREADS = 1.15, 3  # a gap parts iterations if it is this ratio, and this many times their spread
-_VISIBLE = 0.01  # of an iteration; whether a shorter call is made decides nothing
 
 
 def group_iterations(seconds: Floats, by_path: Floats, paths: Ints, tree: CallTree) -> list[Kind]:
     """`by_path` has the mean seconds of `paths`, as [bins, paths]."""
-    visited = (by_path > 0) & (by_path.max(axis=0) >= _VISIBLE * np.median(seconds))
+    visited = (by_path > 0) & (by_path.max(axis=0) >= VISIBLE * np.median(seconds))
     _, first, labels, sizes = np.unique(
         visited, return_index=True, return_inverse=True, return_counts=True, axis=0
     )
@@ -40,7 +45,7 @@ def group_iterations(seconds: Floats, by_path: Floats, paths: Ints, tree: CallTr
             return f"{figure(ratio)}x as long"
         more = more * np.sign(ratio - 1)
         causes = more * is_cause  # waiting is only the effect of such a difference
-        path = paths[(causes if causes.max() > 0.05 * more.max() else more).argmax()]
+        path = paths[(causes if causes.max() > LEAST_CAUSE * more.max() else more).argmax()]
         return (
             f"{figure(ratio)}x as long, with {'more' if ratio > 1 else 'less'} time in {tree.name(int(path))}"
         )
@@ -52,12 +57,12 @@ def group_iterations(seconds: Floats, by_path: Floats, paths: Ints, tree: CallTr
 
 def _divided(bins: Ints, seconds: Floats) -> list[Ints]:
     """In two, at the gap that parts them best, if it stands out from the scatter between neighbours."""
-    if len(bins) < 6:
+    if len(bins) < FEWEST_TO_DIVIDE:
         return [bins]
     own = seconds[bins].clip(1e-12)
     ordered, scatter = np.sort(own), np.median(np.abs(np.diff(own)))
     below, gaps = np.arange(1, len(own)), np.diff(ordered)
-    is_gap = (ordered[1:] >= _SLOWER * ordered[:-1]) & (gaps >= _SPREADS * scatter)
+    is_gap = (ordered[1:] >= (1 + RISE) * ordered[:-1]) & (gaps >= KIND_GAP * scatter)
     if not is_gap.any():
         return [bins]
     limit = ordered[(is_gap * gaps * below * below[::-1]).argmax()]

@@ -8,12 +8,10 @@ import numpy as np
 
 from scorep_sigclust.analyses.iterations.log import DETAIL
 from scorep_sigclust.analyses.iterations.loop import InnerLoop, Loop, Marker
-from scorep_sigclust.analyses.iterations.rounds import FEWEST_OF_BARE_CALLS, Rounds
+from scorep_sigclust.analyses.iterations.rounds import Rounds
 from scorep_sigclust.analyses.iterations.sample import Sample
+from scorep_sigclust.analyses.iterations.thresholds import BOTH_ENDS, FEWEST_OF_BARE_CALLS, SEAMS, WHOLE_STEP
 from scorep_sigclust.model.arrays import Ints, Mask
-
-_WHOLE_STEP = 0.9  # of a loop's time: a function that takes this much is the step
-_SEAMS = 5  # between iterations, that show how much time usually lies there
 
 
 def without_prologue(step: Rounds) -> Rounds:
@@ -41,7 +39,7 @@ def describe_loop(step: Rounds, inner: InnerLoop | None) -> Loop:
     markers = _markers(step)
     loop = loop_with_markers(sample, markers, step.count)
     is_step = sample.makes_calls[step.costliest] and not sample.roles.calls[step.costliest]
-    is_step &= step.repeats == 1 and sample.inclusive_ticks[step.costliest] >= _WHOLE_STEP * loop.ticks
+    is_step &= step.repeats == 1 and sample.inclusive_ticks[step.costliest] >= WHOLE_STEP * loop.ticks
     return replace(
         loop,
         path=step.costliest if is_step else step.holder,
@@ -122,7 +120,7 @@ def _end(sample: Sample, around: Mask, pauses: Mask, marker: Marker) -> int:
 def with_leads(sample: Sample, marker: Marker, loop: Loop) -> Marker:
     """Add how the time between two iterations divides. The first and the last iteration show that."""
     caller = int(sample.tree.parents[marker.path])
-    cuts = sample.marks(marker.path)[marker.skipped : DETAIL : marker.repeats][: _SEAMS + 1].tolist()
+    cuts = sample.marks(marker.path)[marker.skipped : DETAIL : marker.repeats][: SEAMS + 1].tolist()
     if len(cuts) < 2:
         return marker
 
@@ -145,5 +143,5 @@ def with_leads(sample: Sample, marker: Marker, loop: Loop) -> Marker:
     head = min(time_from(cuts[0] - 1, -1, caller) / usual(caller), 1.0)
     tail = min(time_from(_end(sample, loop.around, loop.pauses, marker), 1, caller) / usual(caller), 1.0)
     # With enough time at both ends, one of them is set-up. Work more often comes before its calls.
-    caller_lead = 1.0 if head + tail > 1.5 or not tail else head / (head + tail)
+    caller_lead = 1.0 if head + tail > BOTH_ENDS or not tail else head / (head + tail)
     return replace(marker, own_lead=own_lead, caller_lead=caller_lead)

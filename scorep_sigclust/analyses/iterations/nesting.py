@@ -8,12 +8,15 @@ from __future__ import annotations
 
 import numpy as np
 
-from scorep_sigclust.analyses.iterations.rounds import FEWEST_ITERATIONS, LEAST_WORK_SHARE, Rounds
+from scorep_sigclust.analyses.iterations.rounds import Rounds
+from scorep_sigclust.analyses.iterations.thresholds import (
+    FEWEST_ITERATIONS,
+    MOST_STAGES,
+    NESTED,
+    ROUND_NUMBER,
+    SUBSTANTIAL,
+)
 from scorep_sigclust.model.arrays import Ints, Mask
-
-NESTED = 1.75  # with fewer rounds than this in each of another loop's, it is the same loop
-ROUND_NUMBER = 5  # people report every 5, 10, 20 or 100 steps, whereas a method has 2, 3 or 4 stages
-MOST_STAGES = 9
 
 
 def time_step(outer: Rounds, inner: Rounds) -> Rounds:
@@ -60,7 +63,7 @@ def _true_count(fewer: Rounds, more: Rounds) -> Rounds:
     """Choose between two counts of one loop: a call may come before it too, or be skipped in some steps."""
     if (fewer.repeats == 1) != (more.repeats == 1):
         return fewer if fewer.repeats == 1 else more
-    if fewer.sample.inclusive_work[fewer.peers].sum() >= LEAST_WORK_SHARE * fewer.work.sum():
+    if fewer.sample.inclusive_work[fewer.peers].sum() >= SUBSTANTIAL * fewer.work.sum():
         return fewer
     _, *between = _rounds_between(fewer, more).tolist() or [0]
     if set(between) != {1}:
@@ -133,5 +136,5 @@ class _Nest:
         # What also follows the last round has an entry to spare, and so is a report.
         leads = self._own & (sample.first < inner_start)
         leads &= (sample.entries % outer.count == 0) | (sample.stop <= self._inner.stop)
-        is_substantial = sample.work[leads].sum() >= LEAST_WORK_SHARE * outer.work.sum()
+        is_substantial = sample.work[leads].sum() >= SUBSTANTIAL * outer.work.sum()
         return bool(is_substantial or (leads & self._roles.exchanges).any())

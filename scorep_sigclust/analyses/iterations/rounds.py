@@ -9,15 +9,19 @@ import numpy as np
 
 from scorep_sigclust.analyses.iterations.log import DETAIL
 from scorep_sigclust.analyses.iterations.sample import Sample
+from scorep_sigclust.analyses.iterations.thresholds import (
+    FEWEST_ITERATIONS,
+    FEWEST_OF_BARE_CALLS,
+    INTERRUPTED_ROUNDS,
+    LIKE_WORK,
+    MOST,
+    PEAK,
+    PERIODIC,
+    ROUNDS_PER_INTERRUPTION,
+    SUBSTANTIAL,
+    USUAL,
+)
 from scorep_sigclust.model.arrays import Floats, Ints, Mask, sums_by
-
-FEWEST_ITERATIONS = 3
-FEWEST_OF_BARE_CALLS = 5  # fewer repeats of an MPI call are often chance
-LEAST_WORK_SHARE = 0.15  # less than this is no substantial part of a loop's work
-_USUAL = 0.75  # a path belongs to the body if it runs in this share of the rounds
-_ALIKE = 4  # the factor by which a round's work may differ from the next one's
-_SPIKES = 2  # rounds that the machine may have interrupted
-_PERIODIC = 0.9  # the share of the rounds that have to follow a period
 
 
 class Rounds:
@@ -44,7 +48,7 @@ class Rounds:
 
     def runs_with(self, other: Rounds) -> bool:
         """Say whether one loop runs during most of the other, and not before or after it."""
-        return bool(max(self.covers(other.start, other.stop), other.covers(self.start, self.stop)) >= 0.5)
+        return bool(max(self.covers(other.start, other.stop), other.covers(self.start, self.stop)) >= MOST)
 
     def _find_peers(self) -> Ints:
         """Return the holder's callees that are entered equally often, and in turn with the path."""
@@ -83,8 +87,8 @@ class Rounds:
         order = np.argsort(paths.astype(np.min_scalar_type(len(sample.tree))), kind="stable")  # a radix sort
         is_new = np.diff(paths[order] * DETAIL + self._row_rounds[order], prepend=-1) > 0
         rounds = np.bincount(paths[order][is_new], minlength=len(sample.tree))
-        body: Mask = (rounds >= _USUAL * (len(self.cuts) - 1)) & sample.roles.inside(self.holder)
-        body[body] = self.covers(sample.first[body], sample.stop[body]) >= _USUAL / 2
+        body: Mask = (rounds >= USUAL * (len(self.cuts) - 1)) & sample.roles.inside(self.holder)
+        body[body] = self.covers(sample.first[body], sample.stop[body]) >= USUAL / 2
         return body
 
     @cached_property
@@ -102,9 +106,11 @@ class Rounds:
         if len(self.cuts) < FEWEST_ITERATIONS:
             return 0.0
         work = self._per_round(self.body, self.sample.row_work)
-        work = work.clip(max=np.sort(work)[-1 - min(_SPIKES, len(work) // 5)])
+        work = work.clip(
+            max=np.sort(work)[-1 - min(INTERRUPTED_ROUNDS, len(work) // ROUNDS_PER_INTERRUPTION)]
+        )
         neighbours = np.append(work[1:], work[-2])
-        return float(np.minimum(work, _ALIKE * neighbours).sum() / max(work.sum(), 1))
+        return float(np.minimum(work, LIKE_WORK * neighbours).sum() / max(work.sum(), 1))
 
     @cached_property
     def repeated_work(self) -> float:
@@ -124,12 +130,12 @@ class Rounds:
     def is_loop(self) -> bool:
         """Whether the rounds repeat a substantial part of the work, and much the same calls."""
         fewest = FEWEST_OF_BARE_CALLS if self.is_bare else FEWEST_ITERATIONS
-        if self.count < fewest or self.repeated_work <= LEAST_WORK_SHARE * self.work.sum():
+        if self.count < fewest or self.repeated_work <= SUBSTANTIAL * self.work.sum():
             return False
         # Without a function to show it, only even work tells a loop from calls that come in bursts.
-        if self.is_bare and self._evenness < 0.5:
+        if self.is_bare and self._evenness < MOST:
             return False
-        if self.repeats > 1 and self._evenness < _USUAL:
+        if self.repeats > 1 and self._evenness < USUAL:
             return False
         if self.is_bare and self.repeats > 1 and self._ends_in_a_stump():
             return False
@@ -165,7 +171,7 @@ class Rounds:
         # Long waits between bare calls may part the phases of a program. Functions show that a loop goes on.
         for values in (sample.row_work, sample.row_ticks) if self.is_bare else (sample.row_work,):
             ticks = self._per_round(sample.roles.inside(self.holder), values)
-            if np.sort(ticks)[(len(ticks) - 1) // 2] < LEAST_WORK_SHARE * ticks.mean():
+            if np.sort(ticks)[(len(ticks) - 1) // 2] < SUBSTANTIAL * ticks.mean():
                 return False
         return True
 
@@ -188,7 +194,7 @@ class Rounds:
         extras = self._extras
         changes = np.count_nonzero(np.diff(extras))
         for period in periods if changes >= FEWEST_ITERATIONS else []:
-            if np.count_nonzero(extras[period:] != extras[:-period]) <= (1 - _PERIODIC) * changes:
+            if np.count_nonzero(extras[period:] != extras[:-period]) <= (1 - PERIODIC) * changes:
                 yield Rounds(self.sample, self.path, period)
                 break
         work = self._per_round(self.sample.roles.inside(self.holder), self.sample.row_work)
@@ -198,9 +204,9 @@ class Rounds:
 
 
 def _peaks_with_period(work: Floats, period: int) -> bool:
-    """Say whether one place in each period has at least twice the work of any other."""
+    """Say whether one place in each period has far more work than any other."""
     table = work[: len(work) // period * period].reshape(-1, period)
     place = np.bincount(table.argmax(axis=1)).argmax()
     others = np.delete(table, place, axis=1).max(axis=1)
-    is_peak = table[:, place] > 2 * others
-    return bool(len(table) >= FEWEST_OF_BARE_CALLS - 1 and is_peak.mean() >= _PERIODIC)
+    is_peak = table[:, place] > PEAK * others
+    return bool(len(table) >= FEWEST_OF_BARE_CALLS - 1 and is_peak.mean() >= PERIODIC)

@@ -6,12 +6,10 @@ from collections.abc import Iterator
 
 from scorep_sigclust.analyses.iterations.loop import InnerLoop, Loop
 from scorep_sigclust.analyses.iterations.markers import describe_loop, without_prologue
-from scorep_sigclust.analyses.iterations.nesting import NESTED, rounds_in_each, time_step
-from scorep_sigclust.analyses.iterations.rounds import FEWEST_ITERATIONS, Rounds
+from scorep_sigclust.analyses.iterations.nesting import rounds_in_each, time_step
+from scorep_sigclust.analyses.iterations.rounds import Rounds
 from scorep_sigclust.analyses.iterations.sample import Sample
-
-LEAST_LOOP_SHARE = 0.1  # of the recorded window, for one loop
-LEAST_TOTAL_SHARE = 0.5  # likewise, for all loops together
+from scorep_sigclust.analyses.iterations.thresholds import FEWEST_ITERATIONS, LEAST_LOOP_SHARE, MOST, NESTED
 
 
 def loops_of(sample: Sample) -> list[Loop]:
@@ -34,7 +32,7 @@ def loops_of(sample: Sample) -> list[Loop]:
         for child in children[sample.inclusive_ticks[children] >= LEAST_LOOP_SHARE * window].tolist():
             if sample.makes_calls[child] and not any(_is_part(child, step) for step in steps):
                 holders.append(child)
-    if sum(loop.ticks for loop in loops) < LEAST_TOTAL_SHARE * window:
+    if sum(loop.ticks for loop in loops) < MOST * window:
         return []
     return sorted(loops, key=lambda loop: -loop.ticks)
 
@@ -58,7 +56,7 @@ def _nests(sample: Sample, holder: int, fewest: float) -> Iterator[list[Rounds]]
 
 
 def _spans_alike(one: Rounds, other: Rounds) -> bool:
-    return bool(min(one.covers(other.start, other.stop), other.covers(one.start, one.stop)) >= 0.5)
+    return bool(min(one.covers(other.start, other.stop), other.covers(one.start, one.stop)) >= MOST)
 
 
 def _candidates(sample: Sample, holder: int, fewest: float) -> list[Rounds]:
@@ -109,7 +107,7 @@ def _innermost_step(nest: list[Rounds]) -> tuple[Rounds, InnerLoop | None]:
 def _nest_inside(step: Rounds) -> list[Rounds]:
     """Return the finer loops in the function that does most of a step's work, or in its like below it."""
     sample = step.sample
-    least_work = step.work.sum() / 2
+    least_work = MOST * step.work.sum()
     function = step.costliest
     while sample.inclusive_work[function] > least_work and sample.makes_calls[function]:
         nest = next(_nests(sample, function, NESTED * step.count), [])

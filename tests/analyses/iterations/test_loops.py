@@ -240,15 +240,18 @@ def test_real_applications_get_their_steps(trace, name, steps, inner, first_call
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "steps", "stages"), [("miniamr-8", 20, 8), ("miniamr-24", 24, 6)])
-def test_the_findings_on_a_changing_mesh_are_true(trace, name, steps, stages):
+@pytest.mark.parametrize(
+    ("name", "steps", "stages", "grows"), [("miniamr-8", 20, 8, True), ("miniamr-24", 24, 6, False)]
+)
+def test_the_findings_on_a_changing_mesh_are_true(trace, name, steps, stages, grows):
+    """The mesh grows in the first run. In the second, its load only moves from rank to rank."""
     result = analyze(trace(name), jobs=1, disable="waits")
     found = result.summary()["iterations"]
     assert (found["count"], found["inner"]["count"]) == (steps, stages)
     starts, own_times = read_steps(trace(name), "comm", steps)
     lengths = np.diff(starts).mean(axis=0)
     assert found["seconds"][:-1] == pytest.approx(lengths, abs=0.05 * lengths.mean())
-    assert dated(result)
+    assert bool(dated(result)) == grows
     for finding in dated(result):
         times = own_times[tuple(finding["path"][1:])][finding["ranks"]]
         if finding["kind"] == "growth":
