@@ -38,10 +38,15 @@ def find_effects(contrast: Contrast) -> Effects:
     return _Division(contrast).effects
 
 
+def unnamed_calls(contrast: Contrast, effects: Effects) -> Mask:
+    paths: Mask = ~(contrast.tree.own_work | contrast.tree.flushes)
+    paths[list(effects.calls)] = False
+    return paths
+
+
 def other_call_times(contrast: Contrast, effects: Effects) -> tuple[Floats, Floats]:
     """Return, per repeat, the mean rank's seconds in the calls that are not named, before and after."""
-    paths = ~(contrast.tree.own_work | contrast.tree.flushes)
-    paths[list(effects.calls)] = False
+    paths = unnamed_calls(contrast, effects)
     return contrast.before.mean[:, paths].sum(axis=1), contrast.after.mean[:, paths].sum(axis=1)
 
 

@@ -17,9 +17,10 @@ from scorep_sigclust.comparison.changes import (
     accounts_for,
     ratio,
 )
-from scorep_sigclust.comparison.effects import Effects, find_effects, other_call_times
+from scorep_sigclust.comparison.effects import Effects, find_effects, other_call_times, unnamed_calls
+from scorep_sigclust.comparison.leaders import leading_functions
 from scorep_sigclust.comparison.roles import ORDINARY
-from scorep_sigclust.model.arrays import Floats, Ints
+from scorep_sigclust.model.arrays import Floats, Ints, Mask
 from scorep_sigclust.text import name_ranks, seconds
 
 Finding = dict[str, Any]
@@ -47,7 +48,10 @@ def find_changes(contrast: Contrast) -> list[Finding]:
         findings += [_of_balance(contrast, work) for work in moved if abs(work.effect) >= least]
     for work in effects.work:
         if work not in moved:
-            findings += _of_work(contrast, work, effects.lead)
+            own = list(_of_work(contrast, work, effects.lead))
+            if not len(work.paths):
+                own = [_with_leaders(contrast, finding, _unnamed_work(contrast, effects)) for finding in own]
+            findings += own
     findings += [_of_call(contrast, path, effect) for path, effect in effects.calls.items()]
     findings += [_of_cause(contrast, path, effect) for path, effect in effects.waited_for.items()]
     if effects.other_calls:
@@ -124,7 +128,22 @@ def _of_other_calls(contrast: Contrast, effects: Effects) -> Finding:
     old, new = (float(own.mean()) for own in other_call_times(contrast, effects))
     where, doubt = SMALL_CALLS, f" or {CAUSES['speed'][new > old]}"
     change = Change(contrast.tree.path(0), where, contrast.everyone, old, new, "waiting", doubt)
-    return _finding(contrast, change, abs(effects.other_calls))
+    finding = _finding(contrast, change, abs(effects.other_calls))
+    return _with_leaders(contrast, finding, unnamed_calls(contrast, effects))
+
+
+def _unnamed_work(contrast: Contrast, effects: Effects) -> Mask:
+    paths = contrast.tree.own_work.copy()
+    for work in effects.work:
+        paths[work.paths] = False
+    return paths
+
+
+def _with_leaders(contrast: Contrast, finding: Finding, paths: Mask) -> Finding:
+    """Add where to look, to a finding about those paths together."""
+    steps = (contrast.after.mean.mean(axis=0) - contrast.before.mean.mean(axis=0)) * paths
+    sign = 1 if finding["kind"] == "regression" else -1
+    return finding | {"text": finding["text"] + leading_functions(contrast.tree, sign * steps)}
 
 
 def _of_cause(contrast: Contrast, path: int, effect: float) -> Finding:

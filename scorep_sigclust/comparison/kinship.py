@@ -49,7 +49,7 @@ def unshared(run: Input, match: Match, number: int) -> tuple[float, str]:
         lost.setdefault(names[path], path)
     if not lost:
         return 1.0, ""
-    listed = ", ".join(map(tree.name, list(lost.values())[:_MOST_NAMED]))
+    listed = ", ".join(map(tree.brief_name, list(lost.values())[:_MOST_NAMED]))
     return 1 - share, (
         f"{count(len(lost), 'function')} of {run.name} ({listed}{', ...' * (len(lost) > _MOST_NAMED)}), "
         f"with {percent(share)} of its useful time"

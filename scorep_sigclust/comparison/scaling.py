@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 
 from scorep_sigclust.comparison.changes import SMALL_CALLS, SMALL_PATHS
+from scorep_sigclust.comparison.leaders import leading_functions
 from scorep_sigclust.comparison.pools import Pool, has_repeats
 from scorep_sigclust.comparison.repeats import Repeats
 from scorep_sigclust.model.arrays import Floats, Mask
@@ -125,7 +126,8 @@ class Scaling:
         if lost < _LEAST_LOSS * self.last.window or not self._are_poor(before[:, None], after[:, None])[0]:
             return []
         text = self._sentence(what, float(before.mean()), float(after.mean()), math.nan, lost)
-        return [self._entry(0, math.nan, lost, text)]
+        by_path = self.last.average("mean") - self.ideal(self.last) * self.first.average("mean")
+        return [self._entry(0, math.nan, lost, text + leading_functions(self._tree, by_path * paths))]
 
     def _are_poor(self, before: Floats, after: Floats) -> Mask:
         """Judge [repeats, paths] seconds of the smallest and the largest size."""

@@ -99,3 +99,5 @@ def test_cloverleaf_on_a_second_thread_scales_poorly_and_the_findings_have_the_w
     assert comparison.scaling == "strong"
     assert comparison.runs[1]["efficiency"]["global"] == approx(0.53, abs=0.01)
     assert sum(finding["seconds"] for finding in comparison.findings) == approx(two - one / 2, rel=0.02)
+    in_work, in_runtime = (finding["text"] for finding in comparison.findings)
+    assert "_kernel.f90" in in_work and "!$omp implicit barrier (" in in_runtime
