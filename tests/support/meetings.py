@@ -5,6 +5,7 @@ A tick is a microsecond. In each step of a scene, one party comes DELAY late bec
 
 from collections import Counter
 from contextlib import contextmanager
+from types import ModuleType
 
 import numpy as np
 
@@ -12,7 +13,9 @@ from scorep_sigclust import analyze
 from scorep_sigclust.analyses.waits.cells import caused_by
 from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.formats.otf2.schema import PARADIGMS, ROLES
+from scorep_sigclust.model.changes import Predictor
 from scorep_sigclust.model.waiting import WaitKind
+from scorep_sigclust.plugin import Offer, hookimpl
 from support.archives import RANK_GROUP, STREAM, UNDEFINED, Trace
 
 PARTIES, STEPS, DELAY, TRANSFER = 4, 4, 50_000, 2
@@ -138,3 +141,21 @@ def costs_in(result, scene=None, seconds=caused_by):
 
 def critical_in(result, scene=None):
     return costs_in(result, scene, lambda cells: cells["critical_inside"])
+
+
+def savings(source, **versions):
+    """Seconds by which each version would be shorter. Each is a function of `paths(name)`."""
+    found = {}
+
+    def predict(result, context):
+        def paths(name):
+            return result.run.tree.where(lambda region: region.name.startswith(name))
+
+        predictor = result.products[Predictor]
+        windows = predictor.predict([[version(paths)] for version in versions.values()])
+        found.update((name, predictor.window - own) for name, own in zip(versions, windows, strict=True))
+
+    plugin = ModuleType("predicting")
+    plugin.sigclust_findings = hookimpl(lambda: [Offer("predicting", "asks the replay", predict)])
+    analyze(source, jobs=1, plugins=[plugin], disable=["iterations"])
+    return found

@@ -11,6 +11,7 @@ from support.meetings import (
     BARRIER,
     BCAST,
     CREATE_HANDLE,
+    DELAY,
     DESTROY_HANDLE,
     GATHER,
     PARTIES,
@@ -508,10 +509,14 @@ def condition(play):
 
 
 def progress_thread(cause="fixed"):
-    """The masters post receives and sleep, until another thread has completed them."""
+    """The masters post receives and sleep, until another thread has completed them. That one never sleeps."""
     play = Play(cause=cause)
     helpers = [play.location(process) for process in play.processes]
+    for helper in helpers:
+        play.enter(helper, "spin")
     for step in play.steps():
+        for rank in play.ranks:
+            play.call(rank, "solve", lasts=DELAY)
         play.plant()
         for rank in play.others:
             play.until(rank, "MPI_Irecv", early=[("MpiIrecvRequest", step)])
@@ -520,6 +525,8 @@ def progress_thread(cause="fixed"):
             play.until(helpers[rank], "MPI_Wait", play.send(play.leader, rank), late=[completion])
             play.until(rank, play.named("pthread_cond_wait", "pthread", "wrapper"), play.now[helpers[rank]])
         play.barrier()
+    for helper in helpers:
+        play.leave(helper, "spin")
     return play
 
 

@@ -63,8 +63,11 @@ static void lose_request(Recorder *recorder, uint32_t slot)
 {
     const Request *request = &recorder->requests.items[slot];
     recorder->stream.lost_requests++;
-    if (request->record == EVENT_IRECV_REQUEST)
+    if (request->record == EVENT_IRECV_REQUEST) {
         recorder->stream.first_lost_receive = earlier_of(recorder->stream.first_lost_receive, request->enter);
+        if (recorder->has_conditions)
+            hand_over_receive(recorder, request);
+    }
     free_request(recorder, slot);
 }
 
@@ -401,7 +404,12 @@ ALWAYS_INLINE bool record_one(Recording *call, const RecordRow *record)
     case EVENT_ISEND:
         post_send(call, record);
         return true;
-    case EVENT_IRECV_REQUEST: case EVENT_COLLECTIVE_REQUEST:
+    case EVENT_IRECV_REQUEST:
+        post_request(call, record, NO_ROUTE);
+        if (UNLIKELY(recorder->has_conditions))
+            put_board(call, ROUTE_ANNOUNCE, BOARD_RECEIVE_POSTED, 0, 0, 0);
+        return true;
+    case EVENT_COLLECTIVE_REQUEST:
         post_request(call, record, NO_ROUTE);
         return true;
     case EVENT_ISEND_COMPLETE:
@@ -409,7 +417,10 @@ ALWAYS_INLINE bool record_one(Recording *call, const RecordRow *record)
         return true;
     case EVENT_IRECV: {
         uint64_t route = count_message(call, ROUTE_RECEIVE, record)->number;
-        complete_request(call, find_request(recorder, record->request), EVENT_IRECV_REQUEST, route);
+        uint32_t slot = find_request(recorder, record->request);
+        if (UNLIKELY(slot == NONE))
+            idle_until_posted(call, record->request);
+        complete_request(call, slot, EVENT_IRECV_REQUEST, route);
         return true;
     }
     case EVENT_REQUEST_CANCELLED:

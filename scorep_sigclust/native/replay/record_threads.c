@@ -140,6 +140,28 @@ void wake_sleepers(Recorder *recorder, uint64_t time, uint32_t path)
         announce_at(recorder, BOARD_THREAD_DONE, time, path);
 }
 
+void hand_over_receive(Recorder *recorder, const Request *request)
+{
+    map_set(&recorder->handed_over_index, request->id, 0, (uint32_t)recorder->handed_over.count);
+    *APPEND(recorder->handed_over) = request->enter;
+}
+
+/* A progress thread cannot complete a receive before it is posted. Its time until then is no work that holds anybody up,
+ * even if it spins. One that polls needs nothing of this, as its polls are a wait for the sender. */
+void idle_until_posted(const Recording *call, uint64_t id)
+{
+    Recorder *recorder = call->recorder;
+    uint32_t place = map_get(&recorder->handed_over_index, id, 0);
+    if (place == NONE || call->last_operation || recorder->polling != STYLE_NONE)
+        return;
+    uint64_t posted = recorder->handed_over.items[place];
+    if (posted <= recorder->last_leave || posted > call->enter)
+        return;
+    Recording idle = {recorder, recorder->last_leave, posted, OUTSIDE};
+    put_board(&idle, ROUTE_HEED, BOARD_RECEIVE_POSTED, WAIT_UNCOUNTED, 0, 0);
+    end_recording(&idle);
+}
+
 /* A call that returns at once has waited for nothing, whichever kernel has happened to end meanwhile. */
 static void perhaps_wait_for_device(Recording *call)
 {

@@ -294,11 +294,23 @@ void recorder_add(Recorder *recorder, const CallRow *calls, size_t call_count, c
 
 /* The location */
 
+static bool knows_condition_waits(const Recorder *recorder)
+{
+    for (size_t region = 0; region < recorder->styles.count; region++)
+        if (recorder->styles.items[region].kind == WAIT_CONDITION)
+            return true;
+    return false;
+}
+
 void recorder_begin_location(Recorder *recorder, uint32_t rank, uint32_t location, bool is_master, bool is_device)
 {
+    if (recorder->rank == NONE)
+        recorder->has_conditions = knows_condition_waits(recorder);
     if (is_master || rank != recorder->rank) {
         recorder->master_start = recorder->master_end = UINT64_MAX;
         recorder->has_forked = recorder->has_sleepers = false;
+        recorder->handed_over.count = 0;
+        map_clear(&recorder->handed_over_index);
     }
     recorder->rank = rank;
     recorder->location = location;
@@ -371,12 +383,13 @@ void recorder_free(Recorder *recorder)
         recorder->amendments.items, recorder->route_words.items, recorder->route_index.items, recorder->routes.items,
         recorder->meeting_samples.rows.items, recorder->message_samples.rows.items, recorder->requests.items,
         recorder->free_slots.items, recorder->started.items, recorder->epochs.items, recorder->teams.items,
+        recorder->handed_over.items,
     };
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
         free(arrays[i]);
     Map *maps[] = {
         &recorder->balance_index, &recorder->route_places, &recorder->membership_index,
-        &recorder->displaced_requests, &recorder->lock_depths,
+        &recorder->displaced_requests, &recorder->lock_depths, &recorder->handed_over_index,
     };
     for (size_t i = 0; i < sizeof maps / sizeof *maps; i++)
         map_free(maps[i]);

@@ -74,6 +74,7 @@ typedef struct {
     ARRAY(StyleRow) styles; /* per region */
     size_t chunk_words, most_samples;
     uint64_t null_ticks; /* a call that talks to nobody is shorter than this */
+    bool has_conditions; /* only then may a thread sleep until another has completed its receive */
     ARRAY(StreamRow) streams;
     ARRAY(MembershipRow) memberships;
     ARRAY(BalanceRow) balances;
@@ -84,6 +85,8 @@ typedef struct {
     uint32_t rank;
     uint64_t master_start, master_end;
     bool has_forked, has_sleepers;
+    Words handed_over;     /* when its threads posted the receives that they did not complete themselves */
+    Map handed_over_index; /* by the id of the request */
 
     /* The location. */
     uint32_t location;
@@ -237,6 +240,10 @@ void heed_epochs(Recording *call);
 void record_thread_record(Recording *call, const RecordRow *record);
 void record_thread_call(Recording *call);
 void record_kernel(Recording *call);
+/* Keeps a receive that its thread has not completed, since a progress thread may do that. */
+void hand_over_receive(Recorder *recorder, const Request *request);
+/* Call this before recording the completion of a receive that this thread has not posted. */
+void idle_until_posted(const Recording *call, uint64_t id);
 /* Tells the rank's sleeping threads that this one has got what they may be waiting for. */
 void wake_sleepers(Recorder *recorder, uint64_t time, uint32_t path);
 void end_master(Recorder *recorder, uint64_t time, uint32_t path);

@@ -1,37 +1,25 @@
 """A host waits for kernels, and the causes, the critical path and predictions go through them."""
 
-from types import ModuleType
-
 import pytest
-from support.meetings import ALLREDUCE, CAUSES, PLANTED_SECONDS, Play, costs_in, critical_in, waits_in
+from support.meetings import (
+    ALLREDUCE,
+    CAUSES,
+    PLANTED_SECONDS,
+    Play,
+    costs_in,
+    critical_in,
+    savings,
+    waits_in,
+)
 from support.scenes import late_kernel
 
 from scorep_sigclust import analyze
 from scorep_sigclust.analyses.waits.styles import Style, style_of
-from scorep_sigclust.model.changes import Evened, Predictor, Scaled, Without
+from scorep_sigclust.model.changes import Evened, Scaled, Without
 from scorep_sigclust.model.definitions import Region
-from scorep_sigclust.plugin import Offer, hookimpl
 
 SOLVE_SECONDS = 0.04  # on each GPU
 CLOSE = {"rel": 0.01, "abs": 1e-3}
-
-
-def savings(source, **versions):
-    """Seconds by which each version would be shorter. Each is a function of `paths(name)`."""
-    found = {}
-
-    def predict(result, context):
-        def paths(name):
-            return result.run.tree.where(lambda region: region.name.startswith(name))
-
-        predictor = result.products[Predictor]
-        windows = predictor.predict([[version(paths)] for version in versions.values()])
-        found.update((name, predictor.window - own) for name, own in zip(versions, windows, strict=True))
-
-    plugin = ModuleType("predicting")
-    plugin.sigclust_findings = hookimpl(lambda: [Offer("predicting", "asks the replay", predict)])
-    analyze(source, jobs=1, plugins=[plugin], disable=["iterations"])
-    return found
 
 
 @pytest.mark.parametrize("cause", CAUSES)

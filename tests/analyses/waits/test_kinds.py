@@ -11,12 +11,13 @@ from support.archives import OPENMP
 from support.chaos import check_replay
 from support.cube_files import cube_dump
 from support.cube_outputs import read_cells
-from support.meetings import CAUSES, DELAY, PLANTED_SECONDS, Play, costs_in, critical_in, waits_in
+from support.meetings import CAUSES, DELAY, PLANTED_SECONDS, Play, costs_in, critical_in, savings, waits_in
 from support.scenes import MPI_SCENES, THREAD_SCENES, ThreadPlay
 
 from scorep_sigclust import analyze, load
 from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.analyses.waits.section import MOST_KINDS
+from scorep_sigclust.model.changes import Scaled
 from scorep_sigclust.model.waiting import WaitKind
 
 PLAYS = {
@@ -74,6 +75,17 @@ def test_a_sleeping_master_passes_the_blame_through_its_progress_thread(results,
     result = results["progress"]
     assert notable(waits_in(result)) == planted(cause, PROGRESS_THREAD=3, LATE_SENDER=3)
     assert notable(costs_in(result)) == planted(cause, planted=6)
+
+
+def test_a_progress_thread_that_spins_until_the_next_receive_hides_no_saving(tmp_path):
+    found = savings(
+        scenes.progress_thread().finish(tmp_path),
+        solve=lambda paths: Scaled(paths("solve"), 0),
+        planted=lambda paths: Scaled(paths("planted"), 0),
+        spin=lambda paths: Scaled(paths("spin"), 0),
+    )
+    expected = {"solve": PLANTED_SECONDS, "planted": PLANTED_SECONDS, "spin": 0}
+    assert found == pytest.approx(expected, abs=SMALL)
 
 
 @pytest.mark.slow

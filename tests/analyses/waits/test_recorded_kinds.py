@@ -39,11 +39,13 @@ SCENES = {
         "serial_code": (["IDLE_WORKER"], 3),
     },
     "pthread_waits": {"queue_for_a_mutex": (["MUTEX"], 3), "await_a_condition": (["CONDITION"], 3)},
+    "progress_waits": {"await_the_receive": (["CONDITION"], 3), "complete_receives": (["LATE_SENDER"], 3)},
 }
 COMPILERS = {
     "mpi_waits": ["mpicc"],
     "openmp_waits": ["gcc", "-fopenmp"],
     "pthread_waits": ["--thread=pthread", "gcc", "-pthread"],
+    "progress_waits": ["--thread=pthread", "mpicc", "-pthread"],
 }
 SETTINGS = {"SCOREP_ENABLE_TRACING": "1", "OMP_WAIT_POLICY": "passive", "OMPI_MCA_mpi_yield_when_idle": "1"}
 
@@ -59,7 +61,7 @@ def program(request, tmp_path_factory):
 
 @pytest.mark.parametrize("cause", CAUSES)
 def test_the_waits_are_as_planted_and_charged_to_their_cause(program, cause, tmp_path):
-    has_ranks = program.name == "mpi_waits"
+    has_ranks = "mpicc" in COMPILERS[program.name]
     launch = [need_tool("mpirun"), "--allow-run-as-root", "--oversubscribe", "-n", "4"] if has_ranks else []
     settings = os.environ | SETTINGS | {"SCOREP_EXPERIMENT_DIRECTORY": "run"}
     subprocess.run([*launch, program, cause], cwd=tmp_path, env=settings, check=True, timeout=300)
