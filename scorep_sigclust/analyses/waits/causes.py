@@ -33,7 +33,8 @@ class Cause:
 
     @property
     def is_among_threads(self) -> bool:
-        return 2 * self.of_threads > self.seconds
+        """Only direct waits tell. In a queue for a lock, most of the cost comes down the chain."""
+        return 2 * self.of_threads > self.direct
 
     @cached_property
     def ranks(self) -> list[int]:

@@ -15,6 +15,7 @@ from scorep_sigclust.analyses.waits.trust import analysed_share, unfollowed_call
 from scorep_sigclust.model.arrays import Floats, Ints, Rows
 from scorep_sigclust.model.breakdown import Breakdown
 from scorep_sigclust.model.functions import path_name
+from scorep_sigclust.model.file_calls import io_paths
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.table import Table
@@ -39,7 +40,8 @@ def summarise(result: Result, context: Context) -> Summary:
 
 
 def _cause_line(cause: Cause, waits: Waits, run: Run) -> str:
-    late = "late" if run.tree.useful[cause.path] else "held up"
+    is_own_work = run.tree.useful[cause.path] or io_paths(run)[cause.path]
+    late = "late" if is_own_work else "held up"
     who = f"{'threads of ' * cause.is_among_threads}{name_ranks(cause.ranks)}"
     share = percent(min(cause.seconds / waits.seconds, 1))
     return f"{share} of all waiting is for {who}, {late} in {path_name(run, cause.path)}"

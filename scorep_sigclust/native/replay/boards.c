@@ -134,6 +134,7 @@ void post_board(Replay *replay, Location *location, const KnownEnvelope *known, 
         uint32_t lockers = find_group(replay, SPACE_LOCKERS, envelope->id, 0, 0);
         use_board(replay, location, envelope, posting, 0, envelope->peer, lockers == NONE ? NONE : AUDIENCE_OF_GROUP | lockers);
     } else {
+        location->is_progress_thread |= envelope->tag == BOARD_RECEIVE_POSTED && envelope->type == ROUTE_HEED;
         use_board(replay, location, envelope, posting, 0, location->row.rank, NONE);
     }
 }

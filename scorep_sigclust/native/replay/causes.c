@@ -200,9 +200,22 @@ static uint32_t variant_at(Replay *replay, Location *location, uint64_t time)
     return 0;
 }
 
+/* A progress thread waits for other ranks on behalf of its master. So their work is compared with the master's. */
+static Location *master_or_self(Replay *replay, Location *thread, uint32_t cause)
+{
+    const Location *late = own_location(replay, cause);
+    if (late && late->row.rank == thread->row.rank)
+        return thread;
+    while (!thread->row.is_master)
+        thread--;
+    return thread;
+}
+
 static const Tally *tally_waiter(Replay *replay, const Debt *debt)
 {
     Location *waiter = own_location(replay, debt->waiter);
+    if (waiter && UNLIKELY(waiter->is_progress_thread))
+        waiter = master_or_self(replay, waiter, debt->wait.cause);
     if (LIKELY(waiter))
         return tally_interval(replay, OF_WAITER, waiter, debt->wait.since, debt->wait.enter);
     return tally_shares(replay, debt->shares ? replay->foreign_shares.items + debt->first_share : NULL, debt->shares);

@@ -226,6 +226,7 @@ typedef struct {
     ARRAY(Operation) slots;
     ARRAY(KnownEnvelope) known;
     uint64_t first_word, next_amended;
+    bool is_progress_thread; /* it completes receives that another thread has posted */
 
     /* Running. */
     size_t call, operation; /* the first of each that is not finished */

@@ -15,6 +15,7 @@ from support.meetings import CAUSES, DELAY, PLANTED_SECONDS, Play, costs_in, cri
 from support.scenes import MPI_SCENES, THREAD_SCENES, ThreadPlay
 
 from scorep_sigclust import analyze, load
+from scorep_sigclust.analyses.waits.causes import Blame
 from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.analyses.waits.section import MOST_KINDS
 from scorep_sigclust.model.changes import Scaled
@@ -173,6 +174,11 @@ def test_real_runs_have_their_right_answers(trace, name, right_answers, causes):
     assert [region for region, _ in costs.most_common(len(causes))] == causes
     assert sum(costs[region] for region in causes) > 0.98 * waits.total()
     assert result.annotations["efficiency"]["without_startup"]["transfer"] > 0.95
+
+
+def test_a_queue_for_a_lock_is_a_matter_of_threads_and_not_of_ranks(trace):
+    causes = analyze(trace("locks-2x4"), jobs=1, disable=["iterations"]).products[Blame].causes
+    assert all(cause.is_among_threads for cause in causes[:3])
 
 
 # The outputs
