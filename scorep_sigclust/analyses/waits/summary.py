@@ -14,8 +14,8 @@ from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.analyses.waits.trust import analysed_share, unfollowed_calls
 from scorep_sigclust.model.arrays import Floats, Ints, Rows
 from scorep_sigclust.model.breakdown import Breakdown
-from scorep_sigclust.model.functions import path_name
 from scorep_sigclust.model.file_calls import io_paths
+from scorep_sigclust.model.functions import path_name
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.table import Table

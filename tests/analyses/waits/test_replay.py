@@ -101,9 +101,9 @@ def test_a_delay_is_followed_down_a_chain(tmp_path):
     result = program.analyse()
     # Each receive passes on one tick of its own.
     assert costs_of(result) == {(0, "slow"): 300, (1, "MPI_Recv"): 2, (2, "MPI_Recv"): 1}
-    (cause, *_), (finding,) = result.annotations["waits"]["causes"], result.findings[:1]
+    cause = result.annotations["waits"]["causes"][0]
     assert (cause["path"][-1], cause["ranks"], cause["direct"]) == ("slow", [0], pytest.approx(0.1))
-    assert "ranks wait 300 ms for that, 99% of all waiting" in finding["text"]
+    assert cause["seconds"] == pytest.approx(0.3)
     assert result.products[Waiting].of_rank(3)[["start", "cause"]].tolist() == [(0.0, 2)]
 
 
