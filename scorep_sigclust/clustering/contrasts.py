@@ -143,13 +143,11 @@ class _Contrast:
         what = quantity.total_name if is_total else quantity.name + place
         if own * _LARGEST_FACTOR <= usual:
             return f"{'next to ' * (own > 0)}no {what}"
+        is_time = quantity.name in ("time", SLOWEST_THREAD, FILE_TIME)
         if own < usual * _LARGEST_FACTOR:
-            return f"{format_factor(own / usual)}x the {what}"
-        amount = (
-            f"{seconds(own)}{place}"
-            if quantity.name in ("time", SLOWEST_THREAD, FILE_TIME)
-            else f"{figure(own)} {what}"
-        )
+            difference = f" ({'+' if own > usual else '-'}{seconds(abs(own - usual))})" if is_time else ""
+            return f"{format_factor(own / usual)}x the {what}{difference}"
+        amount = f"{seconds(own)}{place}" if is_time else f"{figure(own)} {what}"
         if not is_total and self._writes(path):
             return f"{WRITES}: {amount}"
         everyone = quantity.table.row(row)

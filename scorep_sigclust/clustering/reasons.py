@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from scorep_sigclust.clustering.codes import sort_by_code
 from scorep_sigclust.clustering.contrasts import WRITES, Contrasts
 from scorep_sigclust.clustering.health import DAMAGED, HEALTHY, rank_states
 from scorep_sigclust.clustering.quantities import Quantity
-from scorep_sigclust.clustering.signature_reasons import alike, describe_places
+from scorep_sigclust.clustering.signature_reasons import alike, place_of, tell_apart, twin_difference
 from scorep_sigclust.clustering.structure import Structure
 from scorep_sigclust.clustering.table import useful_times
 from scorep_sigclust.model.arrays import Ints
@@ -37,26 +38,23 @@ def give_reasons(
         own = [groups[index] for index in code.groups]
         families = [int(classes[ranks[0]]) for ranks in own]
         times = _times(run, own, families, quantities) if len(groups) > 1 else [_sole_times(run, groups[0])]
-        for index, facts, place in zip(
-            code.groups, times, describe_places(structure, own, classes), strict=True
-        ):
-            is_on_grid = bool(structure.grid_place(groups[index]))
-            healthy[index].reason = _reason(code.role, facts, place, is_on_grid)
+        leads = [
+            _lead(code.role, place_of(structure, ranks), facts)
+            for ranks, facts in zip(own, times, strict=True)
+        ]
+        for index, facts in zip(code.groups, tell_apart(structure, own, classes, leads), strict=True):
+            healthy[index].reason = "; ".join(facts)
     for same in alike([cluster.reason for cluster in clusters]):
-        for number, index in enumerate(same, 1):
-            clusters[index].reason += f" (variant {number} of {len(same)})"
+        for twin, index in pairwise(same):
+            difference = twin_difference(run, clusters[twin].ranks, clusters[index].ranks)
+            clusters[index].reason += f"; like cluster {twin}{difference and f', but with {difference}'}"
 
 
-def _reason(role: str, times: list[str], place: list[str], is_on_grid: bool) -> str:
-    """Join the parts, roles first. A place in a grid is a role, and a mere number of partners is not."""
-    partners, *details = place
+def _lead(role: str, place: str, times: list[str]) -> list[str]:
+    """Return what every reason has: the roles, and then the differences in time."""
     writing = [fact for fact in times if fact.startswith(WRITES)]
     differences = ", ".join(fact for fact in times if fact not in writing)
-    if is_on_grid:
-        parts = [role, *writing, partners, differences, *details]
-    else:
-        parts = [role, *writing, differences, partners, *details]
-    return "; ".join(filter(None, parts))
+    return list(filter(None, [role, *writing, place, differences]))
 
 
 def _sole_times(run: Run, ranks: Ints) -> list[str]:

@@ -1,5 +1,6 @@
-"""A few words on the MPI side of each cluster. A family is the clusters of one class.
+"""A few words on the MPI side of clusters that would otherwise read alike.
 
+A family is such clusters of one class.
 Every figure holds for all ranks of a family; where they disagree it is a range, or is left out.
 """
 
@@ -11,34 +12,66 @@ import numpy as np
 
 from scorep_sigclust.clustering.structure import Structure
 from scorep_sigclust.clustering.table import LUMPED, Table
-from scorep_sigclust.model.arrays import Ints
+from scorep_sigclust.model.arrays import Ints, Mask
+from scorep_sigclust.model.run import Run
 
 _MOST_OFFSETS = 6
+_MOST_SILENT_FUNCTIONS = 3
 _EXACT_IN_FLOAT32 = 1 << 24
 _LEVEL_DIFFERENCES = {
     "paths": "other MPI call paths",
     "visits": "other numbers of MPI calls",
     "sequence": "another order of MPI calls",
     "pattern": "another order of partners",
-    "peers": "other partner offsets",
+    "peers": "other partners",
     "exact": "other message parameters",
 }
 
 
-def describe_places(structure: Structure, groups: list[Ints], classes: Ints) -> list[list[str]]:
-    """Per group: its partners, and then facts about its family while they tell families apart.
+def place_of(structure: Structure, ranks: Ints) -> str:
+    """Return the role that its partners give a group: a place in a grid, or that of a hub."""
+    counts = structure.partner_counts
+    if len(ranks) == len(counts):
+        return ""
+    if name := structure.grid_place(ranks):
+        return f"{name}: {_count(_span(counts[ranks]), 'partner')}" if counts.any() else name
+    is_hub = counts >= len(counts) - 1
+    return "talks to all ranks" if is_hub[ranks].all() and 2 * is_hub.sum() < len(counts) else ""
 
-    The groups run the same code. The first fact may be empty.
-    """
-    members: dict[int, list[int]] = {}
-    for index, ranks in enumerate(groups):
-        members.setdefault(int(classes[ranks[0]]), []).append(index)
-    families = [np.concatenate([groups[index] for index in own]) for own in members.values()]
-    places = [[_place(structure, ranks)] for ranks in groups]
-    for own, facts in zip(members.values(), _family_facts(structure, families), strict=True):
-        for index in own:
-            places[index] += facts
-    return places
+
+def tell_apart(
+    structure: Structure, groups: list[Ints], classes: Ints, leads: list[list[str]]
+) -> list[list[str]]:
+    """Return each group's lead, with further facts for as long as it reads like that of another class."""
+    facts = [list(lead) for lead in leads]
+    for describe in (_partners, _offsets, _silent_functions, _talking_calls, _talking_calls, _local_calls):
+        for same in alike([tuple(own) for own in facts]):
+            by_class: dict[int, list[int]] = {}
+            for index in same:
+                by_class.setdefault(int(classes[groups[index][0]]), []).append(index)
+            # The largest family is the one that the others are held against.
+            members = sorted(by_class.values(), key=lambda own: -sum(len(groups[index]) for index in own))
+            families = [np.concatenate([groups[index] for index in own]) for own in members]
+            if len(families) == 1:
+                continue
+            for own, fact in zip(members, describe(structure, families), strict=True):
+                for index in own:
+                    if fact and fact not in facts[index]:
+                        facts[index].append(fact)
+    return facts
+
+
+def twin_difference(run: Run, first: Ints, second: Ints) -> str:
+    """Name the coarsest signature level at which two groups have nothing in common."""
+
+    def apart(classes: Ints) -> bool:
+        return not np.isin(classes[second], classes[first]).any()
+
+    for level, text in _LEVEL_DIFFERENCES.items():
+        if level in run.classes and apart(run.classes[level]):
+            differing = [name for name, found in run.parameter_classes.items() if apart(found)]
+            return "other " + " and ".join(differing) if level == "exact" and differing else text
+    return ""
 
 
 def alike(texts: Sequence[Hashable]) -> list[list[int]]:
@@ -49,35 +82,44 @@ def alike(texts: Sequence[Hashable]) -> list[list[int]]:
     return [group for group in groups.values() if len(group) > 1]
 
 
-def _place(structure: Structure, ranks: Ints) -> str:
+def _partners(structure: Structure, families: list[Ints]) -> list[str]:
+    """Give the numbers of partners where they differ. Among ranks that all talk to all, they mean nothing."""
     counts = structure.partner_counts
-    partners = _count(_span(counts[ranks]), "partner") if counts.any() else ""
-    name = structure.grid_place(ranks) if len(ranks) < len(counts) else ""
-    return ": ".join(filter(None, (name, partners)))
-
-
-def _family_facts(structure: Structure, families: list[Ints]) -> list[list[str]]:
-    """The largest of some families that are still alike is the one that the others are held against."""
-    facts = [[_place(structure, ranks)] for ranks in families]
-    for describe in (_offsets, _talking_calls, _talking_calls, _local_calls, _level):
-        for same in alike([tuple(own) for own in facts]):
-            same.sort(key=lambda index: -len(families[index]))
-            for index, fact in zip(
-                same, describe(structure, [families[index] for index in same]), strict=True
-            ):
-                if fact and fact not in facts[index]:
-                    facts[index].append(fact)
-    return [own[1:] for own in facts]
+    spans = [_span(counts[ranks]) for ranks in families]
+    if len(set(spans)) == 1 or min(spans)[0] >= len(counts) - 1:
+        return [""] * len(families)
+    return [_count(span, "partner") for span in spans]
 
 
 def _offsets(structure: Structure, families: list[Ints]) -> list[str]:
     """Only where that names each family, as it does on a grid."""
     shared = structure.shared_offsets(families, _MOST_OFFSETS)
-    texts = [
-        " ".join(["offsets" if offsets[1:] else "offset", *(f"{offset:+d}" for offset in offsets)])
-        for offsets in shared
-        if offsets
-    ]
+    texts = [f"talks to rank {', '.join(f'{offset:+d}' for offset in own)}" for own in shared if own]
+    return texts if len(set(texts)) == len(families) else [""] * len(families)
+
+
+def _silent_functions(structure: Structure, families: list[Ints]) -> list[str]:
+    """Name the functions in which a family talks to nobody and another does, if that tells all apart."""
+    calls, tree = structure.calls, structure.run.tree
+    if not tree.mpi.any() or not len(calls.paths) or LUMPED in calls.paths:
+        return [""] * len(families)
+    made = np.array([calls.per_row(ranks, lambda block: block.max(axis=1))[:-1] > 0 for ranks in families])
+    rows_in: dict[str, Mask] = {}
+    for row in np.flatnonzero(made.any(axis=0)).tolist():
+        for caller in tree.path(int(calls.paths[row]))[1:-1]:
+            rows_in.setdefault(tree.labels.functions[caller], np.zeros(len(calls.paths), bool))[row] = True
+    texts = []
+    for own in made:
+        silent = {name: rows for name, rows in rows_in.items() if not (rows & own).any()}
+        lacking = made.any(axis=0) & ~own
+        names: list[str] = []
+        while silent and len(names) < _MOST_SILENT_FUNCTIONS:
+            name = max(silent, key=lambda name: np.count_nonzero(silent[name] & lacking))
+            if not (silent[name] & lacking).any():
+                break
+            names.append(name)
+            lacking &= ~silent[name]
+        texts.append(f"talks to nobody in {' or '.join(names)}" if names else "")
     return texts if len(set(texts)) == len(families) else [""] * len(families)
 
 
@@ -108,25 +150,6 @@ def _calls(structure: Structure, calls: Table, families: list[Ints]) -> list[str
     spans = [(int(low), int(high)) for low, high in zip(fewest[:, row], most[:, row], strict=True)]
     texts = [f"{_count(span, 'call')} of {structure.run.tree.name(int(calls.paths[row]))}" for span in spans]
     return texts if spans[0][1] else ["", *texts[1:]]  # that most ranks lack a call is no news
-
-
-def _level(structure: Structure, families: list[Ints]) -> list[str]:
-    """The coarsest signature level at which a family has nothing in common with the first."""
-    run, first = structure.run, families[0]
-
-    def apart(classes: Ints, ranks: Ints) -> bool:
-        return not np.isin(classes[ranks], classes[first]).any()
-
-    def difference(ranks: Ints) -> str:
-        for level, text in _LEVEL_DIFFERENCES.items():
-            if level in run.classes and apart(run.classes[level], ranks):
-                differing = [name for name, found in run.parameter_classes.items() if apart(found, ranks)]
-                if level == "exact" and differing:
-                    text = "other " + " and ".join(differing)
-                return text
-        return ""
-
-    return ["", *map(difference, families[1:])]
 
 
 def _span(values: Ints) -> tuple[int, int]:

@@ -54,7 +54,7 @@ def function_labels(names: Iterable[str]) -> dict[str, str]:
 def exact_labels(names: Iterable[str]) -> dict[str, str]:
     """Give each name the shortest label that no other name has."""
     distinct = set(names)
-    labels = _first_unique(distinct, (*_FUNCTION_SPELLINGS, _with_types), readable)
+    labels = _first_unique(distinct, (*_FUNCTION_SPELLINGS, _with_template, _with_types), readable)
     overloads: dict[str, list[str]] = {}
     for name in distinct:
         overloads.setdefault(qualified_name(name), []).append(name)
@@ -70,7 +70,7 @@ def matching(typed: str, names: Collection[str]) -> set[str]:
     """Return the names that a typed one stands for, by the strictest spelling that finds any."""
     if "/" in typed and "@" not in typed:
         names = [name for name in names if "/" in name]
-    for spell in (str, readable, qualified_name, *_FUNCTION_SPELLINGS, _with_types):
+    for spell in (str, readable, qualified_name, *_FUNCTION_SPELLINGS, _with_template, _with_types):
         if found := {name for name in names if spell(name) == typed}:
             return found
     if "…" in typed:
@@ -96,6 +96,12 @@ def _with_types(name: str) -> str:
     """Return a C++ signature from the function's name on, which leaves out the return type."""
     start = "(" in name and re.search(rf"(?<![\w:<]){re.escape(qualified_name(name))}[<(]", name)
     return readable(name[start.start() :] if start else name)
+
+
+def _with_template(name: str) -> str:
+    """Return a C++ function with its template arguments, but without its own."""
+    start = _with_types(name).partition("(")[0]
+    return start if start.endswith(">") else qualified_name(name)
 
 
 _FUNCTION_SPELLINGS = (
