@@ -9,7 +9,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 MAX_RANK = 1 << 24
 LONGEST_ROW, FOLDED_WIDTH = 200, 100
+NARROWEST_TEXT = 36
 _UNWRITABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
+# An OpenMP construct, a figure with its unit, or an option with its value
+_UNBROKEN = re.compile(r"!\$omp [a-z ]{1,30}@|[0-9] ([mµn]?s|[kMGT]?B)\b|--[a-z-]+ ")
 _ITEM = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
 
 
@@ -95,6 +98,11 @@ def shorten(text: str, width: int) -> str:
     return f"{text[: width - tail - 1]}…{text[-tail:]}"
 
 
+def source_line(file: str, line: int) -> str:
+    """Return a place in the source, without directories."""
+    return f"{file.rpartition('/')[2]}:{line}"
+
+
 def printable(text: str) -> str:
     """A name from a trace must not move the cursor or break a line."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
@@ -124,6 +132,25 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+
+
+def wrapped_table(rows: Sequence[Sequence[str]], width: int) -> list[str]:
+    """Lay out a table whose last column wraps. Words stay whole, because they are names and paths to copy."""
+    starts = table([[*row[:-1], "|"] for row in rows])
+    lines = []
+    for start, row in zip(starts, rows, strict=True):
+        indent = len(start) - 1
+        room = max(width - indent, NARROWEST_TEXT)
+        first, *rest = _wrapped(printable(row[-1]), room) or [""]
+        lines.append((start[:-1] + first).rstrip())
+        lines += [" " * indent + line for line in rest]
+    return lines
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    bound = _UNBROKEN.sub(lambda found: found[0].replace(" ", "\0"), text)
+    lines = textwrap.wrap(bound, width, break_long_words=False, break_on_hyphens=False)
+    return [line.replace("\0", " ") for line in lines]
 
 
 def labelled(rows: Iterable[tuple[str, str]]) -> list[str]:

@@ -18,7 +18,8 @@ def pages_with(language):
 
 
 @pytest.fixture
-def checkout(tmp_path):
+def checkout(tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "120")
     (tmp_path / "examples").symlink_to(REPOSITORY / "examples")
     return tmp_path
 

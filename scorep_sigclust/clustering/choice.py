@@ -13,7 +13,6 @@ from scorep_sigclust.clustering.health import HEALTHY
 from scorep_sigclust.clustering.levels import classes_at, crossed, exact_level, has_level, places
 from scorep_sigclust.clustering.limits import is_one_class
 from scorep_sigclust.clustering.roles import broad_roles
-from scorep_sigclust.clustering.signatures import SUMMARIES
 from scorep_sigclust.clustering.tolerance import divide_spreads, table_error
 from scorep_sigclust.model.arrays import Ints
 from scorep_sigclust.model.result import Cluster, Result, Summary
@@ -53,14 +52,14 @@ def describe_choice(result: Result) -> Summary | None:
         return None
     firsts = np.unique(classes_at(run, exact), return_index=True)[1]
     size = None if run.rank_sizes is None else int(run.rank_sizes[firsts].sum())
-    cost = "" if size is None else f", with {byte_size(size)} of events"
-    more = f"keep {len(firsts):,} ranks or more{cost}"
-    if len(firsts) <= len(result.clusters):
-        more = f"also keep its {len(firsts):,} classes apart"
-    text = f"{level} ({SUMMARIES[level]}); --signature {exact} would {more}"
-    return Summary(
-        {"Level": text}, {"exact_classes": {"signature": exact, "count": len(firsts), "bytes": size}}
-    )
+    summary = Summary({}, {"exact_classes": {"signature": exact, "count": len(firsts), "bytes": size}})
+    if len(firsts) > len(result.clusters):
+        cost = "" if size is None else f" ({byte_size(size)})"
+        summary.headlines["Detail"] = (
+            f"a cluster's ranks differ in MPI calls; --signature {exact} parts them, "
+            f"but keeps {len(firsts):,} ranks{cost} or more"
+        )
+    return summary
 
 
 def _choose(behaviour: Behaviour) -> Draft:

@@ -46,8 +46,8 @@ def test_one_command_writes_everything_and_shows_one_screen(tmp_path):
     assert summary["kept"] == sorted(cluster["representative"] for cluster in summary["clusters"])
     assert set(summary["error"]) >= {"useful_time", "time", "visits", "bytes_sent"}
     assert summary["latency"]["level"] == "l3-miss"
-    assert len(done.stdout.splitlines()) <= 24
-    for text in ("0,5,30,35", "19-22,25-26", "Error", "Latency", "before", "cube 'my result/clusters.cubex'"):
+    assert len(done.stdout.splitlines()) <= 36
+    for text in ("0,5,30,35", "19-22,25-26", "0.14%", "Latency", "before", "cube 'my result/clusters.cubex'"):
         assert text in done.stdout
 
 

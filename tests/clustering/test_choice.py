@@ -19,13 +19,13 @@ def test_an_unstructured_mesh_gives_its_roles(trace, tmp_path):
     roles = [line.split()[1] for line in (directory / "roles.txt").read_text().splitlines()]
     result = analyze(directory, tmp_path / "result", jobs=1)
     assert partition(result.clusters) == partition_of(roles)
-    assert {roles[one.representative]: one.reason.split(";")[0] for one in result.clusters} == {
+    assert {roles[one.representative]: one.reason.split(" (")[0] for one in result.clusters} == {
         "writer": "writes the output: 1.20 s in write_output",
         "flame": "6.0x the time in chemistry",
         "ordinary": "usual times",
         "wall": "1.20 s in wall_model, unlike most ranks",
     }
-    assert "--signature pattern would keep 48 ranks" in result.headlines["Level"]
+    assert result.annotations["exact_classes"]["count"] == 48 and "Detail" in result.headlines
     assert (
         6 * sum(file.stat().st_size for file in result.output.rglob("*") if file.is_file()) < result.run.size
     )
@@ -74,12 +74,12 @@ def test_a_small_run_gets_no_cluster_per_rank(name, most, trace):
 
 def test_a_named_signature_keeps_every_class_apart(trace):
     result = analyze(trace("lulesh-27"), jobs=1, signature="pattern")
-    assert len(result.clusters) == 27 and "Level" not in result.headlines
+    assert len(result.clusters) == 27 and "exact_classes" not in result.annotations
 
 
 def test_few_exact_classes_are_kept_without_a_word():
     result = analyze(EXAMPLE, jobs=1)
-    assert result.signature == "pattern" and "Level" not in result.headlines
+    assert result.signature == "pattern" and "exact_classes" not in result.annotations
 
 
 def test_a_wide_run_with_a_spread_of_work_gets_a_dozen_clusters_at_most():
@@ -122,7 +122,10 @@ def test_one_slow_thread_in_32_sets_its_rank_apart(tmp_path):
             archive.leave(thread, parallel)
         archive.call(master, "MPI_Barrier", lasts=26 - archive.now[master])
     _, slow = analyze(archive.write(tmp_path)).clusters
-    assert (slow.ranks.tolist(), slow.reason) == ([5], "2.5x the time of the slowest thread in compute")
+    assert (slow.ranks.tolist(), slow.reason.split(" (")[0]) == (
+        [5],
+        "2.5x the time of the slowest thread in compute",
+    )
 
 
 @pytest.mark.parametrize("line_per_rank", [False, True])

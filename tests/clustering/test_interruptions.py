@@ -51,7 +51,7 @@ def test_an_interrupted_rank_stays_in_its_planted_group(interrupted):
     work[interrupted, 1, 300] += 0.5
     slow, usual = clusters_of(work)
     assert partition([slow, usual]) == partition_of(np.arange(16) < 4)
-    assert slow.reason in ("1.5x the time in work1", "1.50x the time in work1")
+    assert slow.reason.startswith(("1.5x the time in work1", "1.50x the time in work1"))
 
 
 @pytest.mark.parametrize(
@@ -70,7 +70,7 @@ def test_a_visit_that_is_long_on_every_rank_hides_no_slow_rank():
     work[:, 1, 0] += 10
     work[2, 1] *= 2
     _, slow = clusters_of(work)
-    assert (slow.ranks.tolist(), slow.reason) == ([2], "2.0x the time in work1")
+    assert slow.ranks.tolist() == [2] and slow.reason.startswith("2.0x the time in work1")
 
 
 def test_an_interruption_is_seen_in_a_function_whose_other_ranks_wait_for_it(tmp_path):

@@ -10,15 +10,21 @@ from support.waits import Program
 from scorep_sigclust import analyze
 from scorep_sigclust.clustering.behaviour import find_clusters
 from scorep_sigclust.clustering.contrasts import format_factor
-from scorep_sigclust.testing.runs import grid_classes, grid_partners, make_run
+from scorep_sigclust.testing.runs import grid_partners, make_run
+
+
+def without_seconds(reason):
+    return re.sub(r" \([-+][^)]*\)", "", reason)
 
 
 def reasons(run, **options):
-    return [cluster.reason for cluster in find_clusters(run, run.classes["pattern"], **options)]
+    return [
+        without_seconds(cluster.reason) for cluster in find_clusters(run, run.classes["pattern"], **options)
+    ]
 
 
 def test_heat_noisy_names_its_planted_causes():
-    found = {int(cluster.ranks[0]): cluster.reason for cluster in analyze(EXAMPLE, jobs=1).clusters}
+    found = by_first_rank(analyze(EXAMPLE, jobs=1).clusters)
     assert found == {
         0: "corner: 2 partners; usual times",
         1: "edge: 3 partners; usual times",
@@ -30,10 +36,10 @@ def test_heat_noisy_names_its_planted_causes():
 
 
 def test_each_call_path_is_held_against_its_commonest_time(trace):
-    quiet, late, growing = (cluster.reason for cluster in analyze(trace("wave-8"), jobs=1).clusters)
-    assert quiet == "usual times; 2 partners"
-    assert re.fullmatch(r"1\.3\dx the time in propagate; 2 partners", late)
-    assert re.fullmatch(r"2\.\dx the time in refine; 2 partners", growing)
+    quiet, late, growing = by_first_rank(analyze(trace("wave-8"), jobs=1).clusters).values()
+    assert quiet == "usual times"
+    assert re.fullmatch(r"1\.3\dx the time in propagate", late)
+    assert re.fullmatch(r"2\.\dx the time in refine", growing)
 
 
 def test_the_commonest_behaviour_need_not_be_the_largest_cluster():
@@ -47,7 +53,7 @@ def test_the_commonest_behaviour_need_not_be_the_largest_cluster():
 def test_a_single_cluster_has_a_reason():
     assert reasons(make_run([1.0])) == ["the only rank: 1.00 s of useful time"]
     assert reasons(make_run(np.ones(4), partners=lambda rank: [rank ^ 1])) == [
-        "all ranks: 1.00 s of useful time; 1 partner"
+        "all ranks: 1.00 s of useful time"
     ]
 
 
@@ -56,15 +62,26 @@ def test_the_sides_of_a_grid_are_told_apart_by_their_offsets():
     sides = 3 * np.digitize(rows, [1, 4]) + np.digitize(columns, [1, 4])
     found = reasons(make_run(np.ones(25), sides, partners=grid_partners(5)))
     assert found[:2] == [
-        "corner: 2 partners; usual times; offsets +1 +5",
-        "edge: 3 partners; usual times; offsets -1 +1 +5",
+        "corner: 2 partners; usual times; talks to rank +1, +5",
+        "edge: 3 partners; usual times; talks to rank -1, +1, +5",
     ]
     assert found[4] == "interior: 4 partners; usual times"
 
 
 def test_a_figure_on_which_ranks_disagree_is_a_range():
-    run = make_run(np.ones(25), grid_classes(5), partners=grid_partners(5))
-    assert reasons(run, max_clusters=1) == ["all ranks: 1.00 s of useful time; 2-4 partners"]
+    partners = {0: [1], 1: [0, 2], 2: [1, 3, 4], 3: [2, 4, 5], 4: [2, 3, 5], 5: [3, 4, 6], 6: [5], 7: []}
+    run = make_run(np.ones(8), [0, 0, 1, 1, 1, 1, 0, 0], partners=partners.get)
+    assert reasons(run) == ["usual times; 0-2 partners", "usual times; 3 partners"]
+
+
+def test_a_difference_in_time_has_its_seconds():
+    run = make_run([2, 2, 2, 3.5, 1.25], [0, 0, 0, 1, 2])
+    _, slow, fast = find_clusters(run, run.classes["pattern"])
+    assert slow.reason.endswith("(+1.50 s)") and fast.reason.endswith("(-750 ms)")
+
+
+def test_partners_are_not_counted_where_all_talk_to_all(trace):
+    assert not any("partner" in cluster.reason for cluster in analyze(trace("amg-18"), jobs=1).clusters)
 
 
 def test_without_partners_calls_tell_classes_apart():
@@ -77,7 +94,7 @@ def test_without_partners_calls_tell_classes_apart():
 def test_equal_counts_are_told_apart_by_the_level_at_which_they_differ():
     run = make_run(np.ones(3), [0, 0, 1])
     run.classes.update(visits=np.zeros(3, int), sequence=run.classes["pattern"])
-    assert reasons(run) == ["usual times", "usual times; another order of MPI calls"]
+    assert reasons(run) == ["usual times", "usual times; like cluster 0, but with another order of MPI calls"]
 
 
 def test_work_that_the_others_do_not_do():
@@ -94,8 +111,8 @@ def test_reasons_are_distinct_and_their_partner_counts_hold_for_every_rank(name,
     rows = np.concatenate(list(result.run.partners()))
     counts = np.bincount(rows["rank"][rows["partner"] >= 0], minlength=result.run.rank_count)
     for cluster in result.clusters:
-        if cluster.representative not in result.run.muted:
-            low, high = re.search(r"(\d+)(?:-(\d+))? partner", cluster.reason).groups()
+        if stated := re.search(r"(\d+)(?:-(\d+))? partner", cluster.reason):
+            low, high = stated.groups()
             assert int(low) <= counts[cluster.ranks].min() <= counts[cluster.ranks].max() <= int(high or low)
 
 
@@ -120,7 +137,7 @@ def test_an_idle_master_is_told_from_its_workers_however_long_the_start_up(tmp_p
 
 
 def by_first_rank(clusters):
-    return {int(cluster.ranks[0]): cluster.reason for cluster in clusters}
+    return {int(cluster.ranks[0]): without_seconds(cluster.reason) for cluster in clusters}
 
 
 @pytest.mark.parametrize("models", [(4, 4), (3, 9), (9, 3)])
@@ -153,10 +170,10 @@ def test_a_rank_without_work_of_its_own_is_named_by_what_it_lacks():
 
 def test_the_models_of_a_coupled_run_are_named(trace):
     assert by_first_rank(analyze(trace("coupled-9"), jobs=1).clusters) == {
-        0: "runs atmosphere; usual times; 2 partners",
-        1: "runs atmosphere; 2.9x the time in radiation; 2 partners",
-        4: "runs ocean; 3.08 s of useful time; 2 partners",
-        8: "runs serve; 123 ms of useful time; 8 partners",
+        0: "runs atmosphere; usual times",
+        1: "runs atmosphere; 2.9x the time in radiation",
+        4: "runs ocean; 3.08 s of useful time",
+        8: "runs serve; talks to all ranks; 123 ms of useful time",
     }
 
 
@@ -172,7 +189,7 @@ def test_differences_come_by_their_seconds_and_slight_ones_are_left_out():
     work[1] *= [1.15, 3, 1]
     work[2] *= [1, 1, 0.87]
     assert reasons(make_run(work, [0, 1, 2], barriers=[1, 2, 3]))[1:] == [
-        "1.15x the time in work0, 3.0x the time in work1; 2 calls of MPI_Barrier",
+        "1.15x the time in work0, 3.0x the time in work1",
         "usual times; 3 calls of MPI_Barrier",
     ]
 
@@ -193,3 +210,8 @@ def test_a_profile_with_a_call_path_per_direction_has_places(trace):
     for cluster in analyze(trace("cloverleaf-25")).clusters:
         (axes,) = set(inner_axes[cluster.ranks])
         assert cluster.reason.startswith(("corner", "edge", "interior")[axes])
+        rows, columns = np.divmod(cluster.ranks, 5)
+        sides = {"left": columns == 0, "right": columns == 4, "bottom": rows == 0, "top": rows == 4}
+        assert set(re.findall(r"message_(\w+)", cluster.reason)) == {
+            side for side in sides if sides[side].all()
+        }

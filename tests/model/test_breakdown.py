@@ -1,5 +1,7 @@
 """Every second of the window is counted once."""
 
+import re
+
 import pytest
 from support import EXAMPLE
 from support.waits import Program
@@ -25,7 +27,7 @@ def test_the_parts_are_those_that_were_played(tmp_path):
     result = program.analyse()
     assert list(result.annotations["breakdown"]) == PARTS
     assert milliseconds(result) == {"computation": 80, "waiting": 30 + 10, "transfer": 1, "mpi": 7}
-    assert result.headlines["Waits"].startswith("80.0 ms, 31% of")
+    assert re.findall("[0-9.]+%", result.headlines["Waits"]) == ["23%", "7.8%"]
     assert "waiting 31%" in result.headlines["Breakdown"]
 
 

@@ -214,7 +214,7 @@ def test_the_error_of_the_estimate_is_no_change_of_the_program():
 def test_real_unfiltered_runs_lead_with_the_overhead_and_the_true_hot_spot(trace, tmp_path, name, hot_spot):
     result = analyze(trace(name), tmp_path / "out", write="filter", jobs=1)
     assert result.findings[0]["kind"] == "overhead"
-    assert hot_spot in result.headlines["Time"].split("%")[0]
+    assert result.annotations["hot_spots"][0]["function"] == hot_spot
     assert hot_spot not in (tmp_path / "out/scorep.filter").read_text()
     summary = json.loads((tmp_path / "out/clusters.json").read_text())
     assert summary["filter"]["forecast"]["full"] < summary["forecast"]["full"] / 100

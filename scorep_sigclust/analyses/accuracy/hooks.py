@@ -40,12 +40,10 @@ def _measure(result: Result, context: Context) -> Errors | None:
 
 def _summary(result: Result, context: Context) -> Summary:
     errors = result.products[Errors]
+    share = percent(errors.overall["useful_time"])
+    line = f"letting each representative stand for its cluster gets {share} of the useful time wrong"
     return Summary(
-        {
-            "Error": ", ".join(
-                f"{name.replace('_', ' ')} {share:.2%}" for name, share in errors.overall.items()
-            )
-        },
+        {"Accuracy": line} if errors.overall["useful_time"] else {},
         {"error": errors.overall},
         {cluster.id: {"error": errors.of_cluster(cluster.id)} for cluster in result.clusters},
     )

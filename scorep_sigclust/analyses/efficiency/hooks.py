@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from scorep_sigclust.analyses.efficiency.devices import device_lines
-from scorep_sigclust.analyses.efficiency.losses import Losses, costliest_paths
+from scorep_sigclust.analyses.efficiency.hot_spots import HotSpots, find_hot_spots
+from scorep_sigclust.analyses.efficiency.losses import Losses
 from scorep_sigclust.analyses.efficiency.pop import Efficiency, headline, pop_efficiency, startup_line
 from scorep_sigclust.analyses.efficiency.section import efficiency_section
 from scorep_sigclust.analyses.waits.causes import Blame
@@ -16,9 +17,12 @@ from scorep_sigclust.model.breakdown import Breakdown, break_down
 from scorep_sigclust.model.findings import Finding
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.model.table import Table
 from scorep_sigclust.model.waiting import Waiting
 from scorep_sigclust.plugin import Analysis, Context, Offer, hookimpl
+from scorep_sigclust.text import seconds
 
+ALL_COMPUTATION = 0.995  # of the window
 ESTIMATED = "Estimated from the representatives. The busiest rank may be muted, so load balance may be lower."
 
 
@@ -27,6 +31,7 @@ def sigclust_analyses() -> Iterator[Analysis]:
     yield Analysis(
         "breakdown", "where every second of the window goes", _break_down, Breakdown, after=(Waits,)
     )
+    yield Analysis("hot-spots", "the time of each function", _hot_spots, HotSpots, (Breakdown,))
     about = "POP load balance, communication and parallel efficiency"
     yield Analysis("efficiency", about, _rate, Efficiency, (Breakdown,), after=(Waiting,))
 
@@ -38,9 +43,13 @@ def sigclust_findings() -> Iterator[Offer]:
 
 @hookimpl
 def sigclust_summaries() -> Iterator[Offer]:
-    yield Offer(
-        "efficiency", "the costliest call paths and the efficiencies", _summary, (Efficiency,), order=70
-    )
+    yield Offer("hot-spots", "the costliest functions", _hot_spot_summary, (HotSpots,), order=69)
+    yield Offer("efficiency", "the breakdown and the efficiencies", _summary, (Efficiency,), order=70)
+
+
+@hookimpl
+def sigclust_tables() -> Iterator[Offer]:
+    yield Offer("hot_spots", "a row per function", _hot_spot_table, (HotSpots,), order=14)
 
 
 @hookimpl
@@ -50,6 +59,20 @@ def sigclust_sections() -> Iterator[Offer]:
 
 def _break_down(result: Result, context: Context) -> Breakdown:
     return break_down(result.run, result.products.find(Waits))
+
+
+def _hot_spots(result: Result, context: Context) -> HotSpots:
+    return find_hot_spots(result.run, result.products[Breakdown])
+
+
+def _hot_spot_summary(result: Result, context: Context) -> Summary:
+    hot_spots = result.products[HotSpots]
+    line = str(hot_spots)
+    return Summary({"Hot spots": line} if line else {}, {"hot_spots": hot_spots.entries()})
+
+
+def _hot_spot_table(result: Result, context: Context) -> Table:
+    return result.products[HotSpots].table()
 
 
 def _rate(result: Result, context: Context) -> Efficiency:
@@ -93,12 +116,13 @@ def _summary(result: Result, context: Context) -> Summary:
     efficiency = result.products[Efficiency]
     run, block, breakdown = result.run, efficiency.block, result.products[Breakdown]
     lines = {
-        "Time": costliest_paths(run),
-        "Breakdown": str(breakdown),
+        "Breakdown": f"{seconds(breakdown.window)}: {breakdown}" if str(breakdown) else "",
         "Efficiency": "estimated: " * efficiency.estimated + headline(block),
         **(device_lines(block["gpu"], run.rank_count) if "gpu" in block else {}),
         "Start-up": startup_line(block),
     }
+    if run.rank_count == 1 and breakdown.share("computation") >= ALL_COMPUTATION:
+        del lines["Efficiency"]
     return Summary(
         {label: line for label, line in lines.items() if line},
         {"breakdown": breakdown.seconds, "efficiency": block},

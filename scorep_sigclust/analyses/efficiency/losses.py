@@ -18,7 +18,6 @@ from scorep_sigclust.model.changes import Evened, Scaled, Without
 from scorep_sigclust.model.findings import LEAST_SAVING, Finding, Remedy, Role
 from scorep_sigclust.model.functions import function_name, function_paths, function_sums, path_name
 from scorep_sigclust.model.result import Result
-from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.totals import runners
 from scorep_sigclust.model.waiting import WaitKind
 from scorep_sigclust.model.what_if import typed
@@ -26,26 +25,8 @@ from scorep_sigclust.text import name_ranks, percent, seconds
 
 ACCEPTABLE = 0.8  # POP's threshold
 GOOD = 0.9  # above this efficiency, noise and transfers are what every run has
-MOST_COSTLY_PATHS, LEAST_COST = 3, 0.02
 LEAST_NAMED = 0.1  # of a loss: a call path with less is not where it lies
 LOCK_WAITS = ("WINDOW_LOCK", "WINDOW_LOCK_IN_TRANSFER", "CRITICAL", "OPENMP_LOCK", "MUTEX")
-
-
-def costliest_paths(run: Run) -> str:
-    """The call paths in which a rank spends most of the window, without what they call."""
-    budget, tree = time_budget(run), run.tree
-    recorded = ~tree.where(lambda region: region.name == "MEASUREMENT OFF")
-    times = (budget.master_paths if budget.master_paths.any() else budget.all_paths) * recorded
-    # Forking and joining are taken out of the functions that fork, and come after the last path.
-    shares = np.append(times - budget.fork_paths, budget.fork_paths.sum()) / (times.sum() or 1)
-    paths = np.argsort(-shares, kind="stable")[:MOST_COSTLY_PATHS].tolist()
-    named = [path for path in paths if shares[path] >= LEAST_COST] or paths[: int(shares.any())]
-    names = {path: path_name(run, path) if path < len(tree) else "OpenMP forks and joins" for path in named}
-    text = ", ".join(f"{name} {percent(shares[path])}" for path, name in names.items())
-    work = int((budget.all_paths * tree.useful).argmax())
-    if tree.useful[work] and budget.all_paths[work] and not times[work]:  # the masters wait for it
-        text += f"; other threads or GPUs work most in {path_name(run, work)}"
-    return text
 
 
 class Losses:
@@ -89,7 +70,7 @@ class Losses:
         own = "" if what_if or paths[0] else "the own time of "
         remedy = Remedy(f"halving {own}{name}", (Scaled(paths, 0.5),), times.max() / 2, Role.ASIDE, what_if)
         function = run.tree.regions[int(paths.argmax())].name
-        yield Finding("halved_hot_spot", [], "Hot spot", remedy, function=function)
+        yield Finding("halved_hot_spot", [], "Tuning", remedy, function=function)
 
     def _share(self, time: float) -> str:
         return f"{seconds(time)} ({percent(time / self._window)} of the time)"

@@ -69,7 +69,7 @@ def headline(result: Result) -> str:
 
 def summary(result: Result, context: Context) -> Summary:
     timeline = result.products.find(Timeline)
-    lines = {"Iterations": headline(result)} if timeline else {}
+    lines = {"Iterations": headline(result)} if timeline and timeline.iterations else {}
     if not timeline or not (iterations := timeline.iterations):
         empty = Summary(lines, {"iterations": None})
         if context.settings["loop"] and not timeline:

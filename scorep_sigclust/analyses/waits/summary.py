@@ -15,7 +15,7 @@ from scorep_sigclust.analyses.waits.trust import analysed_share, unfollowed_call
 from scorep_sigclust.model.arrays import Floats, Ints, Rows
 from scorep_sigclust.model.breakdown import Breakdown
 from scorep_sigclust.model.file_calls import io_paths
-from scorep_sigclust.model.functions import path_name
+from scorep_sigclust.model.functions import function_name, function_paths, function_sums, path_name
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.table import Table
@@ -24,7 +24,8 @@ from scorep_sigclust.plugin import Context
 from scorep_sigclust.text import name_ranks, percent, seconds
 
 MOST_NAMED, LEAST_NAMED = 3, 0.05  # kinds in a line, and the least share of one
-NOTABLE_WAITING = 0.05  # of the time: below this, its cause is not worth a line
+LEAST_WAITING = 0.01  # of the time: below this, its kinds are not worth a line
+NOTABLE_WAITING = 0.05  # likewise, for its cause
 
 
 def summarise(result: Result, context: Context) -> Summary:
@@ -32,7 +33,10 @@ def summarise(result: Result, context: Context) -> Summary:
     if not waits:
         return Summary(annotations={"waits": None})
     blame, lines = result.products[Blame], {}
-    lines["Waits"] = "; ".join(filter(None, (waiting_line(blame.breakdown, run), coverage_line(waits, run))))
+    if coverage := coverage_line(waits, run):
+        lines["Coverage"] = coverage
+    if blame.breakdown.share("waiting") >= LEAST_WAITING:
+        lines["Waits"] = _waiting_line(blame.breakdown, waits, run)
     is_notable = blame.is_trusted and blame.causes and blame.breakdown.share("waiting") >= NOTABLE_WAITING
     if is_notable and not result.findings:
         lines["Cause"] = _cause_line(blame.causes[0], waits, run)
@@ -47,17 +51,29 @@ def _cause_line(cause: Cause, waits: Waits, run: Run) -> str:
     return f"{share} of all waiting is for {who}, {late} in {path_name(run, cause.path)}"
 
 
-def waiting_line(breakdown: Breakdown, run: Run) -> str:
-    if not (total := breakdown.total("waiting")):
-        return "none found"
-    kinds = {f"{kind.label[0].lower()}{kind.label[1:]}": own for kind, own in breakdown.waits.items()}
-    kinds["finished before the last rank"] = breakdown.finished
-    largest = sorted(kinds, key=lambda label: -kinds[label])[:MOST_NAMED]
-    named = ", ".join(
-        f"{label} {seconds(kinds[label])}" for label in largest if kinds[label] >= LEAST_NAMED * total
+def _waiting_line(breakdown: Breakdown, waits: Waits, run: Run) -> str:
+    """Divide the breakdown's share of waiting by kind, and name the calls in which it happens."""
+    kinds = [
+        (own, f"{kind.label[0].lower()}{kind.label[1:]}", _where(kind, waits, run))
+        for kind, own in breakdown.waits.items()
+    ]
+    kinds.append((breakdown.finished, "finished before the last rank", ""))
+    return ", ".join(
+        f"{label} {percent(own / (breakdown.threads * breakdown.window))}{where}"
+        for own, label, where in sorted(kinds, reverse=True)[:MOST_NAMED]
+        if own >= LEAST_NAMED * breakdown.total("waiting")
     )
-    whose = "threads" if breakdown.threads > run.rank_count else "ranks"
-    return f"{seconds(total)}, {percent(breakdown.share('waiting'))} of all {whose}' time: {named}"
+
+
+def _where(kind: WaitKind, waits: Waits, run: Run) -> str:
+    """Name the function that has most of a kind of wait, if there is one."""
+    cells = waits.cells[waits.cells["kind"] == kind]
+    times = function_sums(run, np.bincount(cells["path"], cells["inside"], len(run.tree)).astype(float))
+    share = times.max() / times.sum()
+    if share <= 0.5:
+        return ""
+    name = function_name(run, function_paths(run, int(times.argmax())))
+    return f" (in {name})" if share >= 0.95 else f" (mostly in {name})"
 
 
 def coverage_line(waits: Waits, run: Run) -> str:

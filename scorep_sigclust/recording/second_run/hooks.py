@@ -89,7 +89,7 @@ def _label(result: Result, context: Context) -> Summary:
     before = details["earlier_useful_time_error"]
     error = "" if before is None else f"; in the earlier run, useful time was off by {before:.2%}"
     return Summary(
-        {"Estimate": text, "Error": f"cannot be measured in this run{error}"},
+        {"Estimate": text, "Accuracy": f"cannot be measured in this run{error}"},
         {"estimate": text, "second_run": details},
         warnings=[text[0].lower() + text[1:-1]],
     )

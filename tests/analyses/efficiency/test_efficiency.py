@@ -174,7 +174,7 @@ def test_waiting_for_a_gpu_is_offload(trace):
     assert block["without_startup"]["communication"] == pytest.approx(1) and block["offload"] < 0.001
     assert [one["seconds"] for one in block["gpu"]["devices"]] == pytest.approx([4.74, 1.63], abs=0.005)
     assert findings_of(result).keys() == {"idle-devices"}  # they take turns, so even shares gain nothing
-    assert result.headlines["Time"].endswith("work most in heavy_kernel")
+    assert "heavy_kernel" in result.headlines["Hot spots"]
     assert "communication" not in result.headlines["Efficiency"]
 
 
@@ -218,6 +218,7 @@ def test_one_list_of_findings_everywhere_led_by_the_largest(trace, tmp_path, nam
     found = json.loads((tmp_path / "out/clusters.json").read_text())["findings"]
     texts, stakes = [one["text"] for one in found], [one["seconds"] for one in found]
     assert texts and stakes[0] == max(stakes)
-    assert " ".join(f"Finding {text}" for text in texts) in " ".join(screen.split())
+    places = [" ".join(screen.split()).index(f"Finding {text}") for text in texts]
+    assert places == sorted(places)
     page = html.parse(tmp_path / "out/report.html").getroot()
     assert list(map(text_of, page.get_element_by_id("findings").iter("li"))) == texts

@@ -7,6 +7,7 @@ import pytest
 from support.archives import OPENMP, PARALLEL, RANK_LOCATIONS, UNDEFINED, Trace
 
 from scorep_sigclust import analyze
+from scorep_sigclust.analyses.efficiency.hot_spots import HotSpots
 from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.model.definitions import Region
@@ -155,7 +156,7 @@ def test_forks_joins_and_flushes_are_no_useful_time(tmp_path, has_main):
     }
     assert result.annotations["efficiency"]["parallel"] == pytest.approx(40 / 200)
     assert result.tables["ranks"].columns["useful_seconds"].tolist() == [80]
-    assert result.headlines["Time"].startswith("OpenMP forks and joins 45%")
+    assert result.products[HotSpots].forking[0] == pytest.approx(90)
 
 
 @pytest.mark.parametrize("name", ["lulesh-8x2", "tiny-flush-4", "tiny-omp-tasks-4x3", "casita-cuda-simple"])

@@ -63,7 +63,7 @@ def test_an_occasional_extra_is_a_kind_and_no_finding(tmp_path, extra):
 def test_no_loop_is_invented(tmp_path, calls):
     result = analyze(program(tmp_path, lambda rank: calls), jobs=1)
     assert result.summary()["iterations"] is None
-    assert result.headlines["Iterations"].startswith("no loop")
+    assert "Iterations" not in result.headlines
 
 
 def test_a_profile_has_no_iterations():

@@ -68,7 +68,7 @@ def test_archives_that_scalasca_refuses(trace, name):
 
 def test_muted_ranks_are_named_with_the_share_that_was_analysed(trace):
     result = analyze(trace("heat-muted-16"))
-    assert result.headlines["Waits"].endswith("could be analysed, and none of ranks 2-4,6-15")
+    assert "2-4,6-15" in result.headlines["Coverage"]
     assert result.annotations["waits"]["kinds"].keys() == {"mpi_latesender"}
 
 

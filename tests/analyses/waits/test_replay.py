@@ -260,7 +260,7 @@ def test_clocks_that_nothing_aligns_invent_no_wait(tmp_path):
         program.message(1, 0)
     result = program.analyse(clock=lambda rank, time: time + 5000 * TICK * rank)
     assert not waits_of(result) and result.annotations["waits"]["analysed"] == 0.5
-    assert "50% of the recorded communication could be analysed" in result.headlines["Waits"]
+    assert "50%" in result.headlines["Coverage"]
     assert "cannot be aligned" in result.warnings[0]
 
 

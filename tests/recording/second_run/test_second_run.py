@@ -71,7 +71,7 @@ def test_estimates_equal_what_all_ranks_really_did(trace, earlier, tmp_path, nam
     assert summary["second_run"]["changes"] == []
     assert summary["efficiency"]["estimated"] == ("muted" in name)
     assert summary["efficiency"]["load_balance"] > 0.98
-    assert summary["estimate"] in done.stdout
+    assert summary["estimate"] in " ".join(done.stdout.split())
     assert summary["estimate"][1:40] in done.stderr
     assert summary["estimate"][:40] in (tmp_path / "out/report.html").read_text()
     assert "cannot be measured" in done.stdout
