@@ -110,7 +110,8 @@ def _say_aside(
     result: Result, entry: Mapping[str, Any], remedy: Remedy, saving: float, prices: Prices
 ) -> None:
     amount = _amount(saving, prices.window, prices.are_bounds)
-    result.headlines[entry["text"]] = f"{remedy.action} saves {amount}"
+    if saving >= NEGLIGIBLE * prices.window:
+        result.headlines[entry["text"]] = f"{remedy.action} saves {amount}"
     block = {key: value for key, value in entry.items() if key not in ("kind", "ranks", "text")}
     block |= {"seconds": round(saving, 9), "what_if": list(remedy.what_if), "upper_bound": prices.are_bounds}
     result.annotations[entry["kind"]] = block

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import cli
 
 from scorep_sigclust import analyze
 from scorep_sigclust.model.calltree import CallTree
@@ -95,3 +96,9 @@ def test_any_label_can_be_typed_and_means_its_path(paths):
 @pytest.mark.parametrize("name", ["cloverleaf-25", "hpcg-2-unfiltered", "tiny-recursion-4", "lulesh-8x2"])
 def test_the_labels_of_real_runs_can_be_typed(trace, name):
     assert_labels_select_their_paths(analyze(trace(name) / "profile.cubex").run.tree)
+
+
+def test_explain_has_no_mangled_names(trace, tmp_path):
+    analyze(trace("npb-lu-W-16"), tmp_path / "out", write="messages", jobs=1)
+    shown = cli("explain", tmp_path / "out", "0", "5").stdout
+    assert "exchange_3 > " in shown and "_ > " not in shown

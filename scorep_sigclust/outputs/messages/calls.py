@@ -15,6 +15,7 @@ from scorep_sigclust.formats.otf2.tables import COMM_GROUP, COMM_INTER, COMM_ROW
 from scorep_sigclust.model.arrays import Mask, Rows
 from scorep_sigclust.model.definitions import Region
 from scorep_sigclust.model.events import EVENT_ROW, Kind
+from scorep_sigclust.model.names import exact_labels
 from scorep_sigclust.native import _core
 from scorep_sigclust.outputs.messages.scripts import Scripts, Span
 
@@ -215,8 +216,9 @@ class CallPaths:
         return number
 
     def text(self, path: int) -> str:
+        labels = exact_labels(name for _, name in self._steps[1:])
         names = []
         while path:
             path, name = self._steps[path]
-            names.append(name)
+            names.append(labels[name])
         return " > ".join(reversed(names)) or "outside any MPI call"

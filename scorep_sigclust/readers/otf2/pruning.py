@@ -65,6 +65,6 @@ def without_private_parameters(
             regions.append(region)
             parameters.append(own)
     smaller, order = CallTree.ordered(parents, regions, parameters)
-    names = sorted({tree.regions[node].name for node in np.flatnonzero(private)})
+    names = sorted({tree.brief_name(node) for node in np.flatnonzero(private).tolist()})
     warning = f"each rank has its own parameter values in {', '.join(names[:3])}; the profiles show their sum"
     return smaller, {key: order[numbers][own] for key, own in paths.items()}, [warning]

@@ -110,7 +110,7 @@ def test_names_cannot_move_the_cursor(explain):
     run = Trace(2)
     run.call(0, "MPI_\x1b[2J\nSend")
     run.call(1, "MPI_Recv")
-    assert "calls MPI_\\x1b[2J\\nSend" in explain(run, 0, 1)
+    assert "calls MPI_\\x1b[2J Send" in explain(run, 0, 1)
 
 
 @pytest.mark.parametrize("ranks", [["0,7"], ["0,", "7"], [" 0 ", "07"], ["0 7"]])

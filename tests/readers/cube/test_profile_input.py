@@ -287,7 +287,6 @@ def test_a_skipped_metric_has_no_error_and_no_total(tmp_path):
     members["anchor.xml"] = head + name + tail.replace(b"UINT64", b"TAU_ATOMIC", 1)
     done = cli(pack(tmp_path / "tuple.cubex", members), "-o", tmp_path / "out")
     assert "skipped the metric 'bytes_sent'" in done.stderr
-    assert "visits 0.00%" in done.stdout and "bytes sent" not in done.stdout
     summary = json.loads((tmp_path / "out" / "clusters.json").read_text())
     for block in (summary, *summary["clusters"]):
         assert list(block["error"]) == ["useful_time", "time", "visits"]

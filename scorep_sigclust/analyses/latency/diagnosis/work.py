@@ -14,7 +14,7 @@ from scorep_sigclust.analyses.latency.diagnosis.robust import lowest_group, neig
 from scorep_sigclust.analyses.latency.estimates.counts import add_by_group, ratio
 from scorep_sigclust.analyses.latency.estimates.entries import Entry, number, path_entry
 from scorep_sigclust.analyses.latency.estimates.estimate import FEW_REQUESTS
-from scorep_sigclust.analyses.latency.estimates.wording import short_name, time_lost_text
+from scorep_sigclust.analyses.latency.estimates.wording import time_lost_text
 from scorep_sigclust.model.arrays import Floats, Mask
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
@@ -137,7 +137,7 @@ class Work:
             pace = "the usual latency" if is_usual else f"{latency:.2f} times the usual latency"
             entry = path_entry(self.run.tree, table.paths[column])
             text = (
-                f"{kind.replace('-', ' ').capitalize()} in {short_name(entry['path'][-1])}: "
+                f"{kind.replace('-', ' ').capitalize()} in {self.run.tree.name(int(table.paths[column]))}: "
                 f"{name_ranks(ranks.tolist())} had {factor:.2f} times the usual {what}"
                 f"{f' at {pace}' * math.isfinite(latency)}{time_lost_text(lost, len(ranks))}."
             )

@@ -19,10 +19,10 @@ from scorep_sigclust.analyses.latency.estimates.entries import (
     pair_entry,
 )
 from scorep_sigclust.analyses.latency.estimates.totals import PairTotals, Totals, read_totals
-from scorep_sigclust.analyses.latency.estimates.wording import short_name
 from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.text import shorten
 
 MOST_NODES = 64
 _HEADLINE_PATHS = 2
@@ -87,7 +87,7 @@ def _figure(entry: Entry, clock: str) -> str:
 
 def _path_name(tree: CallTree, path: int) -> str:
     values = ", ".join(f"{name}={value}" for name, value in tree.parameters[path])
-    return tree.name(path) + f"[{short_name(values)}]" * bool(values)
+    return tree.name(path) + f"[{shorten(values, 40)}]" * bool(values)
 
 
 def _headline(block: Entry, tree: CallTree) -> str:

@@ -11,7 +11,6 @@ from scorep_sigclust.analyses.latency.diagnosis.peers import MOST_PATHS
 from scorep_sigclust.analyses.latency.estimates.counts import SlabCounts, counted_paths, ratio
 from scorep_sigclust.analyses.latency.estimates.entries import Entry, heaviest, number, path_entry
 from scorep_sigclust.analyses.latency.estimates.estimate import FEW_REQUESTS
-from scorep_sigclust.analyses.latency.estimates.wording import short_name
 from scorep_sigclust.analyses.latency.probe.stretches import Stretch
 from scorep_sigclust.model.arrays import Floats, Ints
 from scorep_sigclust.model.run import Run
@@ -92,7 +91,7 @@ def _finding(run: Run, path: int, ranks: Ints, latency: float, idle: float, shar
         "share": number(share, 4),
         "seconds": 0.0,  # it warns against a change, and saves nothing
         "text": (
-            f"Memory saturation in {short_name(entry['path'][-1])}, {percent(share)} of the time of "
+            f"Memory saturation in {run.tree.name(int(path))}, {percent(share)} of the time of "
             f"{name_ranks(ranks.tolist())}: the probe reads {latency:.0f} ns there, "
             f"{latency / idle:.2f} times the idle {idle:.0f} ns. More ranks per node will gain little in it."
         ),
