@@ -10,19 +10,28 @@ from scorep_sigclust.analyses.iterations.log import DETAIL
 from scorep_sigclust.analyses.iterations.loop import InnerLoop, Loop, Marker
 from scorep_sigclust.analyses.iterations.rounds import Rounds
 from scorep_sigclust.analyses.iterations.sample import Sample
-from scorep_sigclust.analyses.iterations.thresholds import BOTH_ENDS, FEWEST_OF_BARE_CALLS, SEAMS, WHOLE_STEP
+from scorep_sigclust.analyses.iterations.thresholds import (
+    BOTH_ENDS,
+    FEWEST_OF_BARE_CALLS,
+    MOST,
+    SEAMS,
+    WHOLE_STEP,
+)
 from scorep_sigclust.model.arrays import Ints, Mask
 
 
 def without_prologue(step: Rounds) -> Rounds:
-    """Drop the first round if it only prepares the loop, as the first residual of a solver does.
+    """Drop the first rounds if they only prepare the loop: hollow ones, and the first residual of a solver.
 
-    Such a round makes a call less often than all others do. The function also made that call before it, or
-    the calls add up to a whole number of the other rounds.
+    The latter makes a call less often than all other rounds do. The function also made that call before it,
+    or the calls add up to a whole number of the other rounds.
     """
     sample = step.sample
     if step.repeats > 1 or not FEWEST_OF_BARE_CALLS < step.count <= DETAIL:
         return step
+    hollow = int(step.hollow.argmin())
+    if hollow and step.count - hollow > FEWEST_OF_BARE_CALLS:
+        step = Rounds(sample, step.path, skipped=hollow)
     siblings = sample.children(step.holder)
     for path in siblings[sample.makes_calls[siblings] & sample.is_countable(siblings)].tolist():
         counts = sample.entries_between(path, step.cuts).tolist()
@@ -30,7 +39,7 @@ def without_prologue(step: Rounds) -> Rounds:
             before, first, *later = counts
             is_outside = before or sample.entries[path] % (step.count - 1) == 0
             if is_outside and 0 < first < later[0] and len(set(later)) == 1:
-                return Rounds(sample, step.path, skipped=1)
+                return Rounds(sample, step.path, skipped=step.skipped + 1)
     return step
 
 
@@ -117,10 +126,25 @@ def _end(sample: Sample, around: Mask, pauses: Mask, marker: Marker) -> int:
     return int(marks[-1] + own.max(initial=0) + 1)
 
 
+def _after_extra_calls(sample: Sample, cuts: Ints) -> list[int]:
+    """Return a few cuts that follow another call than most do, such as that of a report between two steps."""
+    call_rows = np.flatnonzero(sample.roles.calls[sample.row_paths])
+    if not len(call_rows):
+        return []
+    latest = sample.row_paths[call_rows[(call_rows.searchsorted(cuts) - 1).clip(0)]]
+    is_extra = latest != np.bincount(latest).argmax()
+    extras: list[int] = cuts[is_extra][:SEAMS].tolist()
+    return extras if is_extra.mean() < MOST else []
+
+
 def with_leads(sample: Sample, marker: Marker, loop: Loop) -> Marker:
-    """Add how the time between two iterations divides. The first and the last iteration show that."""
+    """Add how the time between two iterations divides.
+
+    A call that comes between some of them shows that, or else the first and the last iteration do.
+    """
     caller = int(sample.tree.parents[marker.path])
-    cuts = sample.marks(marker.path)[marker.skipped : DETAIL : marker.repeats][: SEAMS + 1].tolist()
+    all_cuts = sample.marks(marker.path)[marker.skipped : DETAIL : marker.repeats]
+    cuts = all_cuts[: SEAMS + 1].tolist()
     if len(cuts) < 2:
         return marker
 
@@ -140,6 +164,9 @@ def with_leads(sample: Sample, marker: Marker, loop: Loop) -> Marker:
     own_lead = 0.0
     if usual(marker.path) > 1:
         own_lead = min(time_from(cuts[0], 1, marker.path) / usual(marker.path), 1.0)
+    if extras := _after_extra_calls(sample, all_cuts[1:]):
+        head = float(np.median([time_from(cut - 1, -1, caller) for cut in extras]))
+        return replace(marker, own_lead=own_lead, caller_lead=min(head / usual(caller), 1.0))
     head = min(time_from(cuts[0] - 1, -1, caller) / usual(caller), 1.0)
     tail = min(time_from(_end(sample, loop.around, loop.pauses, marker), 1, caller) / usual(caller), 1.0)
     # With enough time at both ends, one of them is set-up. Work more often comes before its calls.

@@ -121,6 +121,9 @@ class _Nest:
         has_stages = inner.count < ROUND_NUMBER * outer.count
         if has_stages and 2 * inner.repeated_work < outer.repeated_work:
             return True
+        exchanges = self._roles.exchanges
+        if has_stages and (self._own & exchanges).any() and not (inner.body & exchanges).any():
+            return True
         # If only the last round is longer or shorter, an interval did not divide the number of steps.
         is_known = len(inner.cuts) == inner.count
         if len(set(between)) == 1 and (is_known or len(between) > 2):

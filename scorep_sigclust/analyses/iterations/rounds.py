@@ -127,6 +127,30 @@ class Rounds:
         return extras
 
     @cached_property
+    def hollow(self) -> Mask:
+        """Per round, whether it lacks a call of the body and does next to no work, and so is no iteration."""
+        sample = self.sample
+        work = self._per_round(sample.roles.inside(self.holder), sample.row_work)
+        is_idle: Mask = work < SUBSTANTIAL * np.median(work)
+        return is_idle & self._lack(self.body) if is_idle.any() else is_idle
+
+    @property
+    def is_miscounted(self) -> bool:
+        """Whether a bare call also serves other ends amid the loop, so that its count is not the loop's.
+
+        Some rounds then lack a call that all others make, and that comes more often than they do.
+        """
+        return self.is_bare and bool(self._lack(self.body & (self.sample.entries > self.count))[1:].any())
+
+    def _lack(self, paths: Mask) -> Mask:
+        """Say which rounds lack one of the MPI calls among those paths."""
+        sample = self.sample
+        is_lacking = np.zeros(len(self.cuts) - 1, bool)
+        for path in np.flatnonzero(paths & sample.roles.talks & ~sample.roles.erratic).tolist():
+            is_lacking |= np.diff(np.flatnonzero(sample.row_paths == path).searchsorted(self.cuts)) == 0
+        return is_lacking
+
+    @cached_property
     def is_loop(self) -> bool:
         """Whether the rounds repeat a substantial part of the work, and much the same calls."""
         fewest = FEWEST_OF_BARE_CALLS if self.is_bare else FEWEST_ITERATIONS

@@ -24,6 +24,8 @@ def loops_of(sample: Sample) -> list[Loop]:
         steps = []
         for nest in _nests(sample, holder, FEWEST_ITERATIONS):
             step, inner = _innermost_step(nest)
+            if step.is_miscounted:
+                continue
             loop = describe_loop(step, inner)
             if loop.ticks >= LEAST_LOOP_SHARE * window:
                 loops.append(loop)

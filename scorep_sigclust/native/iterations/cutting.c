@@ -141,7 +141,7 @@ static size_t find_end(const Log *log, size_t first_cut, size_t last_cut)
 
 /* The own time of a marker and of its caller, between the last call and a cut. */
 typedef struct {
-    uint32_t marker, caller;
+    uint32_t marker, caller, last_call;
     uint64_t marker_ticks, caller_ticks;
 } Seam;
 
@@ -150,8 +150,12 @@ static Seam seam_before(const Log *log, size_t limit, size_t cut)
     Seam seam = {.marker = log->rows[cut].path & ~PACE_MARK};
     uint32_t caller = log->uses[seam.marker].caller;
     seam.caller = seam.marker;
-    for (size_t row = cut; row-- > limit && !use_of(log, log->rows[row])->is_call;) {
+    for (size_t row = cut; row-- > limit;) {
         uint32_t path = log->rows[row].path & ~PACE_MARK;
+        if (log->uses[path].is_call) {
+            seam.last_call = path;
+            break;
+        }
         if (path == seam.marker && log->rows[row].path & PACE_MARK)
             break;
         if (path == seam.marker) {
@@ -220,6 +224,7 @@ static void fill_bins(Bins bins, PaceLoop loop)
         bins.edges[edge] = now;
         if (edge == loop.bins)
             break;
+        Seam previous = seam;
         seam = seam_before(log, limit, cut);
         limit = cut;
         if (!edge) {
@@ -230,7 +235,12 @@ static void fill_bins(Bins bins, PaceLoop loop)
         for (; iteration < edge * loop.stride; iteration += unmarked)
             unmarked = pace_mark_after(iteration) - iteration;
         const PaceUse *marker = &log->uses[seam.marker];
-        caller_head = share_of(seam.caller_ticks / unmarked, marker->caller_lead);
+        uint64_t caller_ticks = seam.caller_ticks / unmarked;
+        /* After an extra call, such as a report, the earlier iteration has had its part already. */
+        if (edge > 1 && seam.last_call != previous.last_call && seam.caller_ticks < previous.caller_ticks)
+            caller_head = caller_head < caller_ticks ? caller_head : caller_ticks;
+        else
+            caller_head = share_of(caller_ticks, marker->caller_lead);
         begin_earlier(bins, edge, seam.marker, share_of(seam.marker_ticks / unmarked, marker->own_lead));
         begin_earlier(bins, edge, seam.caller, caller_head);
         /* Before the first iteration, the caller also sets up. That iteration gets no more than the next. */

@@ -170,6 +170,27 @@ def test_a_residual_before_each_solve_is_no_step(tmp_path):
     assert (found["count"], found["inner"]["count"]) == (7, 12)
 
 
+def test_exchanges_that_set_a_solver_up_are_no_iterations(tmp_path):
+    """Only MPI calls are recorded. Counted in, they would make all iterations a slow stretch."""
+    calls = [SUM, *[SWAP, TICK] * 3, SWAP, ("", 8 * MS), SUM, *[SWAP, ("", 8 * MS), SUM, TICK, SUM] * 30]
+    result = analyze(program(tmp_path, lambda rank: calls), jobs=1)
+    assert result.summary()["iterations"]["count"] == 30 and not dated(result)
+
+
+@pytest.mark.parametrize("head", [0, 2, 8])
+def test_a_report_shows_on_which_side_of_the_calls_the_work_lies(tmp_path, head):
+    step = [("", head * MS + 1000), SWAP, ("", (8 - head) * MS + 1000)]
+    found = iterations(tmp_path, lambda rank: [("", 50 * MS), *[*step * 10, SUM] * 4])
+    assert found["seconds"][:30] == pytest.approx(([0.0085] * 9 + [0.0095]) * 3, rel=0.01)
+
+
+def test_a_bare_call_that_also_serves_other_ends_counts_no_loop(tmp_path):
+    """The exchange of a solver's iterations also comes twice between two solves."""
+    iteration = [SWAP, ("", MS), SUM, ("", MS), SUM]
+    steps = loop(7, lambda rank, i: [SWAP, ("", MS), SWAP, ("", MS), *iteration * (20 + i * i % 5)])
+    assert iterations(tmp_path, steps) is None
+
+
 STAGES = loop(10, lambda rank, i: [SUM, *[("stage", [SWAP, WORK]), TICK] * 4])
 
 
