@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from scorep_sigclust.model.definitions import Region, mpi_call_name
+from scorep_sigclust.model.names import qualified_name
 from scorep_sigclust.text import readable
 
 ENTRY = "main"
@@ -12,12 +13,7 @@ _SOURCE_LINE = re.compile(r"@(?:\S*/)?(\S+?):([0-9]+)")
 _ADDRESS = re.compile(r"@0x[0-9a-fA-F.]+$")
 # OPARI2 names a construct as the source does, and OMPT has one name for its forms.
 _CONSTRUCTS = {"do": "for", "for/do": "for", "loop": "for", "masked": "master"}
-_DECORATION = re.compile(r"\s*\[(clone |abi:|with )[^\]]*\]|\(anonymous namespace\)::")
-_CLONE = re.compile(
-    r"(\.(constprop|isra|part|cold|clone|lto_priv|localalias|llvm|specialized|__uniq|[0-9]+))+$"
-)
-# A Fortran module's procedure, as GCC, Intel, Flang and debug information spell it.
-_IN_MODULE = re.compile(r"__(\w+?)_MOD_(\w+)|(\w+?)_mp_(\w+)_|_QM([a-z0-9_]+)P(\w+)|(\w+)\.(\w+)_")
+_LOCAL_NUMBER = re.compile(r"(\.[0-9]+)+$")  # GCC numbers nested functions anew in each build
 
 
 def plain_name(region: Region, with_file: bool = True) -> str:
@@ -26,13 +22,8 @@ def plain_name(region: Region, with_file: bool = True) -> str:
         return _construct(readable(region.name), with_file)
     if region.is_mpi:
         return mpi_call_name(region.name)
-    name = _DECORATION.sub("", _SOURCE_LINE.sub(r"@\1", readable(region.name)))
-    if "::" in name or "(" in name:
-        name = name if name.startswith("!$") else _function(name)
-    name = _CLONE.sub("", name)
-    if spelled := _IN_MODULE.fullmatch(name):
-        name = "::".join(filter(None, spelled.groups()))
-    return name.rstrip("_").casefold()
+    name = _LOCAL_NUMBER.sub("", _SOURCE_LINE.sub(r"@\1", readable(region.name)))
+    return qualified_name(name).rstrip("_").casefold()
 
 
 def is_named_by_address(region: Region) -> bool:
@@ -51,11 +42,3 @@ def _construct(name: str, with_file: bool) -> str:
     place = source_place(name)
     file = f" @{place[0]}" if place and with_file else ""
     return f"!$omp {_CONSTRUCTS.get(kind, kind)}{file}".casefold()
-
-
-def _function(signature: str) -> str:
-    bare, found = signature.replace("operator()", "operator_call"), 1
-    while found:
-        bare, found = re.subn(r"<[^<>]*>", "", bare)
-    words = bare.partition("(")[0].split()
-    return words[-1].lstrip("*&") if words else signature

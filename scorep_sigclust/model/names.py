@@ -21,6 +21,7 @@ _FORTRAN_PROCEDURE = re.compile(r"([a-z]\w*?|MAIN)__?|_QP(\w+)")
 _OPERATOR = re.compile(r"\boperator(\(\)|\s*(?:<=>|<<=?|>>=?|->\*?|[<>]=?)|[^(<]*[^(<\w]\w*(?=[(<])|(?=\W))")
 _QUALIFIERS = re.compile(r"\)( const| volatile| noexcept| &&?)+")
 _SIGNATURE = re.compile(r"(?:.*[ *&])?([A-Za-z_~{\0][^ *&]*)\(\)")
+_TEMPLATE_WITHOUT_ARGUMENTS = re.compile(r"[^(<]*\w<[^(]*>(::~?\w+)*")
 _LAMBDA = re.compile(r"\{lambda\(\)#([0-9]+)\}")
 _MANGLED_START = re.compile(r"_ZL?(NK?)?(?=[1-9])")
 
@@ -34,7 +35,8 @@ def qualified_name(name: str) -> str:
     name = _CLONE.sub("", _DECORATION.sub("", name))
     if spelled := _IN_MODULE.fullmatch(name) or _FORTRAN_PROCEDURE.fullmatch(name):
         return "::".join(filter(None, spelled.groups()))
-    return _demangled(name) or _without_types(name) or name
+    signature = f"{name}()" if _TEMPLATE_WITHOUT_ARGUMENTS.fullmatch(name) else name
+    return _demangled(name) or _without_types(signature) or name
 
 
 def written_name(name: str) -> str:
@@ -94,7 +96,9 @@ def _loose(name: str) -> str:
 @lru_cache(maxsize=1 << 16)
 def _with_types(name: str) -> str:
     """Return a C++ signature from the function's name on, which leaves out the return type."""
-    start = "(" in name and re.search(rf"(?<![\w:<]){re.escape(qualified_name(name))}[<(]", name)
+    start = qualified_name(name) != name and re.search(
+        rf"(?<![\w:<]){re.escape(qualified_name(name))}[<(]", name
+    )
     return readable(name[start.start() :] if start else name)
 
 

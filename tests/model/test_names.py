@@ -43,6 +43,8 @@ def assert_labels_select_their_paths(tree):
         ("bool operator<(const Key&, const Key&)", "operator<"),
         ("void (anonymous namespace)::pack(void (*)(int))", "pack"),
         ("void Solver<T>::run() [with T = double]", "Solver::run"),
+        ("Grid<float, 3>::relax", "Grid::relax"),
+        ("void axpy<double>", "axpy"),
         ("_Z6vecAddPfS_", "vecAdd"),
         ("!$omp for @/home/a/src/force.c:12", "!$omp for @force.c:12"),
         ("MPI_Send", "MPI_Send"),
