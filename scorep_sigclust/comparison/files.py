@@ -83,7 +83,6 @@ def render(comparison: Comparison, lineup: Lineup, scaling: Scaling | None) -> s
             count(len(lineup.sides), "run"),
             f"{scaling.mode or 'strong or weak'} scaling" if scaling else str(lineup.sides[0].resources),
         ],
-        doubts=[],
         findings=comparison.findings,
         sections=[Section.of(*titles, blocks, {}) for titles, blocks in sections.items()],
         warnings=comparison.warnings,

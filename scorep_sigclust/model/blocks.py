@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from scorep_sigclust.records import dataclass
 
@@ -27,11 +28,42 @@ class KeyFigure:
 
 
 @dataclass(frozen=True)
+class Evidence:
+    """Makes some findings link to what follows it. They are given by their places in `result.findings`."""
+
+    findings: Sequence[int]
+    label: str  # of the link
+    span: tuple[float, float] | None = None  # the seconds of the run that the link zooms into
+
+    @classmethod
+    def for_kinds(cls, findings: Sequence[Mapping[str, Any]], kinds: Collection[str], label: str) -> Evidence:
+        return cls([place for place, finding in enumerate(findings) if finding["kind"] in kinds], label)
+
+
+@dataclass(frozen=True)
+class Ranks:
+    """A cell with ascending ranks. A long list can be opened."""
+
+    ranks: Sequence[int]
+
+
+@dataclass(frozen=True)
+class Name:
+    """A cell with a function's name."""
+
+    text: str
+    full: str = ""  # shown under the pointer
+
+
+Cell = str | int | Ranks | Name
+
+
+@dataclass(frozen=True)
 class Listing:
     """A table. An integer in a cell stands for that cluster; its row is left out if the page pools it."""
 
     header: Sequence[str | int]
-    rows: Sequence[Sequence[str | int]]
+    rows: Sequence[Sequence[Cell]]
 
 
 @dataclass(frozen=True)
@@ -78,6 +110,15 @@ class Mark:
 
 
 @dataclass(frozen=True)
+class StepTimes:
+    """When the iterations ran. With these, a chart has an axis in seconds and one in iterations."""
+
+    edges: Sequence[float]  # seconds; each stretch between two has `stride` iterations, the last maybe fewer
+    stride: int
+    count: int
+
+
+@dataclass(frozen=True)
 class BandChart:
     """A band per cluster or name. In each of equal steps of time it has up to four stacked shares."""
 
@@ -85,6 +126,8 @@ class BandChart:
     labels: Sequence[str]  # of the shares
     seconds: float
     marks: Sequence[Mark] = ()
+    start: float = 0.0  # the chart runs from here for so many `seconds`
+    times: StepTimes | None = None
 
 
 @dataclass(frozen=True)
@@ -93,6 +136,7 @@ class Plot:
     lines: Mapping[int | None, Sequence[float | None]]  # by cluster, or None for the whole run
     top: float
     top_text: str
+    unit: str = ""  # of the values under the pointer; "s" and "%" stand for times and shares
 
 
 @dataclass(frozen=True)
@@ -102,13 +146,36 @@ class PlotChart:
     plots: Sequence[Plot]
     steps: int
     spans: Sequence[tuple[float, float]] = ()  # shaded, from and to in steps
+    times: StepTimes | None = None
+
+
+Track = Mapping[str, Sequence[tuple[float, float]]]  # stretches of time by what happens in them, in seconds
+
+
+@dataclass(frozen=True)
+class Lane:
+    rank: int
+    cluster: int
+    work: Track  # by function
+    mpi: Track  # by MPI call
+    waits: Track  # by a sentence about the wait
+
+
+@dataclass(frozen=True)
+class CallChart:
+    """What some ranks run from one moment to another. Within a section, a function keeps its colour."""
+
+    lanes: Sequence[Lane]
+    start: float
+    end: float
 
 
 @dataclass(frozen=True)
 class Html:
-    """Markup of your own, such as SVG. Escape every name in it. The page runs no script."""
+    """Markup of your own, such as SVG. Escape every name in it. Its scripts do not run."""
 
     markup: str
 
 
-Block = Paragraph | Heading | KeyFigure | Listing | BarChart | TimeChart | BandChart | PlotChart | Html
+Chart = BarChart | TimeChart | BandChart | PlotChart | CallChart
+Block = Paragraph | Heading | KeyFigure | Evidence | Listing | Chart | Html

@@ -88,6 +88,17 @@ class Finding(dict[str, Any]):
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
 
 
+def functions_of(finding: Mapping[str, Any]) -> set[str]:
+    """Return the full names of the functions that a finding is about."""
+    others = finding.get("together_with")
+    names = set()
+    for cause in [finding, *(others if isinstance(others, list) else [])]:
+        match cause:
+            case {"path": [*_, str(function)]}:
+                names.add(function)
+    return names
+
+
 @dataclass(frozen=True, eq=False)
 class Dating:
     """Tells in which iterations a finding lies that has a `start` and an `end`."""

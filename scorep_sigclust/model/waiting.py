@@ -67,9 +67,10 @@ DELAY, CRITICAL_PATH = "delay", "critical_path"  # more metrics under Scalasca's
 # `start` and `end` are seconds from the run's first event, on the waiter's own clock. `seconds` is the time
 # between them, less what a polling loop spends between its calls, and a barrier in tasks. `inside` is the
 # part of that in the window. `path` is a node of `run.tree`, and `cause` the rank that was waited for.
+# `since` is when the two were last in step.
 WAIT_ROW = np.dtype(
     [
-        *((name, "f8") for name in ("start", "end", "seconds", "inside")),
+        *((name, "f8") for name in ("start", "end", "seconds", "inside", "since")),
         *(("path", "u4"), ("cause", "u4"), ("kind", "u1")),
     ],
     align=True,

@@ -98,7 +98,7 @@ def test_a_stranger_reaches_every_output(small, tmp_path):
     assert summary["findings"][0]["text"].startswith("Look.") and result.headlines["Theirs"] == "a line"
     assert result.tables["theirs"].to_pandas()["rank"].tolist() == [0, 1]
     page = html.parse(result.output / "report.html").getroot()
-    assert section(page, "theirs").count(HOSTILE) == 7 and not page.xpath("//script")
+    assert section(page, "theirs").count(HOSTILE) == 7 and not page.xpath("//section//script")
     with CubexParser(result.output / "profile.cubex") as cube:
         values = cube.get_metric_values(cube.get_metric_by_name("theirs"))
         assert list(values.cnode_values(cube.all_cnodes()[-1])) == list(range(8))

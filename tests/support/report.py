@@ -113,10 +113,13 @@ class Browser:
         self.events.append(json.loads(text))
         return self.events[-1]
 
-    def open(self, path, width=1200):
+    def resize(self, width):
         self.call(
             "Emulation.setDeviceMetricsOverride", width=width, height=900, deviceScaleFactor=1, mobile=False
         )
+
+    def open(self, path, width=1200):
+        self.resize(width)
         self.events.clear()
         self.call("Page.navigate", url=path.as_uri())
         while not self.seen("Page.loadEventFired"):
@@ -131,9 +134,18 @@ class Browser:
         return [url for url in urls if not url.startswith("data:")]
 
     def evaluate(self, expression):
-        answer = self.call("Runtime.evaluate", expression=expression, returnByValue=True)
+        answer = self.call("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)
         assert "exceptionDetails" not in answer, answer
         return answer["result"].get("value")
+
+    def mouse(self, kind, selector, share):
+        """Move, press or release the mouse at some share of an element's width."""
+        box = self.evaluate(
+            f"{{ const found = document.querySelector({selector!r}); found.scrollIntoViewIfNeeded();"
+            "found.getBoundingClientRect().toJSON() }"
+        )
+        x, y = box["x"] + share * box["width"], box["y"] + 8
+        self.call("Input.dispatchMouseEvent", type=f"mouse{kind}", x=x, y=y, button="left", clickCount=1)
 
     def close(self):
         self._process.stdin.close()  # Chromium ends with its pipe

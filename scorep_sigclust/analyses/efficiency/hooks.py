@@ -10,7 +10,7 @@ from scorep_sigclust.analyses.efficiency.devices import device_lines
 from scorep_sigclust.analyses.efficiency.hot_spots import HotSpots, find_hot_spots
 from scorep_sigclust.analyses.efficiency.losses import Losses
 from scorep_sigclust.analyses.efficiency.pop import Efficiency, headline, pop_efficiency, startup_line
-from scorep_sigclust.analyses.efficiency.section import efficiency_section
+from scorep_sigclust.analyses.efficiency.section import efficiency_section, hot_spot_section
 from scorep_sigclust.analyses.waits.causes import Blame
 from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.model.breakdown import Breakdown, break_down
@@ -54,6 +54,7 @@ def sigclust_tables() -> Iterator[Offer]:
 
 @hookimpl
 def sigclust_sections() -> Iterator[Offer]:
+    yield Offer("hot-spots", "Hot spots", hot_spot_section, (HotSpots,), order=3)
     yield Offer("efficiency", "POP efficiencies", efficiency_section, (Efficiency,), order=60)
 
 

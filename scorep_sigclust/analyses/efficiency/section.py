@@ -1,4 +1,4 @@
-"""The efficiencies in the report."""
+"""The hot spots and the efficiencies in the report."""
 
 from __future__ import annotations
 
@@ -6,16 +6,18 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from scorep_sigclust.analyses.efficiency.devices import device_lines, device_name
+from scorep_sigclust.analyses.efficiency.hot_spots import HotSpots
 from scorep_sigclust.analyses.efficiency.losses import ACCEPTABLE
 from scorep_sigclust.analyses.efficiency.pop import Efficiency, factors, startup_line
-from scorep_sigclust.model.blocks import Bar, BarChart, Block, KeyFigure, Listing, Paragraph
-from scorep_sigclust.model.breakdown import Breakdown
+from scorep_sigclust.model.blocks import Block, Cell, Evidence, KeyFigure, Listing, Name, Paragraph
+from scorep_sigclust.model.findings import functions_of
 from scorep_sigclust.model.focus import Focus
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.plugin import Context
-from scorep_sigclust.text import byte_size, percent, seconds
+from scorep_sigclust.text import byte_size, figure, percent, seconds, source_line
 
-MOST_DEVICES = 16
+MOST_DEVICES, MOST_HOT_SPOTS = 16, 12
+LEAST_HOT_SPOT = 0.001  # of all time
 TIMES = "\N{MULTIPLICATION SIGN}"
 COLUMNS = {
     "load_balance": "Load balance",
@@ -24,6 +26,10 @@ COLUMNS = {
     "io": f"{TIMES} I/O",
     "parallel": "= Parallel",
 }
+RATED_KINDS = (
+    *("imbalance", "scattered-imbalance", "communication", "serialisation"),
+    *("idle-threads", "thread-overhead", "device-imbalance", "idle-devices"),
+)
 LABELS = {
     "communication": "communication efficiency",
     "threads": "thread efficiency",
@@ -32,15 +38,47 @@ LABELS = {
 }
 
 
+def hot_spot_section(result: Result, context: Context) -> Iterator[Block]:
+    hot_spots = result.products[HotSpots]
+    if not (entries := hot_spots.entries(MOST_HOT_SPOTS)):
+        return
+    least = min(LEAST_HOT_SPOT * hot_spots.capacity, entries[0]["seconds"])
+    entries = [entry for entry in entries if entry["seconds"] >= least]
+    listed = {entry["full_name"] for entry in entries}
+    named = [
+        place
+        for place, finding in enumerate(result.findings)
+        if finding["kind"] in ("overhead", "measurement") or functions_of(finding) & listed
+    ]
+    yield Evidence(named, "Hot spots")
+    rows: list[list[Cell]] = [
+        [
+            Name(entry["function"], entry["full_name"]),
+            Name(source_line(entry["file"], entry["line"]), entry["file"]) if entry["file"] else "",
+            seconds(entry["seconds"]),
+            "on GPUs" if on_devices else percent(entry["seconds"] / (hot_spots.capacity or 1)),
+            seconds(entry["inclusive"]),
+            f"{entry['visits']:,.0f}" if entry["visits"] % 1 == 0 else figure(entry["visits"]),
+        ]
+        for entry, on_devices in zip(entries, hot_spots.on_devices, strict=False)
+    ]
+    yield Listing(["Function", "Source", "Own time", "Share", "With its calls", "Visits"], rows)
+    caption = "Each function over all its call paths, in the window of the mean rank"
+    if result.run.system.location_count > result.run.rank_count:
+        caption += ", with its threads summed"
+    if result.run.window.overhead:
+        caption += ", less the estimated overhead"
+    yield Paragraph(f"{caption}. The time of an MPI call includes its waiting.", soft=True)
+
+
 def efficiency_section(result: Result, context: Context) -> Iterator[Block]:
     efficiency = result.products[Efficiency]
     block, mark = efficiency.block, " (estimate)" * efficiency.estimated
-    if breakdown := result.products.find(Breakdown):
-        yield _breakdown_chart(breakdown)
     if not efficiency.known:
         yield Paragraph(f"Not known: {block['reason']}.")
         return
     window = block["without_startup"]
+    yield Evidence.for_kinds(result.findings, RATED_KINDS, "Efficiencies")
     yield KeyFigure(percent(window["parallel"]), f"parallel efficiency{mark}")
     for name, share in factors(window).items():
         prefix = "MPI " * ("mpi" in window and name in ("load balance", "communication"))
@@ -65,16 +103,6 @@ def efficiency_section(result: Result, context: Context) -> Iterator[Block]:
     has_mpi = bool(result.run.tree.mpi.any())
     for note in (*_model_notes(block, result.run.rank_count, has_mpi, result.run.focus), *block["notes"]):
         yield Paragraph(note, soft=True)
-
-
-def _breakdown_chart(breakdown: Breakdown) -> BarChart:
-    bars = [
-        Bar(breakdown.label(part), own, f"{seconds(own)} ({percent(breakdown.share(part))})")
-        for part, own in breakdown.seconds.items()
-        if own
-    ]
-    note = f"for the mean thread, of {seconds(breakdown.window)}"
-    return BarChart("Where the window goes", bars, note, breakdown.window)
 
 
 def _cell(share: float | None) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from scorep_sigclust.analyses.io.product import FileIo
 from scorep_sigclust.analyses.waits.product import Waits
-from scorep_sigclust.model.blocks import Block
+from scorep_sigclust.model.blocks import Block, Evidence
 from scorep_sigclust.model.findings import Finding
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.plugin import Analysis, Context, Offer, hookimpl
@@ -57,4 +57,5 @@ def _summary(result: Result, context: Context) -> Summary:
 def _section(result: Result, context: Context) -> Iterator[Block]:
     from scorep_sigclust.analyses.io.section import io_section
 
-    return io_section(result.products[FileIo], result.run)
+    yield Evidence.for_kinds(result.findings, ["io"], "File I/O")
+    yield from io_section(result.products[FileIo], result.run)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from scorep_sigclust.analyses.iterations.choice import find_loop, named_loop
-from scorep_sigclust.analyses.iterations.cutting import PAUSED, TIME_BINS, WAITING, WHOLE, Cutter, Sums
+from scorep_sigclust.analyses.iterations.cutting import PAUSED, WAITING, WHOLE, Cutter, Sums
 from scorep_sigclust.analyses.iterations.findings import ChangeFindings
 from scorep_sigclust.analyses.iterations.kinds import group_iterations
 from scorep_sigclust.analyses.iterations.log import Logs
@@ -38,13 +38,14 @@ def analyse(result: Result, context: Context) -> Timeline | None:
     loop = named_loop(result, logs, roles, region) if region else find_loop(result, logs, roles)
     cutter = Cutter(result, logs, roles, loop, waiting)
     sums = cutter.add_up(logs, context)
-    shares = sums.over_time / (cutter.width * sums.logged.clip(1)[:, None, None])
+    shares = sums.over_time[:, : cutter.used_bins] / (cutter.width * sums.logged.clip(1)[:, None, None])
     useful, mpi, waits = shares[..., USEFUL], shares[..., MPI], shares[..., WAITING]
     waits = np.minimum(waits, 1 - useful)  # a polling loop's waiting may be the program's own time
     bands = np.stack([useful, waits, (mpi - waits).clip(0), shares[..., IO].clip(0)], axis=-1)
     least_ranks = 1 if region else sums.logged.sum() / 2
     return Timeline(
-        cutter.width * TIME_BINS / logs.ticks_per_second,
+        (cutter.start - logs.first_tick) / logs.ticks_per_second,
+        cutter.width * cutter.used_bins / logs.ticks_per_second,
         {cluster: bands[group] for group, cluster in enumerate(cutter.clusters) if sums.logged[group]},
         waiting is not None,
         cutter.clock_shifts,

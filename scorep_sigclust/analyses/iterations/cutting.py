@@ -17,7 +17,7 @@ from scorep_sigclust.plugin import Context
 from scorep_sigclust.records import dataclass
 
 MOST_GROUPS = 64
-TIME_BINS = 240
+TIME_BINS = 960  # of the window
 # The last axis of the sums begins with the bands. Waiting is a part of MPI, and WHOLE is without pauses.
 WAITING, WHOLE, PAUSED = 3, 4, 5
 _CELLS_AT_ONCE = 1 << 18
@@ -71,7 +71,9 @@ class Cutter:
         self.clock_shifts = waiting.clock_shifts if waiting else np.zeros(run.rank_count)
         self.first_tick = logs.first_tick
         self.ticks_per_second = logs.ticks_per_second
-        self.width = (logs.last_tick - logs.first_tick) // TIME_BINS + 1
+        self.start, end = logs.window
+        self.width = max(-((self.start - end) // TIME_BINS), 1)
+        self.used_bins = max(-((self.start - end) // self.width), 1)
 
         by_size = sorted(result.clusters, key=lambda cluster: -len(cluster.ranks))
         self.clusters = sorted(cluster.id for cluster in by_size[:MOST_GROUPS])
@@ -95,7 +97,7 @@ class Cutter:
             logs = rows, threads, uses
             ranks = threads["rank"].astype(np.int64)
             groups = self.groups[ranks]
-            _core.pace_over_time(logs, groups, self.first_tick, self.width, TIME_BINS, sums.over_time)  # type: ignore
+            _core.pace_over_time(logs, groups, self.start, self.width, TIME_BINS, sums.over_time)  # type: ignore
             sums.logged += np.bincount(groups, minlength=self.group_count)
 
             looping = np.zeros(len(ranks), bool)
@@ -123,7 +125,7 @@ class Cutter:
         by_bin = np.zeros((len(threads), edges.shape[1] - 1), np.int64)
         if not self.waiting or (paths is not None and not paths.any()):
             return over_time, by_bin
-        moments = np.tile(self.first_tick + np.arange(TIME_BINS + 1) * self.width, (self.group_count, 1))
+        moments = np.tile(self.start + np.arange(TIME_BINS + 1) * self.width, (self.group_count, 1))
         groups = self.groups[threads["rank"]]
         shifts = self.clock_shifts[threads["rank"]]
         for places, rows in self.waiting.blocks(threads["location"].astype(np.int64)):

@@ -13,17 +13,17 @@ from scorep_sigclust.model.devices import COURSE_STEPS, FULL_SHARE, find_devices
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.text import name_ranks, shorten
 
-MOST_BANDS = 16
+MOST_BANDS, STEPS = 16, 240
 LABELS = ("kernels", "NCCL", "copies")
 
 
-def device_bands(run: Run, timeline: Timeline, steps: int) -> Iterator[Block]:
-    """Yield a chart with a band per GPU, in so many steps of time, and its caption."""
+def device_bands(run: Run, timeline: Timeline) -> Iterator[Block]:
+    """Yield a chart with a band per GPU, and its caption."""
     rows = run.device_times
     if rows is None or not len(used := np.flatnonzero(rows["last"] > rows["first"])):
         return
     devices, bands = find_devices(run.system), dict[int | str, list[list[float]]]()
-    moments = np.linspace(0, timeline.seconds, steps + 1)
+    moments = np.linspace(timeline.start, timeline.start + timeline.seconds, STEPS + 1)
     shown = used[_spread(rows["kernels"][used])]
     for number in shown.tolist():
         device = devices[number]
@@ -36,7 +36,7 @@ def device_bands(run: Run, timeline: Timeline, steps: int) -> Iterator[Block]:
 
     occurs = np.asarray(rows["course"][shown].any(axis=(0, 1)))
     labels = [label if does else "" for label, does in zip(LABELS, occurs, strict=True)]
-    yield BandChart(bands, labels, timeline.seconds)
+    yield BandChart(bands, labels, timeline.seconds, start=timeline.start)
     caption = "A band shows what a GPU does, on any of its streams. Where it is empty, the GPU is idle."
     if len(shown) < len(used):
         caption += f" These are {len(shown)} of {len(used):,} GPUs, from the busiest to the least busy."

@@ -92,6 +92,7 @@ class Logs:
     ticks_per_second: int
     first_tick: int
     last_tick: int
+    windows: Ints  # [ranks, 2]: the ticks at which each rank's window begins and ends
 
     def shifted(self, shifts: Floats, duration: float) -> Logs:
         """Return the logs on a common clock. `shifts` has the seconds to add to each rank's times."""
@@ -102,7 +103,16 @@ class Logs:
             threads["origin"] = (threads["origin"].astype(np.int64) + ticks[threads["rank"]]).clip(0)
             blocks.append(replace(block, threads=threads))
         last_tick = self.first_tick + round(duration * self.ticks_per_second)
-        return replace(self, blocks=blocks, last_tick=last_tick)
+        return replace(self, blocks=blocks, last_tick=last_tick, windows=self.windows + ticks[:, None])
+
+    @property
+    def window(self) -> tuple[int, int]:
+        """The ticks from the start of the first logged rank's window to the end of the last one's."""
+        own = self.windows[np.concatenate([block.threads["rank"] for block in self.blocks])]
+        own = own[own[:, 1] > own[:, 0]]
+        if not len(own):
+            return self.first_tick, self.last_tick
+        return max(int(own.min()), self.first_tick), int(own.max())
 
     def of_rank(self, rank: int) -> Log | None:
         for block in self.blocks:
@@ -185,4 +195,5 @@ def finish_logs(blocks: list[LogBlock], reading: Reading, context: Context) -> L
         block.threads = threads
     spans = reading.spans[reading.spans[:, 1] > 0]
     first, last = (int(spans.min()), int(spans.max())) if len(spans) else (0, 0)
-    return Logs([block for block in blocks if len(block.threads)], reading.ticks_per_second, first, last)
+    logged = [block for block in blocks if len(block.threads)]
+    return Logs(logged, reading.ticks_per_second, first, last, reading.windows.astype(np.int64))

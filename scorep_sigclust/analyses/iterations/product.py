@@ -75,6 +75,7 @@ class Iterations:
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
+    start: float  # of the window, in seconds from the first event
     seconds: float
     shares: dict[int, Floats]
     """By cluster, as [equal spans of time, 4]: the shares of computation, waiting, other MPI and I/O."""

@@ -7,7 +7,17 @@ from typing import Any
 
 from scorep_sigclust.analyses.latency.counters.pairs import PROBE
 from scorep_sigclust.analyses.latency.product import Latency
-from scorep_sigclust.model.blocks import Bar, BarChart, Block, Heading, Listing, Paragraph, TimeChart, TimeRow
+from scorep_sigclust.model.blocks import (
+    Bar,
+    BarChart,
+    Block,
+    Evidence,
+    Heading,
+    Listing,
+    Paragraph,
+    TimeChart,
+    TimeRow,
+)
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.plugin import Context
 from scorep_sigclust.text import count, figure, percent, seconds
@@ -23,6 +33,7 @@ def latency_section(result: Result, context: Context) -> Iterator[Block]:
     if not latency:
         yield from _paragraphs(*_advice(product.summary.annotations))
         return
+    yield Evidence.for_kinds(result.findings, {one["kind"] for one in product.findings}, "Latency")
     key = "ns" if latency["clock"] == "ns" else "cycles"
     unit = "ticks" if latency["clock"] == "uncore" else key
     yield from _paragraphs(*_notes(latency, unit))

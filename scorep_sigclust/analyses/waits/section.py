@@ -6,19 +6,38 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from scorep_sigclust.analyses.waits.causes import Blame
+from scorep_sigclust.analyses.waits.causes import Blame, Cause
+from scorep_sigclust.analyses.waits.cells import caused_by
 from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.analyses.waits.summary import coverage_line
-from scorep_sigclust.model.arrays import Floats, sums_by
-from scorep_sigclust.model.blocks import Bar, BarChart, Block, Heading, KeyFigure, Listing, Paragraph
+from scorep_sigclust.model.arrays import Floats, Mask, Rows, sums_by
+from scorep_sigclust.model.blocks import (
+    Bar,
+    BarChart,
+    Block,
+    Cell,
+    Evidence,
+    Heading,
+    KeyFigure,
+    Listing,
+    Name,
+    Paragraph,
+    Ranks,
+)
+from scorep_sigclust.model.findings import functions_of
 from scorep_sigclust.model.functions import path_name
 from scorep_sigclust.model.result import Result
+from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.waiting import Waiting
 from scorep_sigclust.plugin import Context
-from scorep_sigclust.text import count, format_ranks, percent, seconds
+from scorep_sigclust.readers.otf2.origin import TraceOrigin
+from scorep_sigclust.text import count, percent, seconds
 
 MOST_KINDS, MOST_CLUSTERS, MOST_LATE_CLUSTERS, MOST_PATHS = 6, 16, 8, 10
 LEAST_SHARE = 0.005  # of all waiting, or of the critical path
+LEAST_CHAINED = 0.05  # of all waiting
+MOST_CHAINS, MOST_LINKS, MOST_CALLS = 4, 8, 3  # the last is per link
+WAITING_KINDS = ("root-cause", "imbalance", "scattered-imbalance", "serialisation", "communication", "locks")
 
 
 def wait_section(result: Result, context: Context) -> Iterator[Block]:
@@ -33,6 +52,7 @@ def wait_section(result: Result, context: Context) -> Iterator[Block]:
     yield KeyFigure(share, "of the time is waiting")
     total = seconds(blame.breakdown.total("waiting")) + (inside or " in all")
     yield Paragraph(f"Ranks and threads wait {total}, which is {share} of their time.")
+    yield Evidence.for_kinds(result.findings, WAITING_KINDS, "Waits")
     if blame.causes:
         yield from _causes(result, waits, blame)
     yield from _kinds(result, waits)
@@ -55,16 +75,78 @@ def _causes(result: Result, waits: Waits, blame: Blame) -> Iterator[Block]:
         "those listed bear at least 80% of them.",
         soft=True,
     )
-    rows = [
-        [
-            *(path_name(result.run, cause.path), format_ranks(cause.ranks, 40), seconds(cause.seconds)),
-            percent(min(cause.seconds / waits.seconds, 1)),
-            percent(max(1 - cause.direct / cause.seconds, 0)),
-        ]
+    shown = [
+        cause
         for place, cause in enumerate(blame.causes[:MOST_PATHS])
         if cause.seconds >= LEAST_SHARE * waits.seconds or not place
     ]
-    yield Listing(["Late in", "Mainly on ranks", "Waiting caused", "Of all waiting", "Down the chain"], rows)
+    rows: list[list[Cell]] = [
+        [
+            _name(result.run, cause.path),
+            Ranks(cause.ranks),
+            seconds(cause.seconds),
+            percent(min(cause.seconds / waits.seconds, 1)),
+            percent(max(1 - cause.direct / cause.seconds, 0)),
+        ]
+        for cause in shown
+    ]
+    yield Listing(["Late in", "Mainly on ranks", "Waiting caused", "Of these waits", "Down the chain"], rows)
+    yield from _chains(result, [one for one in shown if one.seconds >= LEAST_CHAINED * waits.seconds])
+
+
+def _name(run: Run, path: int) -> Name:
+    return Name(path_name(run, path), " > ".join(run.tree.path(path)))
+
+
+def _chains(result: Result, causes: list[Cause]) -> Iterator[Block]:
+    run = result.run
+    origin, waiting = result.products.find(TraceOrigin), result.products.find(Waiting)
+    among_ranks = [cause for cause in causes if not cause.is_among_threads][:MOST_CHAINS]
+    if not origin or not waiting or not among_ranks:
+        return
+    from scorep_sigclust.analyses.waits.chains import Chains
+
+    chains, linked = Chains(run, origin, waiting), set[int]()
+    for cause in among_ranks:
+        if not (chain := chains.of(cause)):
+            continue
+        named = _findings_on(result, run.tree.regions[cause.path].name) - linked
+        linked |= named
+        name = path_name(run, cause.path)
+        yield Evidence(sorted(named), f"Chain of {name}")
+        yield Heading(f"The chain of {name}")
+        example = (
+            f"near {seconds(chain.moment)}, rank {chain.rank} takes {seconds(chain.delay)} longer "
+            f"in {run.tree.brief_name(cause.path)} than rank {chain.waiter}"
+        )
+        yield Paragraph(f"One example: {example}. These waits follow, link by link.", soft=True)
+        yield Listing(["Link", "Ranks", "Wait in", "For ranks", "Longest wait"], _link_rows(run, chain.links))
+
+
+def _findings_on(result: Result, function: str) -> set[int]:
+    """Return the places of the findings that are about a function, also among others."""
+    return {place for place, finding in enumerate(result.findings) if function in functions_of(finding)}
+
+
+def _link_rows(run: Run, links: list[Rows]) -> list[list[Cell]]:
+    """Return a row per link and call. The further links of a long chain share their rows."""
+    apart = len(links) if len(links) <= MOST_LINKS else MOST_LINKS // 2
+    labelled = {str(number): link for number, link in enumerate(links[:apart], 1)}
+    if links[apart:]:
+        labelled[f"{apart + 1} to {len(links)}"] = np.concatenate(links[apart:])
+    rows: list[list[Cell]] = []
+    for label, waits in labelled.items():
+        paths, sizes = np.unique(waits["path"], return_counts=True)
+        paths = paths[np.argsort(-sizes, kind="stable")]
+        calls: dict[Cell, Mask] = {
+            _name(run, path): waits["path"] == path for path in paths[:MOST_CALLS].tolist()
+        }
+        if len(paths) > MOST_CALLS:
+            calls["other calls"] = np.isin(waits["path"], paths[MOST_CALLS:])
+        for call, is_own in calls.items():
+            ranks, late = (Ranks(np.unique(waits[name][is_own]).tolist()) for name in ("rank", "cause"))
+            rows.append([label, ranks, call, late, seconds(waits["seconds"][is_own].max())])
+    return rows
 
 
 def _kinds(result: Result, waits: Waits) -> Iterator[Block]:
@@ -102,20 +184,24 @@ def _between_clusters(result: Result, waiting: Waiting) -> Iterator[Block]:
     for cluster, waited in rows.items():
         for _, own in waiting.blocks(np.flatnonzero(clusters == cluster)):
             waited += sums_by(labels[own["cause"]], own["inside"], len(waited))
-    late = _largest(np.sum(list(rows.values()), axis=0), MOST_LATE_CLUSTERS)
-    yield Heading("Which cluster makes which wait")
+    caused = np.zeros(len(result.clusters))
+    for cells in waits.costs:
+        caused += sums_by(clusters[cells["location"]], caused_by(cells), len(caused))
+    late = _largest(np.maximum(np.sum(list(rows.values()), axis=0), caused), MOST_LATE_CLUSTERS)
+    yield Heading("Which cluster waits for which")
     yield Paragraph(
-        f"The ranks of a row wait for those of a column{_chosen(late, result, 'are waited for most')}. "
-        "Times are summed over ranks. The rank that was waited for may itself have been held up.",
+        f"The ranks of a row wait for those of a column{_chosen(late, result, 'hold up others most')}. "
+        "Times are summed over ranks. A cluster may only pass a delay on, so the last row has the waiting "
+        "whose root cause lies in it.",
         soft=True,
     )
-    yield Listing(
-        ["Waits for", *late],
-        [
-            [cluster, *(seconds(own[other]) if own[other] else "" for other in late)]
-            for cluster, own in rows.items()
-        ],
-    )
+    table = [_times_row(cluster, own[late]) for cluster, own in rows.items()]
+    table.append(_times_row("Root cause of", caused[late]))
+    yield Listing(["Waits for", *late], table)
+
+
+def _times_row(label: Cell, times: Floats) -> list[Cell]:
+    return [label, *(seconds(time) if time else "" for time in times.tolist())]
 
 
 def _critical_path(result: Result, blame: Blame) -> Iterator[Block]:
@@ -136,9 +222,9 @@ def _critical_path(result: Result, blame: Blame) -> Iterator[Block]:
         "where another rank is late each time.",
         soft=True,
     )
-    rows = [
+    rows: list[list[Cell]] = [
         [
-            *(path_name(result.run, path), seconds(blame.critical[path])),
+            *(_name(result.run, path), seconds(blame.critical[path])),
             *(percent(blame.critical[path] / length), seconds(blame.imbalance[path])),
         ]
         for path in paths

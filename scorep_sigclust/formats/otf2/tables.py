@@ -34,6 +34,13 @@ SPAN_ROW = shared_row(
         *(("occupancy", "f8"), ("requests", "f8"), ("intervals", "u8")),
     ],
 )
+STEP_ROW = shared_row(
+    "SliceStep",
+    [
+        *((name, "u8") for name in ("time", "row", "bytes")),
+        *(("kind", "u4"), ("region", "u4"), ("partner", "i4"), ("tag", "u4")),
+    ],
+)
 ODDITIES = (
     *("left open", "crossed", "unmatched leave", "unknown record", "unresolved peer", "flush"),
     *("recording off", "counter wrap", "counter reset", "no fork", "not a number", "misnamed leave"),

@@ -279,12 +279,15 @@ static void add_over_time(const Log *log, PaceGrid grid, uint64_t *ticks)
     size_t first, stop;
     find_window(log, &first, &stop);
     uint64_t now = log->origin > grid.start ? log->origin - grid.start : 0;
+    uint64_t before_grid = grid.start > log->origin ? grid.start - log->origin : 0;
     size_t bin = now / grid.width;
     uint64_t room = grid.width - now % grid.width;
     for (size_t row = 0; row < log->row_count && bin < grid.bins; row++) {
         const PaceUse *use = use_of(log, log->rows[row]);
         size_t band = row >= first && row < stop ? use->band : use->band_outside;
-        for (uint64_t left = log->rows[row].ticks; left && bin < grid.bins;) {
+        uint64_t skipped = log->rows[row].ticks < before_grid ? log->rows[row].ticks : before_grid;
+        before_grid -= skipped;
+        for (uint64_t left = log->rows[row].ticks - skipped; left && bin < grid.bins;) {
             uint64_t part = left < room ? left : room;
             if (band < PACE_BANDS)
                 ticks[bin * PACE_BANDS + band] += share_of(part, use->share);

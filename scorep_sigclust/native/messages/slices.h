@@ -7,7 +7,7 @@
 #include "fold/fold.h"
 #include "messages/matching.h"
 
-/* STEP_ROW in outputs/perfetto/steps.py. */
+/* STEP_ROW in formats/otf2/tables.py. */
 typedef struct {
     uint64_t time;
     uint64_t row, bytes; /* of a message; `row` counts the location's rows */

@@ -20,6 +20,7 @@ static void read_log(LogReader *reader, const LogRequest *request)
             row->end = (double)wait->end * tick - request->shift;
             row->seconds = (double)wait->ticks * tick;
             row->inside = (double)wait->inside * tick;
+            row->since = (double)wait->since * tick - request->shift;
             row->node = wait->node;
             row->cause = wait->cause;
             row->kind = (uint8_t)wait->kind;

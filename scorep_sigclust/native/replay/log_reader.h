@@ -13,7 +13,7 @@ typedef struct {
 
 /* WAIT_ROW in model/waiting.py, but that `cause` is still a location. */
 typedef struct {
-    double start, end, seconds, inside;
+    double start, end, seconds, inside, since;
     uint32_t node, cause;
     uint8_t kind;
 } WaitRow;

@@ -10,21 +10,13 @@ import numpy as np
 
 from scorep_sigclust.formats.otf2.events import EventFiles
 from scorep_sigclust.formats.otf2.ranks import LOCATION_KINDS
-from scorep_sigclust.formats.otf2.tables import POINT_ROW
+from scorep_sigclust.formats.otf2.tables import POINT_ROW, STEP_ROW
 from scorep_sigclust.model.arrays import Ints, Rows
 from scorep_sigclust.model.events import EVENT_ROW, Kind
 from scorep_sigclust.native import _core
-from scorep_sigclust.native.rows import shared_row
 from scorep_sigclust.readers.otf2.origin import TraceOrigin
 from scorep_sigclust.readers.otf2.worker import MASTER, THREAD
 
-STEP_ROW = shared_row(
-    "SliceStep",
-    [
-        *((name, "u8") for name in ("time", "row", "bytes")),
-        *(("kind", "u4"), ("region", "u4"), ("partner", "i4"), ("tag", "u4")),
-    ],
-)
 _NO_ROWS = np.empty(0, EVENT_ROW)
 
 

@@ -4,26 +4,31 @@ from __future__ import annotations
 
 import numpy as np
 
-from scorep_sigclust.model.arrays import Ints
+from scorep_sigclust.model.arrays import Floats, Ints
 from scorep_sigclust.model.breakdown import Breakdown, break_down
 from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.outputs.report.elements import Content, Element, chip, tag
 from scorep_sigclust.outputs.report.groups import MOST_GROUPS, Group
-from scorep_sigclust.text import count, format_ranks, percent, seconds, shorten
+from scorep_sigclust.outputs.report.prose import RankLists, names_of
+from scorep_sigclust.text import count, percent, seconds, shorten
 
+ROOM_FOR_RANKS = 50_000  # characters; page.js lists the clusters that do not fit
 _PARTS = {"useful": "useful", "mpi": "MPI", "io": "file calls", "other": "other"}
 
 
-def cluster_table(result: Result, groups: list[Group], places: Ints) -> Element:
+def rank_times(result: Result) -> tuple[Floats, Floats, Floats, Floats]:
+    """Return each master thread's seconds: all, useful, in MPI and in file calls."""
     run, budget = result.run, time_budget(result.run)
     masters = run.system.first_location[:-1]
     computation = (result.products.find(Breakdown) or break_down(run)).by_location["computation"]
-    total, useful, mpi, io = (
-        np.bincount(places, values[masters]) / np.bincount(places)
-        for values in (budget.total, computation, budget.mpi, budget.io)
-    )
+    return budget.total[masters], computation[masters], budget.mpi[masters], budget.io[masters]
+
+
+def cluster_table(result: Result, groups: list[Group], places: Ints) -> Element:
+    run, names, lists = result.run, names_of(result.run), RankLists(ROOM_FOR_RANKS)
+    total, useful, mpi, io = (np.bincount(places, own) / np.bincount(places) for own in rank_times(result))
     longest = total.max() or 1.0
     marked = {
         state: np.bincount(places[ranks], minlength=len(groups)) for state, ranks in run.incomplete.items()
@@ -50,24 +55,20 @@ def cluster_table(result: Result, groups: list[Group], places: Ints) -> Element:
         cells: list[Content] = [
             chip(group),
             (tag("b", count(len(group.ranks), "rank")), " ", tag("small", share)),
-            ([(tag("mark", one), " ") for one in tags], reason),
-            (_listed(group.ranks.tolist()), " ", tag("small", f"on {_nodes_of(run, group.ranks)}")),
+            ([(tag("mark", one), " ") for one in tags], names.set_apart(reason)),
+            (lists.of(group.ranks.tolist()), " ", tag("small", f"on {_nodes_of(run, group.ranks)}")),
             (
                 cluster.representative if cluster else None,
                 " ",
-                tag("small", f"also {_listed(others)}") if others else None,
+                tag("div.soft", "also ", lists.of(others)) if others else None,
             ),
             (tag("span.stack", bar), tag("small", time)),
         ]
-        rows.append(tag("tr", (tag("td", cell) for cell in cells)))
+        rows.append(tag("tr", (tag("td", cell) for cell in cells), id=f"cluster-{group.number}"))
     legend = tag("small", ((tag(f"i.{name}"), f"{label} ") for name, label in labels.items()))
     timed = "Master thread " if run.system.location_count > run.rank_count else "Time per rank "
     titles: list[Content] = ["Cluster", "Size", "What sets it apart", "Ranks", "Kept rank", (timed, legend)]
     return tag("table.clusters", tag("thead", tag("tr", (tag("th", title) for title in titles))), rows)
-
-
-def _listed(ranks: list[int]) -> str:
-    return format_ranks(ranks, 24).replace(",", ", ")
 
 
 def _nodes_of(run: Run, ranks: Ints) -> str:

@@ -3,110 +3,145 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import accumulate
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
 
 import numpy as np
 
 from scorep_sigclust.model import blocks
+from scorep_sigclust.model.arrays import Floats
+from scorep_sigclust.outputs.report.axes import pane, step_axis, time_axis, zoomable
 from scorep_sigclust.outputs.report.elements import Content, Element, chip, html, tag
 from scorep_sigclust.outputs.report.groups import Group
-from scorep_sigclust.text import count, seconds, shorten
+from scorep_sigclust.text import count, shorten, time_unit
 
-WIDTH, HEIGHT = 1000, 100
+MOST_CELLS = 12_000  # steps times shares, over all bands of a chart
+HEADROOM = 1.08
 
 
 def time_chart(chart: blocks.TimeChart) -> blocks.Html:
     def row(own: blocks.TimeRow) -> Content:
         name = shorten(own.name, 32)
-        usual = tag("path.usual", d=_steps(own.usual, chart.top) if len(own.usual) else "")
-        lines = _shades(own.spans, chart.seconds), usual, tag("path", d=_steps(own.values, chart.top))
-        return tag("span", name), _canvas(f"{name} over time", lines), tag("small", own.remark)
+        drawing = _canvas(
+            f"{name} over time",
+            chart.top * HEADROOM,
+            _shades(own.spans, chart.seconds, chart.top * HEADROOM),
+            _line("path.usual", own.usual, "usual"),
+            _line("path", own.values, name),
+        )
+        return tag("span", name), pane(drawing), tag("small", own.remark)
 
-    return html(tag("div.timeline", map(row, chart.rows), tag("span"), _time_axis(chart.seconds)))
+    rows = tag("div.timeline", map(row, chart.rows), tag("span"), time_axis(0, chart.seconds))
+    return html(zoomable(rows, 0, chart.seconds))
 
 
 def band_chart(chart: blocks.BandChart, groups: Mapping[int, Group]) -> blocks.Html:
+    start, end = chart.start, chart.start + chart.seconds
+    shown = {key: own for key, own in chart.shares.items() if isinstance(key, str) or key in groups}
+
     def line(mark: blocks.Mark) -> Element:
-        start, end = (100 * time / chart.seconds for time in mark.span or (0, chart.seconds))
-        style = f"margin-left:{start:.1f}%;width:{end - start:.1f}%"
-        return tag(
-            "p.mark" if mark.span else "p.mark.undated", tag("b", mark.label), style=style, title=mark.text
-        )
+        left, right = np.interp(mark.span or (start, end), (start, end), (0, 100))
+        style = f"margin-left:{left:.2f}%;width:{right - left:.2f}%"
+        name = "p.mark" if mark.span else "p.mark.undated"
+        return tag(name, tag("b", mark.label), style=style, title=shorten(mark.text, 120))
 
     def row(key: int | str) -> Content:
-        tops = zip(*(accumulate(parts) for parts in chart.shares[key]), strict=True)
-        areas = [tag(f"path.band{n}", d=f"{_steps(top, 1, 1)}V{HEIGHT}H0") for n, top in enumerate(tops)]
+        tops = _coarse(np.array(shown[key], float), MOST_CELLS // len(shown)).cumsum(axis=1)
+        areas = [
+            _line(f"path.band{place}", np.rint(100 * top.clip(0, 1)).tolist(), label, is_area=True)
+            for place, (top, label) in enumerate(zip(tops.T, chart.labels, strict=False))
+            if label
+        ]
         if isinstance(key, str):
             title, name = key, tag("small", key, title=key)
         else:
             title = f"Cluster {groups[key].label}"
             name = tag("span", chip(groups[key]), " ", tag("small", count(len(groups[key].ranks), "rank")))
-        canvas = _canvas(f"{title} over time", reversed(areas))  # the tallest lies behind
-        return name, tag("div", canvas, (line(mark) for mark in chart.marks if mark.cluster == key))
+        canvas = _canvas(f"{title} over time", 100, reversed(areas), unit="stacked")  # the tallest is behind
+        return name, pane(canvas, (line(mark) for mark in chart.marks if mark.cluster == key))
 
-    rows = (row(key) for key in chart.shares if isinstance(key, str) or key in groups)
-    return html(
-        tag("p.legend", ((tag(f"i.band{n}"), f"{label} ") for n, label in enumerate(chart.labels) if label)),
-        tag("div.bands", rows, tag("span"), _time_axis(chart.seconds)),
-    )
+    axes: list[Content] = [tag("small", "time"), time_axis(start, end)]
+    if times := chart.times:
+        axes += [tag("small", "iteration"), step_axis(times.count, times, (start, end))]
+    legend = ((tag(f"i.band{place}"), f"{label} ") for place, label in enumerate(chart.labels) if label)
+    bands = tag("div.bands", map(row, shown), axes)
+    return html(zoomable((tag("p.legend", legend), bands), start, end, times=times, is_linked=True))
+
+
+def _coarse(shares: Floats, most_cells: int) -> Floats:
+    """Return the means over as many equal steps as fit into so many cells."""
+    used = max(int(shares.any(axis=0).sum()), 1)
+    steps = min(len(shares), max(most_cells // used, 1))
+    edges = np.linspace(0, len(shares), steps + 1)
+    reached = [np.interp(edges, np.arange(len(shares) + 1), np.append(0, own.cumsum())) for own in shares.T]
+    means: Floats = (np.diff(reached) / np.diff(edges)).T
+    return means
 
 
 def plot_chart(chart: blocks.PlotChart, groups: Mapping[int, Group]) -> blocks.Html:
-    # Labels stand evenly, so each has to be a whole step.
-    parts = next(parts for parts in (4, 5, 3, 2, 1) if chart.steps % parts == 0 or chart.steps > 200)
+    times = chart.times
 
     def figure(plot: blocks.Plot) -> Element:
+        factor, unit = {"s": time_unit(plot.top), "%": (100, "%")}.get(plot.unit, (1, plot.unit))
+        height = (plot.top or 1) * factor * HEADROOM
         lines = (
-            tag(f"path.{'all' if key is None else groups[key].colour}", d=_steps(values, plot.top or 1))
+            _line(
+                f"path.{'all' if key is None else groups[key].colour}",
+                [value and value * factor for value in values],
+                "all ranks" if key is None else f"cluster {groups[key].label}",
+                # The last value may be for fewer steps than the others.
+                reach=len(values) * times.stride / chart.steps if times else 1,
+            )
             for key, values in plot.lines.items()
             if key is None or key in groups
         )
         return tag(
             "figure",
             tag("h3", plot.title, " ", tag("small", f"from 0 to {plot.top_text}")),
-            _canvas(plot.title, _shades(chart.spans, chart.steps), lines),
-            _axis(f"{chart.steps * part // parts:,}" for part in range(parts + 1)),
+            pane(_canvas(plot.title, height, _shades(chart.spans, chart.steps, height), lines, unit=unit)),
+            step_axis(chart.steps),
+            time_axis(times.edges[0], times.edges[-1], times) if times else None,
         )
 
     shown = [(" ", chip(group)) for key, group in groups.items() if any(key in p.lines for p in chart.plots)]
-    return html(
-        tag("p.legend", "Clusters", shown) if shown else None, tag("div.plots", map(figure, chart.plots))
+    legend = tag("p.legend", tag("i.all"), "all ranks; clusters", shown) if shown else None
+    content = legend, tag("div.plots", map(figure, chart.plots))
+    return html(zoomable(content, 0, chart.steps, "steps", times, is_linked=bool(times)))
+
+
+def _canvas(label: str, height: float, *content: Content, unit: str = "") -> Element:
+    """Its width is 1, and y has the values themselves, so that page.js can read them off the lines."""
+    box = f"0 0 1 {height or 1:.4g}"
+    return tag(
+        "svg.values",
+        content,
+        viewBox=box,
+        preserveAspectRatio="none",
+        role="img",
+        aria_label=label,
+        data_unit=unit,
     )
 
 
-def _canvas(label: str, *content: Content) -> Element:
-    box = f"0 0 {WIDTH} {HEIGHT}"
-    return tag("svg", content, viewBox=box, preserveAspectRatio="none", role="img", aria_label=label)
-
-
-def _shades(spans: Sequence[tuple[float, float]], whole: float) -> Iterator[Element]:
+def _shades(spans: Sequence[tuple[float, float]], whole: float, height: float) -> Iterator[Element]:
     for start, end in spans:
         yield tag(
-            "rect",
-            x=f"{WIDTH * start / whole:.1f}",
-            width=f"{WIDTH * (end - start) / whole:.1f}",
-            height=HEIGHT,
+            "rect", x=f"{start / whole:.5f}", width=f"{(end - start) / whole:.5f}", height=f"{height:.4g}"
         )
 
 
-def _axis(labels: Iterable[str]) -> Element:
-    return tag("div.axis", (tag("small", label) for label in labels))
-
-
-def _time_axis(longest: float) -> Element:
-    return _axis(["0", *(seconds(longest * quarter / 4) for quarter in range(1, 5))])
-
-
-def _steps(values: Sequence[float | None], top: float, fill: float = 0.92) -> str:
-    """An SVG path that holds each value for its bin, with a gap where there is none."""
-    heights = np.round(HEIGHT * (1 - fill * np.array([*values, None], float) / top), 1)
-    places = np.flatnonzero(np.diff(heights, prepend=np.nan))
-    parts, is_drawing = [], False
-    for x, height in zip((places * (WIDTH / len(values))).tolist(), heights[places].tolist(), strict=True):
-        if is_drawing:
-            parts.append(f"H{x:.4g}" if math.isnan(height) else f"H{x:.4g}V{height:g}")
-        elif not math.isnan(height):
-            parts.append(f"M{x:.4g} {height:g}")
-        is_drawing = not math.isnan(height)
-    return "".join(parts)
+def _line(
+    name: str, values: Sequence[float | None], label: str, is_area: bool = False, reach: float = 1
+) -> Element | None:
+    """A path that holds each value for its step, with a gap where there is none."""
+    if not len(values):
+        return None
+    texts = ["" if value is None or math.isnan(value) else f"{value:.3g}" for value in values]
+    parts, step, is_drawing = [], 0, False
+    for text, equals in groupby(texts):
+        length = len(list(equals))
+        if text:
+            parts.append(f"V{text}h{length}" if is_drawing else f"M{step} {text}h{length}")
+        step, is_drawing = step + length, bool(text)
+    outline = "".join(parts) + "V0H0" * is_area
+    return tag(name, d=outline, transform=f"scale({reach / len(values):.7g} 1)", data_label=label)

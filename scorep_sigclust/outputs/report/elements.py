@@ -12,6 +12,7 @@ from scorep_sigclust.outputs.report.groups import Group
 from scorep_sigclust.text import printable, shorten
 
 LONGEST_TEXT = 3000
+_DRAWINGS = ("d", "href", "src", "data_edges")  # attributes that are long, and never hold text from a trace
 
 Element = etree._Element
 Content: TypeAlias = "Element | str | int | Iterable[Content] | None"
@@ -23,7 +24,7 @@ def tag(name: str, /, *content: Content, **attributes: object) -> Element:
     element = etree.Element(name, {"class": " ".join(classes).strip()} if any(classes) else None)
     for key, value in attributes.items():
         if value is not None:
-            element.set(key.replace("_", "-"), str(value) if key == "d" else _readable(str(value)))
+            element.set(key.replace("_", "-"), str(value) if key in _DRAWINGS else _readable(str(value)))
     _append(element, content, None)
     return element
 
@@ -56,12 +57,16 @@ def chip(group: Group | str) -> Content:
     return group if isinstance(group, str) else tag(f"b.chip.{group.colour}", group.label)
 
 
-def table(header: Iterable[Content], rows: Iterable[Iterable[Content]]) -> Element:
-    """Of numbers, with the first cell of a row as its heading. A cell may be a `td` already."""
+def table(
+    header: Iterable[Content], rows: Iterable[Iterable[Content]], name: str = "table.numbers"
+) -> Element:
+    """The first cell of a row is its heading. A cell may be a `td` or `th` already."""
+
+    def cell(kind: str, content: Content) -> Element:
+        return content if isinstance(content, Element) and content.tag == kind else tag(kind, content)
 
     def row(first: Content, *cells: Content) -> Element:
-        own = (cell if isinstance(cell, Element) and cell.tag == "td" else tag("td", cell) for cell in cells)
-        return tag("tr", tag("th", first), own)
+        return tag("tr", cell("th", first), (cell("td", content) for content in cells))
 
-    head = tag("thead", tag("tr", (tag("th", cell) for cell in header)))
-    return tag("div.scroll", tag("table.numbers", head, (row(*cells) for cells in rows)))
+    head = tag("thead", tag("tr", (cell("th", content) for content in header)))
+    return tag("div.scroll", tag(name, head, (row(*cells) for cells in rows)))

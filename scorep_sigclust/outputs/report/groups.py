@@ -9,7 +9,24 @@ from scorep_sigclust.model.result import Cluster, Result
 from scorep_sigclust.records import dataclass
 
 MOST_GROUPS = 64
-COLOURS = 12  # the classes c0 to c11 in page.css; c0, the palest, is only for the largest cluster
+# By CSS class. c0, the palest, is only for the largest cluster.
+FILLS = {
+    "c0": "#cfdce8",
+    "c1": "#0f68a8",
+    "c2": "#eda728",
+    "c3": "#0a7d5a",
+    "c4": "#e79ac4",
+    "c5": "#c23f0c",
+    "c6": "#6cc3ee",
+    "c7": "#6a49bd",
+    "c8": "#eee24e",
+    "c9": "#a52c69",
+    "c10": "#9ccb7a",
+    "c11": "#84622f",
+    "pool": "#666666",
+    "incomplete": "#000000",
+}
+COLOURS = 12  # that clusters take in turn
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,9 +1,8 @@
-"""Maps with a cell per rank. A cluster is one SVG path, so that a rank costs at most a few bytes."""
+"""Maps with a cell per rank. A large map is a picture with a pixel per rank."""
 
 from __future__ import annotations
 
 import math
-from itertools import starmap
 
 import numpy as np
 
@@ -13,7 +12,8 @@ from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.outputs.report.elements import Content, Element, chip, tag
 from scorep_sigclust.outputs.report.grid import Grid
-from scorep_sigclust.outputs.report.groups import Group
+from scorep_sigclust.outputs.report.groups import FILLS, Group
+from scorep_sigclust.outputs.report.pictures import CLEAR, png_address
 from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import count, shorten
 
@@ -21,6 +21,8 @@ WIDTH, HEIGHT, LEAST_HEIGHT = 520, 440, 48  # pixels at full size
 LARGEST_CELL, LEAST_NUMBERED_CELL, LEAST_CELL_WITH_RANK = 44, 17, 32
 BADGE, NAME_HEIGHT, LETTER_WIDTH = 18, 15, 7
 MOST_BADGES = 8  # a cluster of at most this many ranks has a badge on each
+THUMBNAIL_PIXELS = 1 << 15  # for the maps of all single clusters together
+ALONE = (CLEAR, "#8090a040", "#2b7fc4")  # no rank, another cluster, this one
 MARKS = {"damaged": "!", "muted": "m", "estimated": "e"}
 
 
@@ -31,10 +33,6 @@ class Layout:
     x: Ints  # per rank, in cells
     y: Ints
     row_names: list[tuple[float, str]]  # written to the left, at this y
-
-    @property
-    def id(self) -> str:
-        return self.title.lower().replace(" ", "-")
 
 
 def grid_layout(grid: Grid) -> Layout:
@@ -100,13 +98,22 @@ def draw_map(layout: Layout, result: Result, groups: list[Group], places: Ints) 
         below: Content = tag("p.soft", f"A frame marks a representative.{ranked}")
     else:
         marked = [
-            Group(state, "pool hatched", np.array(own), None) for state, own in result.run.incomplete.items()
+            Group(state, "incomplete", np.array(own), None) for state, own in result.run.incomplete.items()
         ]
         badges = (
             tag(f"g.badge.{group.colour}", _badge(group, rank), transform=f"translate({x} {y})")
             for group, rank, x, y in _badges(groups, centres)
         )
-        drawn = _areas(layout, [*groups, *marked], margin, wide, tall), badges
+        picture = tag(
+            "image",
+            href=_picture(layout, [*groups, *marked], columns, rows),
+            x=margin,
+            y=BADGE // 2,
+            width=round(columns * wide, 1),
+            height=round(rows * tall, 1),
+            preserveAspectRatio="none",
+        )
+        drawn = picture, badges
         below = _each_alone(layout, [*groups, *marked], columns, rows)
     return tag(
         "figure",
@@ -124,24 +131,11 @@ def draw_map(layout: Layout, result: Result, groups: list[Group], places: Ints) 
     )
 
 
-def _areas(layout: Layout, groups: list[Group], margin: int, wide: float, tall: float) -> Content:
-    hatching = tag(
-        "pattern",
-        tag("path", d="M0 0h1.5v5H0z", fill="#111"),
-        id=f"{layout.id}h",
-        width=5,
-        height=5,
-        patternUnits="userSpaceOnUse",
-        patternTransform=f"scale({1 / wide:.5g} {1 / tall:.5g}) rotate(45)",
-    )
-    outlines, uses = [tag("path", id=layout.id, d=_outline(layout, np.arange(len(layout.x))))], []
-    for number, group in enumerate(groups):
-        outlines.append(tag("path", id=f"{layout.id}-{number}", d=_outline(layout, group.ranks)))
-        fill = f"url(#{layout.id}h)" if "hatched" in group.colour else "var(--c)"
-        title = tag("title", group.label)
-        uses.append(tag(f"use.{group.colour}", title, href=f"#{layout.id}-{number}", style=f"fill:{fill}"))
-    placed = f"translate({margin} {BADGE // 2}) scale({wide:.5g} {tall:.5g})"
-    return hatching, tag("defs", outlines), tag("g", uses, transform=placed)
+def _picture(layout: Layout, groups: list[Group], columns: int, rows: int) -> str:
+    pixels = np.zeros((rows, columns), np.int64)
+    for group in groups:
+        pixels[layout.y[group.ranks], layout.x[group.ranks]] = 1 + list(FILLS).index(group.colour)
+    return png_address(pixels, [CLEAR, *FILLS.values()])
 
 
 def _badge(group: Group, rank: int) -> Content:
@@ -149,27 +143,31 @@ def _badge(group: Group, rank: int) -> Content:
 
 
 def _each_alone(layout: Layout, groups: list[Group], columns: int, rows: int) -> Element | None:
-    def alone(number: int, group: Group) -> Element:
-        is_few = len(group.ranks) < len(layout.x) // 50  # drawn thicker, or it would not show
-        drawing = tag(
-            "svg",
-            tag("use.ground", href=f"#{layout.id}"),
-            tag("use.few" if is_few else "use", href=f"#{layout.id}-{number}"),
-            viewBox=f"0 0 {columns} {rows}",
-            preserveAspectRatio="none",
-            style=f"aspect-ratio:{min(3, max(1 / 3, columns / rows)):.2f}",
+    """A pixel stands for several cells. A small cluster takes all that it touches, or it would not show."""
+    side = math.isqrt(THUMBNAIL_PIXELS // len(groups))
+    width, height = min(columns, side), min(rows, side)
+    places = layout.y * height // rows * width + layout.x * width // columns
+    sizes = np.bincount(places, minlength=width * height)
+    shape = f"aspect-ratio:{min(3, max(1 / 3, columns / rows)):.2f}"
+
+    def alone(group: Group) -> Element:
+        own = np.bincount(places[group.ranks], minlength=len(sizes))
+        is_few = len(group.ranks) < len(places) // 50
+        pixels = np.where(
+            (own > 0) & (is_few | (own / sizes.clip(1) >= len(group.ranks) / len(places))), 2, sizes > 0
         )
-        return tag("div", chip(group), drawing)
+        picture = png_address(pixels.reshape(height, width), ALONE)
+        return tag("div", chip(group), tag("img", src=picture, alt=f"Cluster {group.label}", style=shape))
 
     if len(groups) < 2:
         return None
-    content = tag("summary", "Each cluster alone"), tag("div.alone", starmap(alone, enumerate(groups)))
+    content = tag("summary", "Each cluster alone"), tag("div.alone", map(alone, groups))
     return tag("details", content, open="" if len(groups) <= 16 else None)
 
 
 def explain_marks(run: Run) -> str:
     marks = [f"“{MARKS[state]}” marks {state} ranks" for state in run.incomplete]
-    return f"{' and '.join(marks)}; a large map hatches them." if marks else ""
+    return f"{' and '.join(marks)}; a large map draws them in black." if marks else ""
 
 
 def _cells(result: Result, groups: list[Group], places: Ints, centres: Floats, size: float) -> list[Element]:
@@ -193,16 +191,6 @@ def _cells(result: Result, groups: list[Group], places: Ints, centres: Floats, s
         name = f"g.{group.colour}{'.stands' * stands}"
         cells.append(tag(name, title, square, texts, transform=f"translate({x:g} {y:g})"))
     return cells
-
-
-def _outline(layout: Layout, ranks: Ints) -> str:
-    """A rectangle for each run of neighbouring cells in a row."""
-    pitch = int(layout.x.max()) + 2  # so that no run continues in the next row
-    cells = np.sort(layout.y[ranks] * pitch + layout.x[ranks])
-    firsts = np.flatnonzero(np.diff(cells, prepend=-2) != 1)
-    lengths = np.diff(firsts, append=len(cells))
-    down, right = (np.diff(axis, prepend=0).tolist() for axis in np.divmod(cells[firsts], pitch))
-    return "".join(f"m{x} {y}h{n}v1h-{n}z" for x, y, n in zip(right, down, lengths.tolist(), strict=True))
 
 
 def _badges(groups: list[Group], centres: Floats) -> list[tuple[Group, int, float, float]]:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import suppress
+
 import numpy as np
 
 from scorep_sigclust.model.arrays import Floats, Ints
-from scorep_sigclust.model.blocks import Bar, BarChart, Block, Paragraph
+from scorep_sigclust.model.blocks import Bar, BarChart, Block, Evidence, Paragraph
 from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
@@ -14,6 +17,7 @@ from scorep_sigclust.plugin import Context
 from scorep_sigclust.text import count, figure, percent, time_unit
 
 MOST_PATHS = 24
+MOST_BARS = 384  # over all paths
 
 
 def spread_by_group(run: Run, places: Ints, groups: int) -> tuple[Floats, Floats, Floats]:
@@ -32,14 +36,16 @@ def spread_by_group(run: Run, places: Ints, groups: int) -> tuple[Floats, Floats
 
 
 def time_section(result: Result, context: Context) -> list[Block]:
-    """Paths are ranked by the cluster that spends most in them, so that a lone rank's hot spot shows."""
+    """The findings' paths come first, then those in which any cluster spends most, however small it is."""
     run, (groups, places) = result.run, group_ranks(result)
     counted = ~run.tree.task_stubs
     least, mean, most = (np.maximum(v, 0) * counted for v in spread_by_group(run, places, len(groups)))
     totals = (mean * np.bincount(places)[:, None]).sum(axis=0)
     shares = totals / (totals.sum() or 1)
     weights = mean.max(axis=0)
-    paths = np.argsort(-weights, kind="stable")[: min(MOST_PATHS, np.count_nonzero(weights))].tolist()
+    named = {place: path for place, path in _paths_of_findings(result) if weights[path]}
+    heaviest = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
+    paths = list(dict.fromkeys([*named.values(), *heaviest]))[: min(MOST_PATHS, MOST_BARS // len(groups))]
     panels = []
     for path in paths:
         longest = most[:, path].max() if len(groups) > 1 else most.max()
@@ -59,10 +65,18 @@ def time_section(result: Result, context: Context) -> list[Block]:
     )
     if len(paths) < np.count_nonzero(weights):
         summary += (
-            f"The {len(paths)} heaviest of {count(len(run.tree), 'call path')} hold "
+            f"These {len(paths)} of {count(len(run.tree), 'call path')} hold "
             f"{percent(min(1.0, shares[paths].sum()))} of all time."
         )
-    return [Paragraph(summary if paths else "No time was recorded.", soft=True), *panels]
+    evidence = Evidence([place for place, path in named.items() if path in paths], "Time by cluster")
+    return [evidence, Paragraph(summary if paths else "No time was recorded.", soft=True), *panels]
+
+
+def _paths_of_findings(result: Result) -> Iterator[tuple[int, int]]:
+    """Yield the place and the call path of each finding that has one."""
+    for place, finding in enumerate(result.findings):
+        with suppress(KeyError):  # it has no path, or one of a plugin's own making
+            yield place, result.run.tree.find(finding["path"])
 
 
 def _fixed(value: float, largest: float) -> str:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from scorep_sigclust.model.blocks import Block, KeyFigure, Paragraph
 from scorep_sigclust.model.result import Result
-from scorep_sigclust.outputs.report.cluster_table import cluster_table
+from scorep_sigclust.outputs.report.cluster_table import cluster_table, rank_times
 from scorep_sigclust.outputs.report.elements import html, tag
 from scorep_sigclust.outputs.report.grid import find_grid
 from scorep_sigclust.outputs.report.groups import group_ranks
+from scorep_sigclust.outputs.report.lookup import rank_lookup
 from scorep_sigclust.outputs.report.maps import draw_map, explain_marks, grid_layout, node_layout
 from scorep_sigclust.outputs.report.traffic import describe_traffic, draw_traffic, partner_pairs, read_traffic
 from scorep_sigclust.plugin import Context
@@ -18,9 +19,11 @@ NOTABLE_ERROR = 0.1
 
 def clusters(result: Result, context: Context) -> list[Block]:
     run = result.run
+    _, useful, mpi, _ = rank_times(result)
     return [
         KeyFigure(f"{len(result.kept):,} of {run.rank_count:,}", "ranks kept"),
         Paragraph(_verdict(result)),
+        html(rank_lookup(result, useful, mpi) if run.rank_count > 1 else None),
         html(cluster_table(result, *group_ranks(result))),
     ]
 

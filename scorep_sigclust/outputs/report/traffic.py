@@ -119,7 +119,7 @@ def _squares(weights: Floats, messages: Floats) -> str:
     """An SVG path with a square per flow, whose area follows its bytes."""
     parts = []
     for source, target in np.argwhere(messages).tolist():
-        side = max(2.0, (CELL - 1) * weights[source, target])
-        x, y = (MARGIN + CELL * place + (CELL - side) / 2 for place in (target, source))
-        parts.append(f"M{x:.1f} {y:.1f}h{side:.1f}v{side:.1f}h-{side:.1f}z")
+        side = max(2, round((CELL - 1) * weights[source, target]))
+        x, y = (MARGIN + CELL * place + (CELL - side) // 2 for place in (target, source))
+        parts.append(f"M{x} {y}h{side}v{side}h-{side}z")
     return "".join(parts)

@@ -155,7 +155,9 @@ def test_the_timeline_has_a_band_per_device(tmp_path):
         shares = np.array(chart.shares[name])
         step = chart.seconds / len(shares)
         busy = np.flatnonzero(shares[:, activity] > 0.5)
-        assert [busy[0] * step, (busy[-1] + 1) * step] == pytest.approx([start, end], abs=step)
+        assert [busy[0] * step, (busy[-1] + 1) * step] == pytest.approx(
+            [start - chart.start, end - chart.start], abs=step
+        )
         assert shares.sum() * step == pytest.approx(end - start)
     assert "&lt;b&gt;[1] of rank 1" in (tmp_path / "out/report.html").read_text()
 

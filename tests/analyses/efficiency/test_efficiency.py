@@ -7,7 +7,7 @@ from lxml import html
 from pycubexr import CubexParser
 from support import EXAMPLE, cli, need_tool
 from support.archives import CUDA, PTHREAD, STREAM, UNDEFINED, WRAPPER, Trace, otf2_print
-from support.report import INIT, ROOT, SEND, WORK, make_run, text_of
+from support.report import INIT, ROOT, SEND, WORK, make_run
 
 from scorep_sigclust import analyze
 from scorep_sigclust.analyses.efficiency.pop import FIGURES, headline, pop_efficiency
@@ -221,4 +221,4 @@ def test_one_list_of_findings_everywhere_led_by_the_largest(trace, tmp_path, nam
     places = [" ".join(screen.split()).index(f"Finding {text}") for text in texts]
     assert places == sorted(places)
     page = html.parse(tmp_path / "out/report.html").getroot()
-    assert list(map(text_of, page.get_element_by_id("findings").iter("li"))) == texts
+    assert [one.text_content() for one in page.xpath("//*[@id='findings']//li/p")] == texts

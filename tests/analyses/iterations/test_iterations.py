@@ -179,9 +179,9 @@ def test_the_example_against_the_otf2_package(tmp_path):
     assert disturbed[:7] == pytest.approx(calm[:7], rel=0.03)
 
     page = html.parse(tmp_path / "out/report.html").getroot()
-    assert [part.get("id") for part in page.xpath("//section")][:3] == ["findings", "timeline", "iterations"]
+    assert [part.get("id") for part in page.xpath("//section")][:2] == ["verdict", "findings"]
     assert len(page.xpath("//*[@id='timeline']//svg")) == len(result.clusters)
-    assert finding["text"] in page.xpath("//*[@id='timeline']//p[@class='mark']/@title")
+    assert "1" in page.xpath("//*[@id='timeline']//p[@class='mark']/b/text()")
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from support.cube_outputs import anchor_of, read_cells
 from scorep_sigclust import analyze, load
 from scorep_sigclust.analyses.waits import cells
 from scorep_sigclust.analyses.waits.product import Waits
+from scorep_sigclust.text import seconds
 
 
 @pytest.fixture(scope="module")
@@ -121,13 +122,15 @@ def test_the_tables_add_up_to_all_waiting(heat):
 
 def test_the_report_says_which_cluster_makes_which_wait(heat):
     section = html.parse(heat.output / "report.html").getroot().get_element_by_id("waits")
-    causes, matrix, critical = (
+    causes, *_, matrix, critical = (
         [list(map(text_of, row)) for row in table.iter("tr")] for table in section.iter("table")
     )
     assert causes[1][:2] == ["gather", "14"] and critical[1][0] == "gather"
     late = 1 + int(heat.labels[14])
-    for cluster, row in zip(heat.clusters, matrix[1:], strict=True):
+    for cluster, row in zip(heat.clusters, matrix[1:-1], strict=True):
         assert bool(row[late]) == (14 not in cluster.ranks)
+    table = heat.tables["causes"].to_pandas()
+    assert matrix[-1][late] == seconds(table[table["cluster"] == late - 1]["seconds"].sum())
 
 
 def text_of(element):

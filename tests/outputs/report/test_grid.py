@@ -1,6 +1,8 @@
+import base64
 import itertools
 import math
 import re
+import zlib
 
 import numpy as np
 import pytest
@@ -74,11 +76,9 @@ def test_a_large_map_paints_each_rank_once_in_its_cluster():
     labels = np.random.default_rng(2).integers(3, size=(30, 50))
     pairs = [(low, high, 8) for low, high in stencil(labels.shape)]
     page = page_of(make_result(make_run([ROOT, WORK], np.ones((1500, 2)), pairs=pairs), labels.ravel()))
-    for cluster in range(3):
-        painted, x, y = np.zeros_like(labels), 0, 0
-        for right, down, length in re.findall(
-            r"m(-?\d+) (\d+)h(\d+)", page.get_element_by_id(f"by-grid-{cluster}").get("d")
-        ):
-            x, y = x + int(right), y + int(down)
-            painted[y, x : x + int(length)] += 1
-        assert np.array_equal(painted, labels == cluster)
+    (address,) = page.xpath("(//svg[@class='map'])[1]/image/@href")
+    picture = base64.b64decode(address.partition(",")[2])
+    rows = np.frombuffer(zlib.decompressobj().decompress(picture.partition(b"IDAT")[2]), np.uint8)
+    pixels = rows.reshape(30, 51)[:, 1:]  # a row begins with its filter type
+    colours = [np.unique(pixels[labels == cluster]).item() for cluster in range(3)]
+    assert len({0, *colours}) == 4

@@ -8,7 +8,9 @@ from scorep_sigclust.analyses.efficiency.pop import Efficiency, pop_efficiency
 from scorep_sigclust.model.definitions import Region
 from scorep_sigclust.model.profile import Profile, Slab
 from scorep_sigclust.model.run import Estimate
-from scorep_sigclust.text import percent
+from scorep_sigclust.outputs.report.elements import tag
+from scorep_sigclust.outputs.report.prose import Names
+from scorep_sigclust.text import parse_ranks, percent, seconds
 
 
 @pytest.fixture(scope="module")
@@ -22,9 +24,47 @@ def rows_of(page, name):
 
 def test_findings_come_first_and_every_cluster_has_its_reason(heat):
     page = page_of(heat)
-    assert [element.get("id") for element in page.iter("section")][:2] == ["findings", "timeline"]
-    assert heat.findings and all(finding["text"] in section(page, "findings") for finding in heat.findings)
+    assert [element.get("id") for element in page.iter("section")][:2] == ["verdict", "findings"]
+    items = page.xpath("//*[@id='findings']//li")
+    assert len(items) == len(heat.findings) > 0
+    for item, finding in zip(items, heat.findings, strict=True):
+        assert finding["text"] in item.text_content()
+        assert [page.get_element_by_id(link[1:]) for link in item.xpath(".//a/@href")]
     assert [row[2] for row in rows_of(page, "clusters")[1:]] == [cluster.reason for cluster in heat.clusters]
+
+
+def test_the_verdict_has_the_figures_of_the_summary(heat):
+    summary, verdict = heat.summary(), section(page_of(heat), "verdict")
+    times = [own for own in summary["breakdown"].values() if own > 1e-3]
+    saving = sum(finding["seconds"] for finding in summary["findings"])
+    assert [
+        own for own in (*times, sum(summary["breakdown"].values()), saving) if seconds(own) not in verdict
+    ] == []
+
+
+def test_hot_spots_and_findings_give_file_and_line(heat):
+    page, first = page_of(heat), heat.summary()["hot_spots"][0]
+    assert rows_of(page, "hot-spots")[1][:3] == ["stencil", "heat.c:12", seconds(first["seconds"])]
+    assert "heat.c:13" in section(page, "findings")
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("There are 24 in advance, typically 1 s", ["advance"]),
+        ("More in step/MPI_Send and advance/.../step.", ["step/MPI_Send", "advance/.../step"]),
+        ("From step to step, ranks advance.", []),
+    ],
+)
+def test_function_names_are_set_apart(text, names):
+    sentence = tag("p", Names(["advance", "step", "MPI_Send"]).set_apart(text))
+    assert ([code.text for code in sentence], "".join(sentence.itertext())) == (names, text)
+
+
+def test_a_cut_list_of_ranks_opens_whole():
+    page = page_of(make_result(make_run([ROOT, WORK], np.ones((3000, 2))), np.arange(3000) % 2))
+    (listed,) = page.xpath("//tr[@id='cluster-1']//details/p/text()")
+    assert parse_ranks(listed) == list(range(1, 3000, 2))
 
 
 def test_small_maps_name_the_cluster_of_every_rank_in_text(heat):
@@ -42,8 +82,8 @@ def test_small_maps_name_the_cluster_of_every_rank_in_text(heat):
 def test_latency_is_shown_per_path_and_over_time(heat):
     page = page_of(heat)
     assert "225 cycles" in section(page, "latency") and "400 cycles" in section(page, "latency")
-    charts = page.xpath("//div[@class='timeline']/svg")
-    assert [chart.getprevious().text for chart in charts] == ["node01", "node02", "node03", "node04"]
+    charts = page.xpath("//div[@class='timeline']//svg")
+    assert page.xpath("//div[@class='timeline']/span/text()") == ["node01", "node02", "node03", "node04"]
     assert [len(chart.findall("rect")) for chart in charts] == [0, 0, 1, 0]
 
 
@@ -89,19 +129,20 @@ def test_clusters_beyond_the_page_are_pooled_and_counted():
 
 
 @pytest.mark.slow
-def test_the_page_stays_under_5_mb_in_the_worst_case():
-    ranks, paths, random = 65_536, 2000, np.random.default_rng(3)
-    regions = [ROOT, *(Region(f"f{n}" + "<&>" * 700) for n in range(1, paths))]
+def test_the_page_stays_under_1_mb_in_the_worst_case():
+    """This run has no events. The charts that need them take up to 350 kB, for any number of ranks."""
+    ranks, paths, random = 65_536, 200, np.random.default_rng(3)
+    regions = [ROOT, *(Region(f"f{n}" + "x" * 2000) for n in range(1, paths))]
     pairs = [(rank, int(peer), 8) for rank, peer in enumerate(random.permutation(ranks))]
     run = make_run(regions, np.ones((ranks, 1)), per_node=1, node_name="<" * 200, pairs=pairs)
     run.muted = list(range(0, ranks, 2))
     block, starts = random.random((1024, paths)), range(0, ranks, 1024)
     slabs = [Slab(range(n, n + 1024), range(n, n + 1024), np.arange(1024), lambda _: block) for n in starts]
     run.profile = Profile(run.profile.metrics, {"time": np.ones(paths, bool)}, lambda: iter(slabs))
-    result = make_result(run, random.integers(64, size=ranks), reason="<" * 2000)
-    result.warnings = ["w" * 2000] * 1000
-    result.findings = [{"kind": "extra-work", "ranks": [1], "text": "t" * 2000}] * 1000
-    assert len(rendered(result).encode()) < 5_000_000
+    result = make_result(run, random.integers(64, size=ranks), reason="r" * 200)
+    result.warnings = ["w" * 300] * 1000
+    result.findings = [{"kind": "extra-work", "ranks": run.muted, "text": "t" * 500}] * 1000
+    assert len(rendered(result).encode()) < 650_000
 
 
 @pytest.mark.parametrize(

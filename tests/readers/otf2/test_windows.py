@@ -1,6 +1,5 @@
 """Windows that the master thread's own calls do not mark, and what lies outside a window."""
 
-import numpy as np
 import pytest
 from support.archives import PTHREAD, UNDEFINED, WRAPPER, Trace
 
@@ -99,7 +98,7 @@ def test_the_timeline_draws_no_computation_around_the_program(tmp_path, has_main
     width = timeline.seconds / len(shares)
     assert shares[:, 0].sum() * width == pytest.approx(1000)
     if has_mpi:  # only calls give the log an order
-        assert np.flatnonzero(shares[:, 0])[[0, -1]].tolist() == [3000 // width, 4000 // width]
+        assert (timeline.start, timeline.seconds) == (3000, 1000)
 
 
 def test_a_rank_whose_clock_is_near_the_limit_is_refused(tmp_path):
