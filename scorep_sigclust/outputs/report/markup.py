@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
 
 from scorep_sigclust.model import blocks
+from scorep_sigclust.model.names import function_labels
 from scorep_sigclust.outputs.report import courses, lanes
 from scorep_sigclust.outputs.report.elements import Content, Element, chip, html, table, tag
 from scorep_sigclust.outputs.report.groups import Group
@@ -140,12 +141,14 @@ def _panel(chart: blocks.BarChart, bars: list[blocks.Bar], groups: Mapping[int, 
 
 
 def _path_name(names: Sequence[str]) -> tuple[str, str, str]:
-    """The last name, its callers, and the whole path if either had to be cut."""
-    callers = " > ".join(names[:-1])
-    cut = len(names[-1]) > NAME_WIDTH or len(callers) > CALLERS_WIDTH
-    nearest = " > ".join(shorten(name, CALLERS_WIDTH // 2) for name in names[:-1])
+    """Return the last function and its callers as written, and the recorded path if that differs."""
+    labels = function_labels(names)
+    *callers, name = (labels[name] for name in names)
+    nearest = " > ".join(callers)
+    is_whole = [*callers, name] == list(names) and len(nearest) <= CALLERS_WIDTH
+    recorded = f"{shorten(' > '.join(names[:-1]), 600)} > {names[-1]}".removeprefix(" > ")
     return (
-        shorten(names[-1], NAME_WIDTH),
+        shorten(name, NAME_WIDTH),
         nearest if len(nearest) <= CALLERS_WIDTH else "…" + nearest[-CALLERS_WIDTH:],
-        f"{shorten(callers, 600)} > {names[-1]}".removeprefix(" > ") if cut else "",
+        "" if is_whole else recorded,
     )
