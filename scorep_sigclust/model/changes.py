@@ -34,6 +34,7 @@ class Evened:
 class Without(Enum):
     NETWORK = "network"  # transfers and the MPI library take no time
     LOCKS = "locks"  # nobody queues for a thread's or a window's lock
+    OVERHEAD = "overhead"  # only in a remedy: recording the program's functions takes no time
 
 
 Change = Scaled | Evened | Without

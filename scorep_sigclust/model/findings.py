@@ -12,26 +12,32 @@ from scorep_sigclust.model.run import Run
 from scorep_sigclust.records import dataclass
 
 LEAST_SAVING = 0.05  # of the window; a cause that costs less is not worth a finding
+LEAST_NOTABLE = 0.01  # likewise, for what is only said beside the causes
 
 
 class Role(Enum):
     """When a finding is listed."""
 
     CAUSE = auto()  # if its remedy saves enough
-    FAULT = auto()  # always, and by itself: counters have shown it, whatever it costs
+    FIRST = auto()  # always, and first: it distorts the measurement, so all else is priced without it
+    FAULT = auto()  # always, and by itself: it has been shown, whatever it costs
     EPISODE = auto()  # even if it costs little, unless another finding covers it
     REST = auto()  # like a cause, but it also takes in the imbalances that are too small to be listed
-    LAST = auto()  # like a cause, but last: it has no changes, and ends all the waiting that the others leave
+    LAST = auto()  # like a cause, but last: it has no changes, and ends the waiting that the others leave
     ASIDE = auto()  # never; its saving gets a line with `text` as the label, and an annotation named `kind`
 
 
 @dataclass(frozen=True, eq=False)
 class Remedy:
+    """The changes to a run that would undo a finding."""
+
     action: str  # the subject of "... saves 2 s", such as "Sharing that work evenly"
     changes: tuple[Change, ...]
     guess: float  # roughly the seconds at stake; it only decides what is replayed first
     role: Role = Role.CAUSE
     what_if: tuple[str, ...] = ()  # the same changes as `--what-if` takes them, if it can
+    is_bound: bool = False  # the changes are the best that the action can achieve
+    shortest: float | None = None  # with LAST: the window then, if the busiest thread does not set it
 
     def check(self, run: Run) -> None:
         """Raise ValueError for a change that does not fit the run."""

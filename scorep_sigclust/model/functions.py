@@ -5,6 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from scorep_sigclust.model.arrays import Floats, Ints, Mask
+from scorep_sigclust.model.budget import time_budget
+from scorep_sigclust.model.changes import Scaled
+from scorep_sigclust.model.definitions import Region
 from scorep_sigclust.model.run import Run
 
 
@@ -22,6 +25,29 @@ def function_sums(run: Run, by_path: Floats) -> Floats:
 def function_paths(run: Run, number: int) -> Mask:
     paths: Mask = function_numbers(run) == number
     return paths
+
+
+def hottest_function(run: Run) -> int:
+    """Return the function in which all threads and streams together compute longest."""
+    return int(function_sums(run, time_budget(run).all_paths * run.tree.useful).argmax())
+
+
+def halved(run: Run, number: int) -> Scaled:
+    """Return the change that halves a function's own computation."""
+    return Scaled(function_paths(run, number) & run.tree.useful & run.window.paths, 0.5)
+
+
+def source_of(run: Run, path: int) -> dict[str, str | int] | None:
+    """Return the file and the first line of a path's function. A library's call stands for its caller."""
+    tree = run.tree
+    while path > 0 and not tree.useful[path] and not _has_source(tree.regions[path]):
+        path = int(tree.parents[path])
+    region = tree.regions[path]
+    return {"file": region.file, "line": region.first_line} if _has_source(region) else None
+
+
+def _has_source(region: Region) -> bool:
+    return bool(region.file) and region.first_line > 0
 
 
 def path_name(run: Run, path: int) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 
 from scorep_sigclust.model.arrays import Floats, Mask
 from scorep_sigclust.model.breakdown import Breakdown, recorded_times
-from scorep_sigclust.model.budget import time_budget
+from scorep_sigclust.model.budget import overhead_delay, time_budget
 from scorep_sigclust.model.changes import Change, Evened, Scaled, Without
 from scorep_sigclust.model.file_calls import io_paths
 from scorep_sigclust.model.run import Run, once_per_run
@@ -52,7 +52,11 @@ class Totals:
         self._in_mpi = parts["transfer"] + parts["mpi"]
         # What a rank spends in MPI beyond the least of any may all be waiting.
         least = float(self._in_mpi[self._budget.main_threads].min())
-        self._effects: dict[Change, _Effect] = {Without.NETWORK: _Effect(least), Without.LOCKS: _Effect(0.0)}
+        self._effects: dict[Change, _Effect] = {
+            Without.NETWORK: _Effect(least),
+            Without.LOCKS: _Effect(0.0),
+            Without.OVERHEAD: _Effect(overhead_delay(run), -self._budget.overhead),
+        }
 
     def bounds(self, versions: Sequence[Sequence[Change]]) -> list[float]:
         """Return the most that each version saves.

@@ -8,27 +8,28 @@ from itertools import combinations, product
 import numpy as np
 
 from scorep_sigclust.model.changes import Change, Evened, Scaled, Without
-from scorep_sigclust.model.findings import LEAST_SAVING, Remedy, Role
+from scorep_sigclust.model.findings import LEAST_NOTABLE, LEAST_SAVING, Remedy, Role
 from scorep_sigclust.plugin.pricing import Prices, prefixes
 
 Step = list[Remedy]  # one entry of the to-do list
 
-FEW_REMEDIES = 5  # of so many, replaying every subset is cheaper than a second replay
+FEW_REMEDIES = 6  # every subset of so many fits into one replay, which is cheaper than several
 EXPLAINED = 0.75  # of what evening out saves: if diagnoses save this much of it, they are its cause
 DIAGNOSES = (Role.FAULT, Role.EPISODE)
 
 
 def to_do_list(remedies: Sequence[Remedy], aside: Sequence[Remedy], prices: Prices) -> list[Step]:
     """`remedies` come in the order of their guesses. Those `aside` only share the first replay."""
-    least = LEAST_SAVING * prices.window
     last = [one for one in remedies if one.role is Role.LAST]
-    faults = [one for one in remedies if one.role is Role.FAULT]
+    faults = [one for one in remedies if one.role is Role.FAULT and not one.is_bound]
     remedies = [one for one in remedies if one not in last and not _is_covered(one, faults)]
     prices.of([*_likely_sets(remedies), *([one] for one in aside)])
 
     remedies, small = _without_duplicates(remedies, prices)
     alone = dict(zip(remedies, prices.of([one] for one in remedies), strict=True))
-    steps = _paying([[one] for one in sorted(remedies, key=lambda one: -alone[one])], prices)
+    by_saving = sorted(remedies, key=lambda one: -alone[one])
+    prices.of(_further_sets(by_saving, small, alone, prices))
+    steps = _paying([[one] for one in by_saving], prices)
     weak = [one for one in remedies if [one] not in steps]
     if together := _paying_together([one for one in weak if one.role is not Role.FAULT], steps, prices):
         steps.append(together)
@@ -37,18 +38,34 @@ def to_do_list(remedies: Sequence[Remedy], aside: Sequence[Remedy], prices: Pric
     steps = _with_the_rest(steps, [one for one in weak if one.role is Role.REST], small, prices)
     steps = _joined(_largest_first(steps, prices), alone, prices)
     steps = _largest_first([*steps, *([one] for one in weak if one.role in DIAGNOSES)], prices)
+    steps = _without_idle_episodes(steps, prices)
     for one in last:
-        steps += [[one]] * (prices.in_turn([*steps, [one]])[-1] >= least)
+        if _is_enough(prices.in_turn([*steps, [one]])[-1], prices):
+            steps.append([one])
     return steps
 
 
 def _likely_sets(remedies: list[Remedy]) -> Iterable[Iterable[Remedy]]:
     if len(remedies) <= FEW_REMEDIES:
-        return [one for size in range(len(remedies)) for one in combinations(remedies, size + 1)]
+        return _subsets(remedies)
     diagnoses = [one for one in remedies if one.role in DIAGNOSES]
     rivals = [[*diagnoses, one] for one in _rivals(remedies, diagnoses)]
     singles = [[one] for one in remedies]
     return [*singles, *prefixes(singles), diagnoses, *rivals]
+
+
+def _further_sets(
+    by_saving: list[Remedy], small: list[Remedy], alone: dict[Remedy, float], prices: Prices
+) -> list[list[Remedy]]:
+    """Return what the second replay should price, so that few more are needed."""
+    strong = [one for one in by_saving if _is_enough(alone[one], prices)]
+    weak = [*by_saving[len(strong) :], *small]
+    after_strong = [[*strong, *some] for some in _subsets(weak)] if len(weak) < FEW_REMEDIES else []
+    return [*prefixes([[one] for one in by_saving]), *after_strong]
+
+
+def _subsets(remedies: list[Remedy]) -> list[tuple[Remedy, ...]]:
+    return [one for size in range(len(remedies)) for one in combinations(remedies, size + 1)]
 
 
 def _without_duplicates(remedies: list[Remedy], prices: Prices) -> tuple[list[Remedy], list[Remedy]]:
@@ -128,6 +145,16 @@ def _joined(steps: list[Step], alone: dict[Remedy, float], prices: Prices) -> li
             joined.append(step)
             before = gain
     return joined
+
+
+def _without_idle_episodes(steps: list[Step], prices: Prices) -> list[Step]:
+    """Beside findings that pay, an episode that saves next to nothing would only lengthen the list."""
+    gains = prices.in_turn(steps)
+    if not any(_is_enough(gain, prices) for gain in gains):
+        return steps
+    least = LEAST_NOTABLE * prices.window
+    pairs = zip(steps, gains, strict=True)
+    return [step for step, gain in pairs if gain >= least or step[0].role is not Role.EPISODE]
 
 
 def _is_enough(saving: float, prices: Prices) -> bool:

@@ -101,7 +101,7 @@ def _findings(result: Result, context: Context) -> Iterator[Finding]:
     yield from losses.within_ranks()
     if not run.time_error or run.supports_waits(_typical_mpi_call(run)):
         yield from losses.between_ranks()
-    yield from losses.hot_spot()
+    yield from losses.hot_spots()
 
 
 def _typical_mpi_call(run: Run) -> float:

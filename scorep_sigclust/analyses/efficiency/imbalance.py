@@ -93,7 +93,7 @@ class Imbalances:
             who = "thread" if (causes and causes[0].is_among_threads) or len(sharers) == 1 else "rank"
             times = f"the latest ones take {seconds(mean + excess)} in all, against a mean of {seconds(mean)}"
             ranks = causes[0].ranks if causes else sharers.tolist()
-            mostly = f", mostly among {name_ranks(ranks)}" * (2 * len(ranks) <= len(sharers))
+            mostly = f", mostly on {name_ranks(ranks)}" * (2 * len(ranks) <= len(sharers))
             return ranks, f"{lead}: from step to step another {who} is late{mostly}, and {times}."
         time = np.concatenate([run.window.useful(slab)[:, paths].sum(axis=1) for slab in run.window.slabs()])
         time *= self._breakdown.weights > 0
@@ -119,14 +119,18 @@ class Imbalances:
             return
         by_function = excess.max(axis=0)
         largest = [one for one in np.argsort(-by_function, kind="stable")[:2] if by_function[one] > 0]
-        names = " and ".join(function_name(run, function_paths(run, one)) for one in largest)
+        examples = [function_paths(run, one) & self._work for one in largest]
+        names = " and ".join(function_name(run, paths) for paths in examples)
         whose = "threads" if self._breakdown.threads > run.rank_count else "ranks"
-        examples = f", as in {names}" * bool(names)
-        text = f"Scattered imbalance: {whose} are late by a little in many places{examples}."
+        as_in = f", as in {names}" if names else ""
+        text = f"Scattered imbalance: {whose} are late by a little in many places{as_in}."
         remedy = Remedy(
             "Sharing all work evenly in every step", tuple(changes), float(by_function.sum()), Role.REST
         )
-        yield Finding("scattered-imbalance", np.sort(np.concatenate(self._codes)).tolist(), text, remedy)
+        place = {"path": run.tree.path(self._costliest(examples[0]))} if examples else {}
+        yield Finding(
+            "scattered-imbalance", np.sort(np.concatenate(self._codes)).tolist(), text, remedy, **place
+        )
 
     def between_codes(self) -> Iterator[Finding]:
         """Propose to move ranks to the slowest code. A lone server or master has none to give."""

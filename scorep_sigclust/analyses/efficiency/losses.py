@@ -16,7 +16,7 @@ from scorep_sigclust.model.breakdown import Breakdown
 from scorep_sigclust.model.budget import mean_paths, mpi_paths, time_budget
 from scorep_sigclust.model.changes import Evened, Scaled, Without
 from scorep_sigclust.model.findings import LEAST_SAVING, Finding, Remedy, Role
-from scorep_sigclust.model.functions import function_name, function_paths, function_sums, path_name
+from scorep_sigclust.model.functions import function_name, function_sums, halved, hottest_function, path_name
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.totals import runners
 from scorep_sigclust.model.waiting import WaitKind
@@ -50,27 +50,29 @@ class Losses:
         yield from imbalances.in_functions()
         yield from imbalances.between_codes()
         if self._parallel < GOOD:
-            yield from imbalances.in_the_rest()
+            # Even work can only end waiting, and no replay is spent on what cannot pay.
+            if not self._blame or self._breakdown.seconds["waiting"] >= self._least:
+                yield from imbalances.in_the_rest()
             yield from self._communication()
         if self._parallel < ACCEPTABLE:
             yield from self._dependencies()
 
-    def hot_spot(self) -> Iterator[Finding]:
-        """Ask what it saves to halve the function that has most of the critical path, or of all time."""
-        run, threads = self._run, self._breakdown.threads
-        work = run.tree.useful & run.window.paths
-        by_path = self._blame.critical if self._blame else self._budget.all_paths / threads
-        if self._blame and run.window.overhead:  # the replay's times still have it
-            return
-        times = function_sums(run, by_path * work)
-        if times.max() < 2 * self._least:
-            return
-        paths = function_paths(run, int(times.argmax())) & work
-        what_if, name = typed(run, paths, None, 0.5), function_name(run, paths)
-        own = "" if what_if or paths[0] else "the own time of "
-        remedy = Remedy(f"halving {own}{name}", (Scaled(paths, 0.5),), times.max() / 2, Role.ASIDE, what_if)
-        function = run.tree.regions[int(paths.argmax())].name
-        yield Finding("halved_hot_spot", [], "Tuning", remedy, function=function)
+    def hot_spots(self) -> Iterator[Finding]:
+        """Ask what it saves to halve the hottest function, and one with clearly more of the critical path."""
+        run, numbers = self._run, [hottest_function(self._run)]
+        if self._blame:
+            critical = function_sums(run, self._blame.critical * run.tree.useful)
+            if critical.max() > critical[numbers[0]] + self._least:
+                numbers.append(int(critical.argmax()))
+        for change in (halved(run, number) for number in numbers):
+            if not change.paths.any():
+                continue
+            what_if = typed(run, change.paths, None, change.factor)
+            own = "" if what_if or change.paths[0] else "the own time of "
+            action = f"halving {own}{function_name(run, change.paths)}"
+            remedy = Remedy(action, (change,), 0.0, Role.ASIDE, what_if)
+            function = run.tree.regions[int(change.paths.argmax())].name
+            yield Finding("halved_hot_spot", [], "Tuning", remedy, function=function)
 
     def _share(self, time: float) -> str:
         return f"{seconds(time)} ({percent(time / self._window)} of the time)"
@@ -113,9 +115,14 @@ class Losses:
     def _dependencies(self) -> Iterator[Finding]:
         if not self._blame or not self._breakdown.waits:
             return
-        text = "Dependencies: even with even work, ranks or threads wait for each other in turn."
+        path, where = self._leader(self._waited())
+        who = "thread" if self._breakdown.threads > self._run.rank_count else "rank"
+        text = (
+            f"Dependencies: {who}s wait for each other in turn, even if their work is equal. "
+            f"The mean {who} now waits {seconds(self._breakdown.seconds['waiting'])}, {where}."
+        )
         remedy = Remedy("Letting them work at the same time", (), 0.0, Role.LAST)
-        yield Finding("serialisation", self._everyone, text, remedy)
+        yield Finding("serialisation", self._everyone, text, remedy, path=path)
 
     def _locks(self) -> Iterator[Finding]:
         if not self._blame:
@@ -198,13 +205,14 @@ class Losses:
             return
         busiest = max(gpu["devices"], key=lambda device: device["seconds"])
         name, most = device_name(busiest, self._run.rank_count), busiest["seconds"]
+        mean = gpu["load_balance"] * most
         if gpu["load_balance"] < ACCEPTABLE:
-            mean = gpu["load_balance"] * most
             text = f"GPU imbalance: {name} works {seconds(most)}, against a mean of {seconds(mean)}."
             kernels = Evened(runners(self._run).streams & self._run.tree.useful)
-            remedy = Remedy("Sharing the kernels evenly", (kernels,), most - mean)
+            remedy = Remedy("Sharing the kernels evenly", (kernels,), most - mean, Role.FAULT)
             yield Finding("device-imbalance", busiest["ranks"], text, remedy)
-        if most < ACCEPTABLE * self._window:  # the trace does not tell what else they could do
+        if most < ACCEPTABLE * self._window:
             ranks = sorted({rank for device in gpu["devices"] for rank in device["ranks"]})
             text = f"Idle GPUs: even the busiest computes nothing for {self._share(self._window - most)}."
-            yield Finding("idle-devices", ranks, text, seconds=self._window - most)
+            remedy = Remedy("Keeping them busy", (), self._window - mean, Role.LAST, shortest=mean)
+            yield Finding("idle-devices", ranks, text, remedy)

@@ -16,8 +16,9 @@ from scorep_sigclust.analyses.waits.replay import Replay
 from scorep_sigclust.analyses.waits.rows import WaitLogs
 from scorep_sigclust.errors import UsageError
 from scorep_sigclust.model.arrays import Floats
-from scorep_sigclust.model.changes import Change, Predictor, Without
+from scorep_sigclust.model.changes import Change, Predictor, Scaled, Without
 from scorep_sigclust.model.events import Reading
+from scorep_sigclust.model.functions import halved, hottest_function
 from scorep_sigclust.model.waiting import WaitKind
 from scorep_sigclust.plugin import Context
 from scorep_sigclust.text import seconds
@@ -34,7 +35,10 @@ def replay_run(recorded: list[Recorded], reading: Reading, context: Context) -> 
     replay = Replay(recorded, reading, context)
     apart = replay.alignment.clocks.apart(reading) * tick
     _check_span(reading, apart)
-    blocks = replay.run(Lanes(run, reading.ticks_per_second, [[Without.NETWORK]]), logs_waits=True)
+    # Nearly every job asks for these, and a lane more costs far less than a replay more.
+    usual: list[Change] = [Without.NETWORK, halved(run, hottest_function(run))]
+    blocks = replay.run(Lanes(run, reading.ticks_per_second, [[one] for one in usual]), logs_waits=True)
+    known = list(zip(usual, _longest_windows(blocks, tick), strict=True))
     if apart:
         ranks = replay.recorded_ranks
         run.duration = int(replay.clocks.common(reading.spans[ranks, 1], ranks).max()) * tick
@@ -59,7 +63,7 @@ def replay_run(recorded: list[Recorded], reading: Reading, context: Context) -> 
         _longest_windows(blocks, tick)[0] if replay.streams["mpi_operations"].any() else None,
         logs,
         cells[cells["kind"] == FOR_FILES],
-        Predictor(float(windows.max()) * tick, partial(_predict, replay)),
+        Predictor(float(windows.max()) * tick, partial(_predict, replay, known)),
         totals,
     )
 
@@ -98,10 +102,29 @@ def _longest_windows(blocks: Sequence[BlockResult], tick: float) -> list[float]:
     return list(map(float, longest))
 
 
-def _predict(replay: Replay, versions: Sequence[Sequence[Change]]) -> list[float]:
+def _predict(
+    replay: Replay, known: list[tuple[Change, float]], versions: Sequence[Sequence[Change]]
+) -> list[float]:
+    """`known` has the windows after single changes that the first replay has timed."""
     run, ticks_per_second = replay.reading.run, replay.reading.ticks_per_second
-    windows: list[float] = []
-    for batch in batches(versions):
+    windows = {
+        place: window
+        for place, version in enumerate(versions)
+        for change, window in known
+        if len(version) == 1 and _is_same(version[0], change)
+    }
+    unknown = [place for place in range(len(versions)) if place not in windows]
+    replayed: list[float] = []
+    for batch in batches([versions[place] for place in unknown]):
         blocks = replay.run(Lanes(run, ticks_per_second, batch), logs_waits=False)
-        windows += _longest_windows(blocks, 1 / ticks_per_second)
-    return windows
+        replayed += _longest_windows(blocks, 1 / ticks_per_second)
+    windows.update(zip(unknown, replayed, strict=True))
+    return [windows[place] for place in range(len(versions))]
+
+
+def _is_same(change: Change, usual: Change) -> bool:
+    """The usual changes hold for all ranks and the whole run."""
+    if not isinstance(change, Scaled) or not isinstance(usual, Scaled):
+        return change is usual
+    is_everywhere = change.ranks is None and change.span is None and change.last_factor is None
+    return is_everywhere and change.factor == usual.factor and np.array_equal(change.paths, usual.paths)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from scorep_sigclust.model.definitions import Metric
+from scorep_sigclust.model.findings import Finding
 from scorep_sigclust.model.metrics import StoredMetric
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.plugin import Analysis, Context, Offer, Writer, hookimpl
@@ -55,7 +55,7 @@ def _advise(result: Result, context: Context) -> FilterAdvice | None:
     return advise_filter(run, overhead) if overhead and not run.estimate else None
 
 
-def _findings(result: Result, context: Context) -> list[dict[str, Any]]:
+def _findings(result: Result, context: Context) -> list[Finding]:
     overhead = result.run.window.overhead
     return overhead_findings(result.run, overhead, FilterAdvice in result.products) if overhead else []
 

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 from scorep_sigclust.model.budget import overhead_delay, rank_overheads, time_budget
+from scorep_sigclust.model.changes import Without
+from scorep_sigclust.model.findings import LEAST_SAVING, Finding, Remedy, Role
 from scorep_sigclust.model.overhead import Overhead, program_functions
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
@@ -16,14 +18,13 @@ from scorep_sigclust.recording.overhead.advice import FilterAdvice
 from scorep_sigclust.recording.second_run.survey import MAX_MEMORY, memory_setting
 from scorep_sigclust.text import byte_size, count, name_ranks, percent, seconds
 
-MIN_FINDING_SHARE = 0.05  # of the window
 MIN_HOT_SPOT_SHARE = 0.1  # of the useful time
 MOST_FUNCTIONS = 10
 
 
-def overhead_findings(run: Run, overhead: Overhead, has_filter: bool) -> list[dict[str, Any]]:
+def overhead_findings(run: Run, overhead: Overhead, has_filter: bool) -> list[Finding]:
     delay, window = overhead_delay(run), float(time_budget(run).total.max())
-    if delay < MIN_FINDING_SHARE * window:
+    if delay < LEAST_SAVING * window:
         return []
     by_rank = rank_overheads(run)
     if run.estimate:
@@ -32,17 +33,17 @@ def overhead_findings(run: Run, overhead: Overhead, has_filter: bool) -> list[di
     where = "" if len(ranks) == run.rank_count else f" on {name_ranks(ranks)}"
     name = run.tree.labels.functions[_most_visited(run, overhead)[0]["function"]]
     if has_filter:
-        remedy = f"Record again with {FILTER_NAME}."
+        advice, action = "", f"Recording again with {FILTER_NAME}"
     elif run.estimate:
-        remedy = "For a filter, analyse a profile of all ranks."
+        advice, action = " For a filter, analyse a profile of all ranks.", "Running without it"
     else:
-        remedy = "A filter would lose callers of MPI or OpenMP, or functions that matter."
+        advice = " A filter would lose callers of MPI or OpenMP, or functions that matter."
+        action = "Running without Score-P"
     text = (
-        f"Overhead: about {seconds(delay)} ({percent(delay / window)} of the time) is Score-P's own{where}, "
-        f"at {seconds(overhead.visit_seconds)} per visit to functions such as {name}. "
-        f"Computation is shown without it, but it distorts waiting. {remedy}"
+        f"Overhead: Score-P takes about {seconds(overhead.visit_seconds)} per visit to functions such as "
+        f"{name}{where}. Computation is shown without it, but it distorts waiting.{advice}"
     )
-    return [{"kind": "overhead", "ranks": ranks, "seconds": delay, "text": text}]
+    return [Finding("overhead", ranks, text, Remedy(action, (Without.OVERHEAD,), delay, Role.FIRST))]
 
 
 def _most_visited(run: Run, overhead: Overhead) -> list[dict[str, Any]]:

@@ -173,7 +173,7 @@ def test_waiting_for_a_gpu_is_offload(trace):
     block = result.annotations["efficiency"]
     assert block["without_startup"]["communication"] == pytest.approx(1) and block["offload"] < 0.001
     assert [one["seconds"] for one in block["gpu"]["devices"]] == pytest.approx([4.74, 1.63], abs=0.005)
-    assert findings_of(result).keys() == {"idle-devices"}  # they take turns, so even shares gain nothing
+    assert findings_of(result).keys() == {"idle-devices", "device-imbalance"}
     assert "heavy_kernel" in result.headlines["Hot spots"]
     assert "communication" not in result.headlines["Efficiency"]
 

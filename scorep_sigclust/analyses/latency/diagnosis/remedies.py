@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from scorep_sigclust.analyses.latency.estimates.entries import Entry
-from scorep_sigclust.model.arrays import Floats, Ints
+from scorep_sigclust.model.arrays import Floats, Ints, Mask
 from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.model.changes import Evened, Scaled
 from scorep_sigclust.model.findings import Finding, Remedy, Role
@@ -34,16 +34,15 @@ def with_remedies(result: Result, entries: Sequence[Entry]) -> list[Finding]:
             remedy = _for_path(run, entry, times[entry["path_id"]])
         elif entry["kind"] == "memory-interference":
             remedy = _for_node(run, entry, shifts)
+        elif entry["kind"] == "memory-saturation":
+            remedy = _for_saturation(run, entry, times[entry["path_id"]])
         findings.append(Finding(remedy=remedy, **entry))
     return findings
 
 
 def _for_path(run: Run, entry: Entry, times: Floats) -> Remedy:
-    paths, ranks, lost = (
-        np.arange(len(run.tree)) == entry["path_id"],
-        np.array(entry["ranks"]),
-        entry["seconds"],
-    )
+    paths = _only(run, entry["path_id"])
+    ranks, lost = np.array(entry["ranks"]), entry["seconds"]
     if entry["kind"] == "extra-work":  # somebody has to do it
         sharers = np.flatnonzero(times)
         what_if = typed(run, paths, sharers, None)
@@ -51,6 +50,19 @@ def _for_path(run: Run, entry: Entry, times: Floats) -> Remedy:
     factor = _factor(entry["time_lost"], float(times[ranks].mean()))
     change, what_if = Scaled(paths, factor, ranks), typed(run, paths, ranks, factor)
     return Remedy("Avoiding those misses", (change,), lost, Role.FAULT, what_if)
+
+
+def _for_saturation(run: Run, entry: Entry, times: Floats) -> Remedy:
+    """The path gains most if it does nothing but wait for memory, which the probe cannot tell."""
+    ranks, factor = np.array(entry["ranks"]), 1 / entry["factor"]
+    change = Scaled(_only(run, entry["path_id"]), factor, ranks)
+    guess = float(times[ranks].mean()) * (1 - factor)
+    return Remedy("Easing the load on memory", (change,), guess, Role.FAULT, is_bound=True)
+
+
+def _only(run: Run, path: int) -> Mask:
+    paths: Mask = np.arange(len(run.tree)) == path
+    return paths
 
 
 def _for_node(run: Run, entry: Entry, shifts: Floats) -> Remedy:

@@ -89,7 +89,7 @@ def _finding(run: Run, path: int, ranks: Ints, latency: float, idle: float, shar
         "ns": number(latency, 4),
         "idle_ns": number(idle, 4),
         "share": number(share, 4),
-        "seconds": 0.0,  # it warns against a change, and saves nothing
+        "seconds": 0.0,  # the probe cannot tell what the ranks lose
         "text": (
             f"Memory saturation in {run.tree.name(int(path))}, {percent(share)} of the time of "
             f"{name_ranks(ranks.tolist())}: the probe reads {latency:.0f} ns there, "
