@@ -62,6 +62,8 @@ def _changes(typed: Sequence[WhatIf], run: Run) -> list[Change]:
         raise UsageError(f"--what-if: {len(typed)} changes are past the limit of {MOST_CHANGES}")
     changes = {one: one.change(run) for one in typed}
     for (one, first), (other, second) in combinations(changes.items(), 2):
+        if (one.region, one.ranks) == (other.region, other.ranks) and None not in (one.factor, other.factor):
+            raise UsageError(f"--what-if: {one} and {other} contradict each other; try them one at a time")
         if _clash(first, second, run) or _clash(second, first, run):
             raise UsageError(
                 f"--what-if: {one} and {other} change the same work, and one of them evens it out; "
