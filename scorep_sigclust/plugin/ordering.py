@@ -27,7 +27,7 @@ def to_do_list(remedies: Sequence[Remedy], aside: Sequence[Remedy], prices: Pric
 
     remedies, small = _without_duplicates(remedies, prices)
     alone = dict(zip(remedies, prices.of([one] for one in remedies), strict=True))
-    by_saving = sorted(remedies, key=lambda one: -alone[one])
+    by_saving = _by_saving(alone, prices)
     prices.of(_further_sets(by_saving, small, alone, prices))
     steps = _paying([[one] for one in by_saving], prices)
     weak = [one for one in remedies if [one] not in steps]
@@ -52,6 +52,15 @@ def _likely_sets(remedies: list[Remedy]) -> Iterable[Iterable[Remedy]]:
     rivals = [[*diagnoses, one] for one in _rivals(remedies, diagnoses)]
     singles = [[one] for one in remedies]
     return [*singles, *prefixes(singles), diagnoses, *rivals]
+
+
+def _by_saving(alone: dict[Remedy, float], prices: Prices) -> list[Remedy]:
+    """Sort by what each saves alone. An imbalance follows the diagnoses that it would otherwise swallow."""
+    diagnoses = [one for one in alone if one.role in DIAGNOSES and _is_enough(alone[one], prices)]
+    savings = dict(alone)
+    for one in _rivals(list(alone), diagnoses):
+        savings[one] = min(alone[one], *(alone[other] for other in diagnoses if _overlap(one, other)))
+    return sorted(alone, key=lambda one: (-savings[one], one.role not in DIAGNOSES))
 
 
 def _further_sets(
@@ -81,7 +90,10 @@ def _without_duplicates(remedies: list[Remedy], prices: Prices) -> tuple[list[Re
             explained.append(one)
         elif alone >= LEAST_SAVING * prices.window:
             unexplained.append(one)
-    kept = [one for one in remedies if one not in explained and not _is_covered(one, unexplained)]
+    overlapped = [one for one in remedies if _is_covered(one, unexplained)]
+    savings = prices.of([one] for one in overlapped)
+    covered = [one for one, saving in zip(overlapped, savings, strict=True) if not _is_enough(saving, prices)]
+    kept = [one for one in remedies if one not in explained and one not in covered]
     evened = [one for one in diagnoses if _evens_out(one)]
     return kept, [one for one in explained if not any(_overlap(one, other) for other in evened)]
 

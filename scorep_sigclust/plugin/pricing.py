@@ -56,8 +56,8 @@ class Prices:
         return _gains(self._totals_of(prefixes([[one] for one in self._first])))
 
     def _totals_of(self, sets: list[list[Remedy]]) -> list[float]:
-        for remedies in sets:
-            for remedy in remedies:
+        for listed in sets:
+            for remedy in listed:
                 self._numbers.setdefault(remedy, len(self._numbers))
         wanted = list(map(frozenset, sets))
         versions = {one: self._changes(one) for one in wanted if one not in self._known}

@@ -62,6 +62,16 @@ def test_each_saving_counts_after_those_above_it(tmp_path):
     assert both["saving"] == pytest.approx(first["seconds"] + second["seconds"])
 
 
+def test_a_slow_stretch_is_told_from_a_standing_delay_of_its_rank(tmp_path):
+    def ticks(rank, step):
+        return 100 if rank else 130 + 200 * (20 <= step < 28)
+
+    stretch, standing = analysed(tmp_path, 8, 40, lockstep(solve=ticks)).findings
+    assert (stretch["kind"], standing["kind"]) == ("slow-iterations", "root-cause")
+    assert stretch["seconds"] == pytest.approx(8 * 0.2, rel=0.01)
+    assert 0.75 < standing["seconds"] / (40 * 0.03 * 7 / 8) <= 1  # the stretch is shared out with the rest
+
+
 def test_many_small_causes_are_one_finding(tmp_path):
     noise = random.Random(1)
     names = [f"kernel_{number}" for number in range(20)]

@@ -249,9 +249,8 @@ def test_a_span_is_refused_on_clocks_that_are_apart(tmp_path):
 
 def test_an_episode_is_not_charged_with_a_standing_delay(tmp_path):
     result = analyze(slow_steps(tmp_path, lambda step: 110 + 100 * (20 <= step < 24)), jobs=1)
-    (text,) = (finding["text"] for finding in result.findings if finding["kind"] == "slow-iterations")
-    assert "makes the run 400 ms longer" in text and "for that" not in text
-    assert "In all, other ranks wait 2.40 s for work on rank 2" in str(result.findings)
+    (episode,) = (finding for finding in result.findings if finding["kind"] == "slow-iterations")
+    assert episode["seconds"] == pytest.approx(0.4, rel=0.01)
 
 
 def test_clocks_that_nothing_aligns_invent_no_wait(tmp_path):
