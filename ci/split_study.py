@@ -87,6 +87,21 @@ NOTHING_PLANTED = {
     "uniform from 1x to 2x": spread(lambda random, ranks: random.uniform(1, 2, ranks)),
     "log-normal, sigma 0.3": spread(lambda random, ranks: random.lognormal(0, 0.3, ranks)),
 }
+UNTUNED_NOISE = {
+    "heavy tails (Student, 3 degrees), 2%": lambda random, ranks: (
+        SECONDS * np.exp(0.02 * random.standard_t(3, (ranks, len(SECONDS))))
+    ),
+    "gamma delays, mean 5%": lambda random, ranks: (
+        SECONDS * (1 + random.gamma(2, 0.025, (ranks, len(SECONDS))))
+    ),
+    "cores of different speed, 4%": lambda random, ranks: (
+        noisy(random, ranks, 0.005) * random.normal(1, 0.04, (ranks, 1))
+    ),
+    "triangular from 1x to 1.5x": spread(lambda random, ranks: random.triangular(1, 1.1, 1.5, ranks)),
+    "visits with log-normal noise, sigma 0.3": by_visits(
+        lambda random, shape: random.lognormal(0, 0.3, shape) - 1
+    ),
+}
 SHAPES = {
     "one rank": lambda ranks: [1],
     "a quarter": lambda ranks: [ranks // 4],
@@ -155,6 +170,17 @@ def study(seeds, sizes):
         f"{title}: {name}": [partial(is_missed, shape, effect) for shape in shapes]
         for title, effect in EFFECTS.items()
         for name, shapes in (("one rank", list(SHAPES.values())[:1]), ("groups", list(SHAPES.values())[1:]))
+    }
+    print_table("Misses; ranks:", misses, seeds, sizes)
+
+
+def study_untuned(seeds, sizes):
+    """Noise that no threshold was tuned on."""
+    false_splits = {name: [partial(is_falsely_split, work)] for name, work in UNTUNED_NOISE.items()}
+    print_table("False splits; ranks:", false_splits, seeds, sizes)
+    misses = {
+        f"2x: {name}": [partial(is_missed, shape, (1.0, work)) for shape in list(SHAPES.values())[:2]]
+        for name, work in UNTUNED_NOISE.items()
     }
     print_table("Misses; ranks:", misses, seeds, sizes)
 
@@ -233,6 +259,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=200, help="cases per cell and shape")
     parser.add_argument("--ranks", type=int, nargs="+", default=SIZES, help="the sizes of the runs")
     parser.add_argument("--scale", nargs="?", const="all", choices=["all", *SCALE_CASES], metavar="CASE")
+    parser.add_argument("--untuned", action="store_true", help="try noise that nothing was tuned on")
     arguments = parser.parse_args()
     if arguments.scale == "all":
         print("| Run | Clusters | Error | CPU time | Peak memory |\n|---|--:|--:|--:|--:|", flush=True)
@@ -240,6 +267,8 @@ def main():
             subprocess.run([sys.executable, __file__, "--scale", name], check=True)
     elif arguments.scale:
         time_case(arguments.scale)
+    elif arguments.untuned:
+        study_untuned(arguments.seeds, arguments.ranks)
     else:
         study(arguments.seeds, arguments.ranks)
 
