@@ -9,15 +9,28 @@ export PYTHONPATH="tests${PYTHONPATH:+:$PYTHONPATH}"
 mkdir -p "$work"
 python tests/fuzz/seeds.py "$work"
 
+flags="-std=gnu11 -g -O1 -ffp-contract=off -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all"
+native=$PWD/scorep_sigclust/native
+rm -rf "$work/objects"
+
+# All harnesses link the same objects, so the core is compiled once.
+compile_core() {
+    mkdir "$work/objects"
+    for source in "$native"/*/*.c; do
+        folder=$(basename "$(dirname "$source")")
+        # shellcheck disable=SC2086
+        [ "$folder" = python ] || clang $flags -I"$native" -c "$source" -o "$work/objects/$folder-$(basename "$source").o"
+    done
+}
+
 for target; do
     if [ -e "tests/fuzz/$target.py" ]; then
         python "tests/fuzz/$target.py" "$work" "$seconds" "$seed"
         continue
     fi
-    # shellcheck disable=SC2046
-    clang -std=gnu11 -g -O1 -ffp-contract=off -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all \
-        -Iscorep_sigclust/native -o "$work/$target" "tests/fuzz/$target.c" \
-        $(find scorep_sigclust/native -name '*.c' ! -path '*/python/*')
+    [ -d "$work/objects" ] || compile_core
+    # shellcheck disable=SC2086
+    clang $flags -I"$native" -o "$work/$target" "tests/fuzz/$target.c" "$work"/objects/*.o
     FUZZ_TABLES="$work/tables" "$work/$target" -seed="$seed" -max_total_time="$seconds" -max_len=4096 -timeout=20 \
         -rss_limit_mb=1024 -verbosity=0 -print_final_stats=1 -print_funcs=0 \
         -artifact_prefix="$work/$target-" "$work/$target-corpus"

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Installs the last commit as a wheel, as an sdist and from a git URL, each outside the checkout, and runs the main job.
+# Installs the last commit outside the checkout, and runs the main job. It builds the sdist from a clone and the wheel
+# from that sdist, so a file that is missing from any of the three fails the check.
 set -euo pipefail
 # shellcheck source=ci/environment.sh
 source "$(dirname "$0")/environment.sh"
@@ -13,18 +14,15 @@ python -m build --outdir dist clone >build.log 2>&1 || { cat build.log; exit 1; 
 mv clone/examples/heat-noisy-36 example
 rm -rf clone
 
-for source in dist/*.whl dist/*.tar.gz "git+file://$repository"; do
-    rm -rf venv result
-    python -m venv venv
-    venv/bin/pip install --quiet --disable-pip-version-check "$source"
-    venv/bin/scorep-sigclust example -o result >/dev/null 2>warnings
-    venv/bin/scorep-sigclust verify example result >/dev/null
-    if [ -s warnings ]; then
-        cat warnings
-        exit 1
-    fi
-    for output in traces.otf2 profile.cubex clusters.cubex report.html clusters.json; do
-        test -s "result/$output"
-    done
-    echo "installs and runs: $source"
+python -m venv venv
+venv/bin/pip install --quiet --disable-pip-version-check dist/*.whl
+venv/bin/scorep-sigclust example -o result >/dev/null 2>warnings
+venv/bin/scorep-sigclust verify example result >/dev/null
+if [ -s warnings ]; then
+    cat warnings
+    exit 1
+fi
+for output in traces.otf2 profile.cubex clusters.cubex report.html clusters.json; do
+    test -s "result/$output"
 done
+echo "installs and runs: $(basename dist/*.whl)"
