@@ -32,6 +32,7 @@ def analyze(
     max_clusters: int | None = None,
     keep: str | Iterable[int] | None = None,
     keep_numbering: bool | None = None,
+    what_if: str | Iterable[str] | None = None,
     write: str | Iterable[str] | None = None,
     jobs: int | None = None,
     engine: Literal["serial", "processes"] | Engine | None = None,
@@ -49,6 +50,8 @@ def analyze(
     """
     given = dict(options, signature=signature, split=split, tolerance=tolerance, max_clusters=max_clusters)
     given.update(keep=keep, keep_numbering=keep_numbering, write=write, jobs=jobs, reader=reader, force=force)
+    if what_if is not None:  # the option belongs to a plugin, which may be disabled
+        given["what_if"] = what_if
     if isinstance(engine, str):
         given["engine"], engine = engine, None
     target = None if output is None else typed_path(output)

@@ -181,7 +181,7 @@ def test_the_example_against_the_otf2_package(tmp_path):
     page = html.parse(tmp_path / "out/report.html").getroot()
     assert [part.get("id") for part in page.xpath("//section")][:2] == ["verdict", "findings"]
     assert len(page.xpath("//*[@id='timeline']//svg")) == len(result.clusters)
-    assert "1" in page.xpath("//*[@id='timeline']//p[@class='mark']/b/text()")
+    assert set(page.xpath("//*[@id='timeline']//p[@class='mark']/b/text()")) == {"2"}  # the finding's number
 
 
 @pytest.mark.parametrize(

@@ -83,8 +83,12 @@ def test_a_node_that_is_slow_throughout(tmp_path, analyse):
 def test_saturation_names_the_path(tmp_path, analyse):
     run = ProbedRun(nodes=2)
     run.latency[..., STREAM] = 1.8
-    (finding,) = memory_findings(analyse(run, tmp_path))
+    result = analyse(run, tmp_path)
+    (finding,) = memory_findings(result)
     assert (finding["kind"], finding["path"][-1]) == ("memory-saturation", "stream")
+    window = sum(result.annotations["breakdown"].values())
+    at_idle_latency = window * finding["share"] * (1 - 1 / finding["factor"])
+    assert finding["upper_bound"] and finding["seconds"] == pytest.approx(at_idle_latency, rel=0.05)
     assert finding["ranks"] == [0, 1, 2, 3]
     assert [finding[key] for key in ("ns", "idle_ns", "share")] == pytest.approx([180, 100, 0.6], rel=0.02)
 
