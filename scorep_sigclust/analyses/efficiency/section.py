@@ -92,17 +92,23 @@ def efficiency_section(result: Result, context: Context) -> Iterator[Block]:
     rows = [[label, *(_cell(part.get(name)) for name in names)] for label, part in parts.items() if part]
     yield Listing(["", *(COLUMNS[name] for name in names)], rows)
     if (of_mpi := window.get("mpi", window)).get("transfer"):
-        yield Paragraph(
-            f"Communication efficiency is serialisation {percent(of_mpi['serialisation'])} {TIMES} transfer "
-            f"{percent(of_mpi['transfer'])}. Replayed on a network that takes no time, the window lasts "
-            f"{seconds(of_mpi['transfer'] * window['runtime'])} instead of {seconds(window['runtime'])}. "
-            "Serialisation is what is lost even then, as ranks wait for each other's work in turn."
-        )
+        yield Paragraph(_communication_text(of_mpi, window["runtime"], "mpi" in window))
     if "gpu" in block:
         yield _devices(block["gpu"]["devices"], window["runtime"], result.run.rank_count)
     has_mpi = bool(result.run.tree.mpi.any())
     for note in (*_model_notes(block, result.run.rank_count, has_mpi, result.run.focus), *block["notes"]):
         yield Paragraph(note, soft=True)
+
+
+def _communication_text(of_mpi: Mapping[str, Any], runtime: float, is_hybrid: bool) -> str:
+    recorded, ideal = seconds(runtime), seconds(of_mpi["transfer"] * runtime)
+    length = "hardly changes" if ideal == recorded else f"lasts {ideal} instead of {recorded}"
+    return (
+        f"{'MPI communication' if is_hybrid else 'Communication'} efficiency is serialisation "
+        f"{percent(of_mpi['serialisation'])} {TIMES} transfer {percent(of_mpi['transfer'])}. "
+        f"Replayed on a network that takes no time, the window {length}. "
+        "Serialisation is what is lost even then, as ranks wait for each other's work in turn."
+    )
 
 
 def _cell(share: float | None) -> str:

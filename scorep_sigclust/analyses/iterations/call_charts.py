@@ -16,7 +16,7 @@ from scorep_sigclust.readers.otf2.running import NOTHING, MainThreads
 
 MOST_LANES = 12
 MOST_BARS = 4800  # of calls, over all lanes of a chart
-MOST_WAITS = 60  # per lane
+MOST_WAITS = 48  # per lane
 
 Span = tuple[float, float]
 Track = dict[str, list[Span]]

@@ -29,12 +29,15 @@ from scorep_sigclust.plugin import Context
 from scorep_sigclust.text import figure, percent, seconds, shorten
 
 MOST_BANDS, MOST_LINES, MOST_MARKS = 24, 8, 6
+MOST_POINTS = 4096  # over the clusters' lines in one plot
 
 
 def timeline_section(result: Result, context: Context) -> Iterator[Block]:
     timeline = result.products[Timeline]
     shown = _largest(result, list(timeline.shares), MOST_BANDS)
-    labels = ["computation", "waiting", "other MPI"] if timeline.has_waits else ["computation", "", "MPI"]
+    labels = ["computation", "", "MPI"]
+    if timeline.has_waits:
+        labels[1:] = "waiting for other ranks", "transfer and other MPI"
     labels.append("file I/O" if result.run.tree.io.any() else "")
     marks = []
     for place, finding in enumerate(result.findings):
@@ -49,6 +52,7 @@ def timeline_section(result: Result, context: Context) -> Iterator[Block]:
     yield BandChart(shares, labels, timeline.seconds, marks, timeline.start, times)
     caption = (
         "A band shows how the main threads of a cluster spend each moment of the window. "
+        "What is blank is other time, such as in OpenMP's runtime or in driving a GPU. "
         "Time counts from the first event of the trace."
     )
     if marks:
@@ -104,7 +108,7 @@ def iteration_section(result: Result, context: Context) -> Iterator[Block]:
         if numbers or finding["kind"] == "growth":
             yield Evidence([place], "Iterations", _span_of(timeline, finding))
     yield Paragraph(f"There are {headline(result)}.")
-    shown = _largest(result, list(iterations.by_cluster), MOST_LINES)
+    shown = _largest(result, list(iterations.by_cluster), min(MOST_LINES, MOST_POINTS // loop.bins))
     plots = list(_plots(iterations, {cluster: iterations.by_cluster[cluster] for cluster in shown}))
     yield PlotChart(plots, loop.count, spans, _step_times(iterations))
     caption = "Below each plot are the iterations, which count from 0, and the times at which they ran."

@@ -22,6 +22,7 @@ from scorep_sigclust.records import dataclass
 MOST_WAITS, FEWEST_PER_RANK = 500_000, 16  # A longer run is searched only at its beginning.
 MOST_CANDIDATES = 64  # per call that waits
 LEAST_PASSED = 0.25  # A wait that is shorter than this share of the delay does not count as passing it on.
+MOST_PASSED = 4  # One that is so many times as long as the wait before it mostly has other causes.
 MOST_LINKS = 256
 
 # One wait, on the common clock. `rank` waits for `cause`, with which it last was in step at `since`.
@@ -100,13 +101,15 @@ class Chains:
         waits = waits[_places_in_runs(waits["rank"]) < FEWEST_PER_RANK]
         held_up = np.full(self._run.rank_count, np.nan)
         held_up[rank] = moment
+        longest = np.inf
         for _ in range(MOST_LINKS):
             when = held_up[waits["cause"]]
-            link = waits[(waits["since"] <= when) & (when < waits["end"])]
+            link = waits[(waits["since"] <= when) & (when < waits["end"]) & (waits["seconds"] <= longest)]
             link = link[_places_in_runs(link["rank"]) == 0]
             if not len(link):
                 return
             yield link
+            longest = MOST_PASSED * link["seconds"].max()
             held_up[:] = np.nan
             held_up[link["rank"]] = (link["start"] + link["end"]) / 2
             waits = waits[np.isnan(held_up[waits["rank"]])]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -51,7 +52,8 @@ def wait_section(result: Result, context: Context) -> Iterator[Block]:
     share = percent(blame.breakdown.share("waiting"))
     yield KeyFigure(share, "of the time is waiting")
     total = seconds(blame.breakdown.total("waiting")) + (inside or " in all")
-    yield Paragraph(f"Ranks and threads wait {total}, which is {share} of their time.")
+    text = f"Ranks and threads wait {total}, which is {share} of their time."
+    yield Paragraph(text + _outside_waiting(waits, blame))
     yield Evidence.for_kinds(result.findings, WAITING_KINDS, "Waits")
     if blame.causes:
         yield from _causes(result, waits, blame)
@@ -65,6 +67,16 @@ def wait_section(result: Result, context: Context) -> Iterator[Block]:
             f"The trace has {count(violations, 'clock violation')}, so a wait is cut off where its call ends."
         )
         yield Paragraph(note, soft=True)
+
+
+def _outside_waiting(waits: Waits, blame: Blame) -> str:
+    """Explain why the waits below do not add up to the breakdown's."""
+    text, least = "", LEAST_SHARE * waits.seconds
+    if (finished := blame.breakdown.finished) >= least:
+        text += f" Of that, {seconds(finished)} is spent by ranks that finish early, and has no cause below."
+    if (others := waits.seconds - sum(blame.breakdown.waits.values())) >= least:
+        text += f" Below are also {seconds(others)} in which threads are idle or wait for GPUs."
+    return text
 
 
 def _causes(result: Result, waits: Waits, blame: Blame) -> Iterator[Block]:
@@ -90,7 +102,14 @@ def _causes(result: Result, waits: Waits, blame: Blame) -> Iterator[Block]:
         ]
         for cause in shown
     ]
-    yield Listing(["Late in", "Mainly on ranks", "Waiting caused", "Of these waits", "Down the chain"], rows)
+    header = [
+        "Late in",
+        "Mainly on ranks",
+        "Waiting caused",
+        f"Of {seconds(waits.seconds)}",
+        "Down the chain",
+    ]
+    yield Listing(header, rows)
     yield from _chains(result, [one for one in shown if one.seconds >= LEAST_CHAINED * waits.seconds])
 
 
@@ -101,31 +120,28 @@ def _name(run: Run, path: int) -> Name:
 def _chains(result: Result, causes: list[Cause]) -> Iterator[Block]:
     run = result.run
     origin, waiting = result.products.find(TraceOrigin), result.products.find(Waiting)
-    among_ranks = [cause for cause in causes if not cause.is_among_threads][:MOST_CHAINS]
-    if not origin or not waiting or not among_ranks:
+    by_function: dict[str, Cause] = {}  # a chain does not tell a function's call paths apart
+    for cause in causes:
+        if not cause.is_among_threads:
+            by_function.setdefault(run.tree.regions[cause.path].name, cause)
+    if not origin or not waiting or not by_function:
         return
     from scorep_sigclust.analyses.waits.chains import Chains
 
-    chains, linked = Chains(run, origin, waiting), set[int]()
-    for cause in among_ranks:
+    chains = Chains(run, origin, waiting)
+    for function, cause in islice(by_function.items(), MOST_CHAINS):
         if not (chain := chains.of(cause)):
             continue
-        named = _findings_on(result, run.tree.regions[cause.path].name) - linked
-        linked |= named
-        name = path_name(run, cause.path)
-        yield Evidence(sorted(named), f"Chain of {name}")
+        named = [place for place, finding in enumerate(result.findings) if function in functions_of(finding)]
+        name = run.tree.brief_name(cause.path) if cause.path else path_name(run, cause.path)
+        yield Evidence(named, f"Chain of {name}")
         yield Heading(f"The chain of {name}")
         example = (
             f"near {seconds(chain.moment)}, rank {chain.rank} takes {seconds(chain.delay)} longer "
-            f"in {run.tree.brief_name(cause.path)} than rank {chain.waiter}"
+            f"in {name} than rank {chain.waiter}"
         )
         yield Paragraph(f"One example: {example}. These waits follow, link by link.", soft=True)
         yield Listing(["Link", "Ranks", "Wait in", "For ranks", "Longest wait"], _link_rows(run, chain.links))
-
-
-def _findings_on(result: Result, function: str) -> set[int]:
-    """Return the places of the findings that are about a function, also among others."""
-    return {place for place, finding in enumerate(result.findings) if function in functions_of(finding)}
 
 
 def _link_rows(run: Run, links: list[Rows]) -> list[list[Cell]]:

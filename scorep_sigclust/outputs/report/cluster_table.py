@@ -6,7 +6,6 @@ import numpy as np
 
 from scorep_sigclust.model.arrays import Floats, Ints
 from scorep_sigclust.model.breakdown import Breakdown, break_down
-from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.outputs.report.elements import Content, Element, chip, tag
@@ -15,15 +14,16 @@ from scorep_sigclust.outputs.report.prose import RankLists, names_of
 from scorep_sigclust.text import count, percent, seconds, shorten
 
 ROOM_FOR_RANKS = 50_000  # characters; page.js lists the clusters that do not fit
-_PARTS = {"useful": "useful", "mpi": "MPI", "io": "file calls", "other": "other"}
+_PARTS = {"useful": "useful", "mpi": "MPI and waiting", "io": "file I/O", "other": "other"}
 
 
 def rank_times(result: Result) -> tuple[Floats, Floats, Floats, Floats]:
-    """Return each master thread's seconds: all, useful, in MPI and in file calls."""
-    run, budget = result.run, time_budget(result.run)
-    masters = run.system.first_location[:-1]
-    computation = (result.products.find(Breakdown) or break_down(run)).by_location["computation"]
-    return budget.total[masters], computation[masters], budget.mpi[masters], budget.io[masters]
+    """Return each master thread's seconds as in the breakdown: all, useful, MPI and waiting, and file I/O."""
+    masters = result.run.system.first_location[:-1]
+    breakdown = result.products.find(Breakdown) or break_down(result.run)
+    parts = {name: own[masters] for name, own in breakdown.by_location.items()}
+    mpi = parts["waiting"] + parts["transfer"] + parts["mpi"]
+    return np.sum(list(parts.values()), axis=0), parts["computation"], mpi, parts["io"]
 
 
 def cluster_table(result: Result, groups: list[Group], places: Ints) -> Element:
@@ -48,8 +48,8 @@ def cluster_table(result: Result, groups: list[Group], places: Ints) -> Element:
         parts = (100 * part[place] / longest for part in (useful, mpi, io, total - useful - mpi - io))
         widths = dict(zip(_PARTS, parts, strict=True))
         bar = [tag(f"i.{name}", style=f"width:{widths[name]:.1f}%") for name in labels]
-        time = "not recorded" if muted else f"{seconds(useful[place])} useful, {seconds(mpi[place])} MPI"
-        time += f", {seconds(io[place])} in file calls" if io[place] else ""
+        time = f"{seconds(useful[place])} useful, {seconds(mpi[place])} MPI and waiting"
+        time += f", {seconds(io[place])} file I/O" if io[place] else ""
         share = percent(len(group.ranks) / run.rank_count)
         reason = cluster.reason if cluster else f"{pooled}, listed in clusters.json"
         cells: list[Content] = [
@@ -62,7 +62,7 @@ def cluster_table(result: Result, groups: list[Group], places: Ints) -> Element:
                 " ",
                 tag("div.soft", "also ", lists.of(others)) if others else None,
             ),
-            (tag("span.stack", bar), tag("small", time)),
+            (tag("span.stack", bar), tag("small", "not recorded" if muted else time)),
         ]
         rows.append(tag("tr", (tag("td", cell) for cell in cells), id=f"cluster-{group.number}"))
     legend = tag("small", ((tag(f"i.{name}"), f"{label} ") for name, label in labels.items()))

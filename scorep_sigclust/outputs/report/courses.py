@@ -63,7 +63,7 @@ def band_chart(chart: blocks.BandChart, groups: Mapping[int, Group]) -> blocks.H
     axes: list[Content] = [tag("small", "time"), time_axis(start, end)]
     if times := chart.times:
         axes += [tag("small", "iteration"), step_axis(times.count, times, (start, end))]
-    legend = ((tag(f"i.band{place}"), f"{label} ") for place, label in enumerate(chart.labels) if label)
+    legend = (tag("span", tag(f"i.band{n}"), f"{label} ") for n, label in enumerate(chart.labels) if label)
     bands = tag("div.bands", map(row, shown), axes)
     return html(zoomable((tag("p.legend", legend), bands), start, end, times=times, is_linked=True))
 

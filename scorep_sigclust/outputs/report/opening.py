@@ -58,12 +58,12 @@ def _doubts(run: Run, breakdown: Breakdown) -> Iterator[tuple[str, str]]:
     if run.muted:
         yield "Muted:", f"nothing was recorded on {name_ranks(run.muted)}."
     if (share := breakdown.share("measurement")) >= NOTABLE_SHARE:
-        yield "Distorted:", f"about {percent(share)} of the time is spent by the measurement itself."
+        yield "Distorted:", f"the measurement itself takes about {percent(share)} of the mean rank's time."
 
 
 def _sentences(result: Result, breakdown: Breakdown, has_doubts: bool) -> Iterator[str]:
     if result.warnings:
-        yield f"Mind the {count(len(result.warnings), 'warning')} at the end of this page."
+        yield f"This page ends with {count(len(result.warnings), 'warning')}."
     elif not has_doubts:
         yield "No fault was found in the measurement."
     if result.run.rank_count > 1:
@@ -80,7 +80,7 @@ def _sentences(result: Result, breakdown: Breakdown, has_doubts: bool) -> Iterat
     if LEAST_LISTED * breakdown.window < saving <= breakdown.window:
         bound = "at most " * any(finding.get("upper_bound") for finding in result.findings)
         amount = f"{seconds(saving)} ({percent(saving / breakdown.window)})"
-        yield f"Fixing what is listed below saves {bound}{amount}."
+        yield f"The findings below account for {bound}{amount}."
 
 
 def _extent(run: Run) -> str:

@@ -261,7 +261,7 @@ function describeRank(facts, rank) {
   if (facts.nodes) parts[0] += `, on ${facts.nodeNames[facts.nodes[rank]]}`;
   const states = Object.keys(facts.states).filter((state) => facts.states[state].includes(rank));
   if (states.length) parts.push(`It is ${states.join(" and ")}`);
-  if (facts.useful && !states.includes("muted")) parts.push(`${facts.useful[rank]} useful, ${facts.mpi[rank]} MPI`);
+  if (facts.useful && !states.includes("muted")) parts.push(`${facts.useful[rank]} useful, ${facts.mpi[rank]} MPI and waiting`);
   const named = all("#findings li").flatMap((item, place) => (lists(item.querySelector(".ranks"), rank) ? [place + 1] : []));
   if (named.length) parts.push(`See finding${named.length > 1 ? "s" : ""} ${named.join(", ")}`);
   return `${parts.join(". ")}.`;

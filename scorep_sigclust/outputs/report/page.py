@@ -20,7 +20,7 @@ from scorep_sigclust.paths import SUMMARY_NAME
 from scorep_sigclust.plugin import Context, Offer
 from scorep_sigclust.plugin.steps import offered
 from scorep_sigclust.records import dataclass
-from scorep_sigclust.text import byte_size, count, seconds, shorten
+from scorep_sigclust.text import byte_size, count, shorten
 
 MOST_WARNINGS = 50
 
@@ -158,6 +158,5 @@ def _title(run: Run) -> str:
 def _facts(result: Result) -> list[str]:
     run = result.run
     facts = [count(run.rank_count, "rank"), count(len(set(run.system.rank_nodes.tolist())), "node")]
-    facts += [f"{seconds(run.duration)} recorded"] if run.duration else []
     facts += [count(run.events, "event")] if run.kind == "trace" else []
     return [*facts, f"{byte_size(run.size)} {run.kind}", f"signature {result.signature}"]

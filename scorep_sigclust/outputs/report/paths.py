@@ -4,14 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from scorep_sigclust.model.arrays import Floats, Ints
 from scorep_sigclust.model.blocks import Bar, BarChart, Block, Evidence, Paragraph
+from scorep_sigclust.model.breakdown import Breakdown, break_down
 from scorep_sigclust.model.calltree import CallTree
+from scorep_sigclust.model.profile import Slab
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.model.totals import runners
 from scorep_sigclust.outputs.report.groups import group_ranks
 from scorep_sigclust.plugin import Context
 from scorep_sigclust.text import count, figure, percent, time_unit
@@ -25,7 +29,7 @@ def spread_by_group(run: Run, places: Ints, groups: int) -> tuple[Floats, Floats
     shape = (groups, len(run.tree))
     least, total, most = np.full(shape, np.inf), np.zeros(shape), np.full(shape, -np.inf)
     for slab in run.window.slabs():
-        time = slab.by_rank("time")
+        time = _net_by_rank(run, slab)
         here = places[slab.ranks.start : slab.ranks.stop]
         for place in np.flatnonzero(np.bincount(here)):
             rows = time[here == place]
@@ -35,13 +39,20 @@ def spread_by_group(run: Run, places: Ints, groups: int) -> tuple[Floats, Floats
     return least, total / np.bincount(places)[:, None], most
 
 
+def _net_by_rank(run: Run, slab: Slab) -> Floats:
+    time: Floats = replace(slab, values=lambda _: run.window.net_time(slab)).by_rank("time")
+    return time
+
+
 def time_section(result: Result, context: Context) -> list[Block]:
     """The findings' paths come first, then those in which any cluster spends most, however small it is."""
     run, (groups, places) = result.run, group_ranks(result)
     counted = ~run.tree.task_stubs
     least, mean, most = (np.maximum(v, 0) * counted for v in spread_by_group(run, places, len(groups)))
     totals = (mean * np.bincount(places)[:, None]).sum(axis=0)
-    shares = totals / (totals.sum() or 1)
+    breakdown = result.products.find(Breakdown) or break_down(run)
+    on_gpus = runners(run).streams
+    shares = totals * ~on_gpus / (breakdown.window * breakdown.threads or 1)
     weights = mean.max(axis=0)
     named = {place: path for place, path in _paths_of_findings(result) if weights[path]}
     heaviest = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
@@ -56,13 +67,15 @@ def time_section(result: Result, context: Context) -> list[Block]:
             texts = [_fixed(value * factor, weights[path] * factor) for value in values.tolist()]
             spread = f"{texts[0]}\N{EN DASH}{texts[2]}" if texts[0] != texts[2] else ""
             bars.append(Bar(group.number, middle, f"{texts[1]} {unit}", spread, (low, high)))
-        note = f"{_kind(run.tree, path)}, {percent(shares[path])} of all time"
+        note = "on GPUs" if on_gpus[path] else f"{_kind(run.tree, path)}, {percent(shares[path])} of all time"
         panels.append(BarChart(run.tree.path(path), bars, note, longest))
     summary = (
         "A bar is a cluster's mean exclusive time in the window, threads summed. The whisker and the small "
         "figures run from the lowest rank to the highest. "
         f"{'Each panel has its own scale. ' * (len(groups) > 1)}"
     )
+    if run.window.overhead:
+        summary += "The estimated overhead is taken out. "
     if len(paths) < np.count_nonzero(weights):
         summary += (
             f"These {len(paths)} of {count(len(run.tree), 'call path')} hold "

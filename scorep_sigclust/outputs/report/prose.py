@@ -12,9 +12,11 @@ from scorep_sigclust.text import format_ranks, shorten
 
 SHORT_LIST = 24  # characters
 _WORD = re.compile(r"[\w!$~]+")
-_CALLS = re.compile(r"/(\.\.\./)?| > ")
+_CALLS = re.compile(r"( \(depth [0-9]+\))?(/(\.\.\./)?| > )")
 # A name that is also an English word, such as `advance`, is taken for one only after these.
-_LEADS_TO_NAME = re.compile(r"(\b(in|for|with|without|of|no|more|less|is|Even|even out|up) |\(|, )$")
+_LEADS_TO_NAME = re.compile(
+    r"(\b(in|for|with|without|of|no|more|less|is|Even|even out|up|as|halving) |\(|, )$"
+)
 _ENGLISH = frozenset(
     {"all", "each", "it", "that", "the", "time", "turn", "which", "rank", "ranks", "waiting"}
 )
@@ -65,8 +67,9 @@ NO_NAMES = Names()
 @once_per_run
 def names_of(run: Run) -> Names:
     regions, _ = run.tree.region_table
-    labels = run.tree.labels.functions
-    return Names(labels[region.name] for region in regions if region.role != "artificial")
+    names = [region.name for region in regions if region.role != "artificial"]
+    labels = run.tree.labels
+    return Names(spelled[name] for spelled in (labels.functions, labels.exact) for name in names)
 
 
 def _reads_as_name(text: str, start: int, end: int) -> bool:

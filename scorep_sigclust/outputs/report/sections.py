@@ -66,12 +66,13 @@ def _grouping(result: Result, if_one: str) -> str:
         return "The run has one rank, so there is nothing to compare it with."
     if len(clusters) == 1:
         alike = if_one if clusters[0].exact else "were merged into one cluster, although they differ"
-        return f"All {ranks:,} ranks {alike}. Rank {clusters[0].representative} stands for them."
+        which = "Both" if ranks == 2 else f"All {ranks:,}"
+        return f"{which} ranks {alike}. Rank {clusters[0].representative} stands for them."
     if len(clusters) == ranks:
         classes = result.run.classes.get(result.signature)
         if classes is None or classes.max() + 1 < ranks:
             return f"Each of the {ranks:,} ranks is a cluster of its own."
-        return f"No two of the {ranks:,} ranks are alike at the signature level {result.signature}."
+        return f"Each rank is a cluster of its own, as they differ at the signature level {result.signature}."
     largest = max(clusters, key=lambda cluster: len(cluster.ranks))
     return (
         f"The {ranks:,} ranks fall into {len(clusters):,} clusters. The largest, cluster {largest.id}, "

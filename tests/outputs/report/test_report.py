@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from support import EXAMPLE, cli
@@ -8,6 +10,7 @@ from scorep_sigclust.analyses.efficiency.pop import Efficiency, pop_efficiency
 from scorep_sigclust.model.definitions import Region
 from scorep_sigclust.model.profile import Profile, Slab
 from scorep_sigclust.model.run import Estimate
+from scorep_sigclust.outputs.report.cluster_table import rank_times
 from scorep_sigclust.outputs.report.elements import tag
 from scorep_sigclust.outputs.report.prose import Names
 from scorep_sigclust.text import parse_ranks, percent, seconds
@@ -59,6 +62,23 @@ def test_hot_spots_and_findings_give_file_and_line(heat):
 def test_function_names_are_set_apart(text, names):
     sentence = tag("p", Names(["advance", "step", "MPI_Send"]).set_apart(text))
     assert ([code.text for code in sentence], "".join(sentence.itertext())) == (names, text)
+
+
+@pytest.mark.parametrize(("name", "function"), [("comd-2-unfiltered", "eamForce"), ("locks-2x4", "push")])
+def test_a_function_has_the_share_of_its_call_paths(trace, name, function):
+    page = page_of(analyze(trace(name), jobs=1))
+    (row,) = [row for row in rows_of(page, "hot-spots") if row[0] == function]
+    panels = [text_of(panel) for panel in page.xpath(f"//*[@id='time']//*[h4='{function}']")]
+    shares = [float(re.search("([0-9.]+)% of all time", panel)[1]) for panel in panels]
+    assert sum(shares) == pytest.approx(float(row[3].rstrip("%")), abs=0.6)
+
+
+def test_the_clusters_times_add_up_to_the_breakdown(trace):
+    result = analyze(trace("meetings-8"), jobs=1)
+    parts = result.summary()["breakdown"]
+    mpi = parts["waiting"] + parts["transfer"] + parts["mpi"]
+    expected = [sum(parts.values()), parts["computation"], mpi, parts["io"]]
+    assert [own.mean() for own in rank_times(result)] == pytest.approx(expected)
 
 
 def test_a_cut_list_of_ranks_opens_whole():
