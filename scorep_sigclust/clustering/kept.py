@@ -7,10 +7,12 @@ import numpy as np
 from scorep_sigclust.clustering.health import soundest
 from scorep_sigclust.clustering.quantities import slowest_threads
 from scorep_sigclust.clustering.table import useful_times
+from scorep_sigclust.model.budget import rank_overheads
 from scorep_sigclust.model.result import Result
 
 _FEW_RANKS = 3  # a finding that names more gets one of them kept
 _SAME_PACE = 0.01
+_SAME_OVERHEAD = 0.1  # of a rank's estimated overhead: a smaller lead may be that estimate's error
 _LEAST_WAITING = 0.01  # of the useful time; less is not worth a rank in the reduced trace
 
 
@@ -24,8 +26,10 @@ def keep_what_matters(result: Result) -> bool:
         return False  # the other ranks were not recorded
     busy = slowest_threads(run).totals
     findings = [finding["ranks"] for finding in result.findings if finding["kind"] != "overhead"]
+    findings = [named for named in findings if len(named) < run.rank_count]  # the rest single out no rank
     pacemaker = int((ranks := soundest(run, np.arange(run.rank_count)))[busy[ranks].argmax()])
-    if busy[pacemaker] > (1 + _SAME_PACE) * busy[list(chosen)].max():
+    doubt = _SAME_OVERHEAD * rank_overheads(run)[pacemaker] if run.window.overhead else 0.0
+    if busy[pacemaker] - doubt > (1 + _SAME_PACE) * busy[list(chosen)].max():
         chosen.add(pacemaker)
 
     def keep_one_of(named: list[int]) -> None:

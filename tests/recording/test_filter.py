@@ -108,6 +108,12 @@ def test_of_a_chain_of_wrappers_only_the_one_that_works_stays():
     assert dropped(chain | {"main/outer/inner/kernel": (10**5, 5e-6)}).names == ["outer", "inner"]
 
 
+@pytest.mark.parametrize(("other_work", "stays"), [(0.01, True), (10.0, False)])
+def test_a_hot_spot_stays_at_a_length_at_which_others_go(other_work, stays):
+    program = FINE_GRAINED | {"main": (1, other_work), "main/step/kernel": (200_000, 15 * 2 * EVENT)}
+    assert ("kernel" not in dropped(program).names) == stays
+
+
 def test_a_recursive_function_counts_its_time_once():
     descent = {"main": (1, 0)} | {"main" + "/walk" * depth: (10**4, 1e-7) for depth in range(1, 300)}
     assert dropped(descent).names == ["walk"]
@@ -215,6 +221,7 @@ def test_real_unfiltered_runs_lead_with_the_overhead_and_the_true_hot_spot(trace
     result = analyze(trace(name), tmp_path / "out", write="filter", jobs=1)
     assert result.findings[0]["kind"] == "overhead"
     assert result.annotations["hot_spots"][0]["function"] == hot_spot
+    assert len(result.kept) == 1  # the ranks differ by less than the estimate can tell
     assert hot_spot not in (tmp_path / "out/scorep.filter").read_text()
     summary = json.loads((tmp_path / "out/clusters.json").read_text())
     assert summary["filter"]["forecast"]["full"] < summary["forecast"]["full"] / 100

@@ -14,7 +14,9 @@ from scorep_sigclust.records import dataclass
 
 # Lengths of a visit, in costs of recording one. A function that is kept is slowed by at most their inverse.
 MIN_OWN_LENGTH = 20  # in the function itself, and in what it calls that is dropped
+MIN_HOT_SPOT_LENGTH = 10  # likewise, for a hot spot, which is worth more
 MIN_WRAPPER_LENGTH = 100  # with all that it calls, if it has less than that of its own
+MIN_HOT_SPOT_SHARE = 0.1  # of the useful time
 ESTIMATE_MARGIN = 4 / 3  # what an underestimate leaves in a function must not pass for work
 STRUCTURE_ROLES = ("phase", "dynamic", "dynamic phase", "dynamic function", "dynamic loop")
 
@@ -43,9 +45,12 @@ def choose_dropped(run: Run, overhead: Overhead) -> Choice:
     inclusive = by_region(tree.inclusive(net) * ~_recursive_calls(tree))
     is_free = by_region(_structure(tree)) == 0
     candidates = is_free & (by_region(totals.most_visits) >= MANY_VISITS)
-    short = candidates & (inclusive < MIN_OWN_LENGTH * cost)
+    useful = by_region(net * tree.useful)
+    is_hot = useful > MIN_HOT_SPOT_SHARE * useful.sum()
+    least = np.where(is_hot, MIN_HOT_SPOT_LENGTH, MIN_OWN_LENGTH) * cost
+    short = candidates & (inclusive < least)
     own = by_region(np.bincount(nearest_callers(tree, short[numbers]), net, len(tree)))
-    wrappers = candidates & (own < MIN_OWN_LENGTH * cost) & (inclusive < MIN_WRAPPER_LENGTH * cost)
+    wrappers = candidates & (own < least) & (inclusive < MIN_WRAPPER_LENGTH * cost)
 
     by_visits = np.argsort(-cost, kind="stable")
     wanted = [regions[number] for number in by_visits if short[number] or wrappers[number]]

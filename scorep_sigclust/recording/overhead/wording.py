@@ -15,10 +15,10 @@ from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.recording.filter_file import FILTER_NAME
 from scorep_sigclust.recording.overhead.advice import FilterAdvice
+from scorep_sigclust.recording.overhead.choice import MIN_HOT_SPOT_SHARE
 from scorep_sigclust.recording.second_run.survey import MAX_MEMORY, memory_setting
 from scorep_sigclust.text import byte_size, count, name_ranks, percent, seconds
 
-MIN_HOT_SPOT_SHARE = 0.1  # of the useful time
 MOST_FUNCTIONS = 10
 
 
