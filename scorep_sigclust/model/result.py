@@ -187,3 +187,11 @@ class Result:
             "latency": [],
             **cluster.annotations,
         }
+
+
+def stand_in_ranks(result: Result) -> Ints:
+    """Return, per rank, the rank whose values it has: itself, or in a second run its representative."""
+    ranks = np.arange(result.run.rank_count)
+    if estimate := result.run.estimate:
+        ranks[estimate.ranks] = result.representatives[result.labels[estimate.ranks]]
+    return ranks

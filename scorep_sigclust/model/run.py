@@ -76,6 +76,7 @@ class Estimate:
     text: str
     ranks: list[int]
     recorded: Run | None  # the run as it was measured
+    is_skewed: bool = False  # recording slowed the kept ranks, so their times do not compare with the others'
 
 
 @dataclass(eq=False)

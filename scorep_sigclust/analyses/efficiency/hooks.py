@@ -24,6 +24,7 @@ from scorep_sigclust.text import seconds
 
 ALL_COMPUTATION = 0.995  # of the window
 ESTIMATED = "Estimated from the representatives. The busiest rank may be muted, so load balance may be lower."
+SKEWED = "Estimated from the representatives, since recording has made them slower than the other ranks."
 
 
 @hookimpl
@@ -77,20 +78,22 @@ def _hot_spot_table(result: Result, context: Context) -> Table:
 
 
 def _rate(result: Result, context: Context) -> Efficiency:
-    recorded = result.run.estimate and result.run.estimate.recorded
+    estimate = result.run.estimate
     waiting = result.products.find(Waiting)
     in_region = result.run.focus and result.run.focus.region  # the replay times only the whole window
     ideal = waiting.ideal_seconds if waiting and not in_region else None
-    if not recorded:
+    if not estimate or not estimate.recorded:
         block = pop_efficiency(result.run, ideal, result.products[Breakdown])
         if waiting and waiting.why_no_ideal and "reason" not in block:
             block["network_reason"] = waiting.why_no_ideal
             block["notes"].append(f"Serialisation and transfer are not known: {waiting.why_no_ideal}.")
         return Efficiency(block)
-    if not recorded.muted:  # a filtered rank still shows how long it was outside MPI, which is all it takes
+    recorded = estimate.recorded
+    if not recorded.muted and not estimate.is_skewed:  # a filtered rank still shows its time outside MPI
         return Efficiency({**pop_efficiency(recorded, ideal), "estimated": False})
     block = pop_efficiency(result.run)
-    return Efficiency({**block, "estimated": True, "notes": [*block.get("notes", []), ESTIMATED]})
+    note = ESTIMATED if recorded.muted else SKEWED
+    return Efficiency({**block, "estimated": True, "notes": [*block.get("notes", []), note]})
 
 
 def _findings(result: Result, context: Context) -> Iterator[Finding]:

@@ -26,7 +26,9 @@ MOST_LATENCY_RANKS = 256  # per cluster
 
 def analyse(result: Result, context: Context) -> Timeline | None:
     logs: Logs = result.run.collected.pop("pace")  # its files end with the job
+    is_whole = np.ones(result.run.rank_count, bool)
     if result.run.estimate and result.run.estimate.recorded:  # the logs are of what was measured
+        is_whole[result.run.estimate.ranks] = False
         result = replace(result, run=result.run.estimate.recorded)
     if not logs.blocks or logs.last_tick == logs.first_tick:
         return None
@@ -36,13 +38,13 @@ def analyse(result: Result, context: Context) -> Timeline | None:
     roles = PathRoles(result.run)
     region = context.settings["loop"]
     loop = named_loop(result, logs, roles, region) if region else find_loop(result, logs, roles)
-    cutter = Cutter(result, logs, roles, loop, waiting)
+    cutter = Cutter(result, logs, roles, loop, waiting, is_whole)
     sums = cutter.add_up(logs, context)
     shares = sums.over_time[:, : cutter.used_bins] / (cutter.width * sums.logged.clip(1)[:, None, None])
     useful, mpi, waits = shares[..., USEFUL], shares[..., MPI], shares[..., WAITING]
     waits = np.minimum(waits, 1 - useful)  # a polling loop's waiting may be the program's own time
     bands = np.stack([useful, waits, (mpi - waits).clip(0), shares[..., IO].clip(0)], axis=-1)
-    least_ranks = 1 if region else sums.logged.sum() / 2
+    least_ranks = 1 if region else min(sums.logged.sum(), is_whole.sum()) / 2
     return Timeline(
         (cutter.start - logs.first_tick) / logs.ticks_per_second,
         cutter.width * cutter.used_bins / logs.ticks_per_second,

@@ -62,11 +62,18 @@ class Cutter:
     """Adds up one block of logs when called, which may be in a worker."""
 
     def __init__(
-        self, result: Result, logs: Logs, roles: PathRoles, loop: Loop | None, waiting: Waiting | None
+        self,
+        result: Result,
+        logs: Logs,
+        roles: PathRoles,
+        loop: Loop | None,
+        waiting: Waiting | None,
+        is_whole: Mask,
     ) -> None:
         run = result.run
         self.loop = loop
         self.waiting = waiting
+        self.is_whole = is_whole  # per rank; one that a plan has filtered lacks the paths of the loop
         self.uses = PathUses(run, roles, loop)
         self.clock_shifts = waiting.clock_shifts if waiting else np.zeros(run.rank_count)
         self.first_tick = logs.first_tick
@@ -105,6 +112,7 @@ class Cutter:
             ticks = np.zeros((len(ranks), bins, columns), np.int64)
             if loop:
                 _core.pace_cut(logs, loop.count, loop.stride, loop.is_named, looping, edges, ticks)  # type: ignore
+            looping &= self.is_whole[ranks]
             edge_rows = np.where(looping, np.arange(len(ranks)), -1)
             waited, waits = self._waited(threads, edge_rows, edges)
             waited_in_io, waits_in_io = self._waited(threads, edge_rows, edges, self.uses.io)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,8 +11,10 @@ import numpy as np
 
 from scorep_sigclust.analyses.iterations.product import Iterations, Kind, OtherLoop, Timeline
 from scorep_sigclust.model.arrays import Floats, Numbers
+from scorep_sigclust.model.changes import Scaled
 from scorep_sigclust.model.findings import Dating, Finding
-from scorep_sigclust.model.result import Result, Summary
+from scorep_sigclust.model.result import Result, Summary, stand_in_ranks
+from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.table import Table
 from scorep_sigclust.plugin import Context
 from scorep_sigclust.text import count, format_ranks, seconds
@@ -21,7 +24,24 @@ _PARTS = ("seconds", "useful", "mpi", "io", "waiting", "load_balance", "latency"
 
 def findings(result: Result, context: Context) -> list[Finding] | None:
     iterations = result.products[Timeline].iterations
-    return iterations.findings if iterations else None
+    if not iterations:
+        return None
+    if result.run.estimate and result.run.estimate.recorded:
+        return [_for_the_estimate(one, result.run.estimate.recorded, result) for one in iterations.findings]
+    return iterations.findings
+
+
+def _for_the_estimate(finding: Finding, recorded: Run, result: Result) -> Finding:
+    """Move a remedy from a second run's recorded paths and ranks to the estimated run, which prices it."""
+    assert finding.remedy
+    (change,) = finding.remedy.changes
+    assert isinstance(change, Scaled)
+    tree = result.run.tree
+    paths = np.zeros(len(tree), bool)
+    paths[[tree.find(recorded.tree.path(path)) for path in np.flatnonzero(change.paths).tolist()]] = True
+    ranks = np.flatnonzero(np.isin(stand_in_ranks(result), finding["ranks"]))
+    remedy = replace(finding.remedy, changes=(replace(change, paths=paths, ranks=ranks),))
+    return Finding(remedy=remedy, **finding)
 
 
 def dating(result: Result, context: Context) -> Dating | None:

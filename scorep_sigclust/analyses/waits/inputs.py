@@ -13,7 +13,7 @@ from scorep_sigclust.model.arrays import Floats, Rows
 from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.model.changes import Predictor
 from scorep_sigclust.model.profile import Profile, Slab
-from scorep_sigclust.model.result import Result
+from scorep_sigclust.model.result import Result, stand_in_ranks
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.time_error import why_no_waits
 from scorep_sigclust.model.waiting import CRITICAL_PATH, DELAY, StoredWaits, Waiting, WaitKind
@@ -32,7 +32,7 @@ def find_waits(result: Result, context: Context) -> Waits | None:
         result.warnings.append(why_no_waits(run.time_error, waits.mean_seconds))
         del run.collected[COLLECTOR]
         return None
-    return _of_second_run(waits, recorded.tree, run.tree) if waits and recorded else waits
+    return _of_second_run(waits, recorded.tree, result) if waits and recorded else waits
 
 
 def single_waits(result: Result, context: Context) -> Waiting | None:
@@ -57,8 +57,12 @@ def predictions(result: Result, context: Context) -> Predictor | None:
     return waits.predictor and replace(waits.predictor, doubt=why_untrusted(waits, result.run))
 
 
-def _of_second_run(waits: Waits, recorded: CallTree, tree: CallTree) -> Waits:
-    """Filtered ranks lack the call paths that could be to blame. Their waits go to the nearest caller."""
+def _of_second_run(waits: Waits, recorded: CallTree, result: Result) -> Waits:
+    """A rank with the times of its representative gets its waits too. No causes can be found.
+
+    Its own waits lack their call paths, and include waiting for the ranks that record.
+    """
+    tree = result.run.tree
     children = {
         (parent, region): path
         for path, (parent, region) in enumerate(zip(tree.parents.tolist(), tree.regions, strict=True))
@@ -69,7 +73,7 @@ def _of_second_run(waits: Waits, recorded: CallTree, tree: CallTree) -> Waits:
     nodes = np.array(paths)
 
     def moved(cells: Rows) -> Rows:
-        cells = cells.copy()
+        cells = _of_stand_ins(cells, result)
         cells["path"] = nodes[cells["path"]]
         return cells
 
@@ -82,6 +86,22 @@ def _of_second_run(waits: Waits, recorded: CallTree, tree: CallTree) -> Waits:
         logs=logs,
         predictor=None,
     )
+
+
+def _of_stand_ins(cells: Rows, result: Result) -> Rows:
+    """Return cells by location, in which thread n of an estimated rank has those of its representative's."""
+    system = result.run.system
+    cells = cells[np.argsort(cells["location"], kind="stable")]
+    locations = np.ascontiguousarray(cells["location"])
+    parts = []
+    for rank, stand_in in enumerate(stand_in_ranks(result).tolist()):
+        own, theirs = system.locations_of(rank), system.locations_of(stand_in)
+        threads = min(len(own), len(theirs))
+        start, stop = locations.searchsorted([theirs.start, theirs.start + threads])
+        part = cells[start:stop].copy()
+        part["location"] += own.start - theirs.start
+        parts.append(part)
+    return np.concatenate(parts)
 
 
 def _stored_waits(profile: Profile, run: Run) -> Waits:

@@ -16,10 +16,11 @@ from scorep_sigclust.model.run import Estimate, Run
 from scorep_sigclust.readers.otf2.origin import OwnEvents
 from scorep_sigclust.recording.second_run.drift import changes, strays
 from scorep_sigclust.recording.second_run.earlier import Earlier
+from scorep_sigclust.recording.second_run.lead import busy_times, slowed_representatives
 from scorep_sigclust.recording.second_run.survey import Survey
 from scorep_sigclust.recording.second_run.weighting import weighted_run
 from scorep_sigclust.records import dataclass
-from scorep_sigclust.text import count, name_ranks
+from scorep_sigclust.text import count, name_ranks, percent
 
 MOST_DRIFT_WARNINGS = 5
 
@@ -54,6 +55,8 @@ def estimate_run(run: Run, earlier: Earlier) -> Run:
         stand_ins[cluster.ranks[partial[cluster.ranks]]] = cluster.representative
     recorded = np.flatnonzero(whole).tolist()
     drift = list(_drift(run, survey, earlier, clusters, whole | filtered))
+    leads = [baseline.lead if baseline else 0.0 for baseline in earlier.baselines]
+    slowed = slowed_representatives(busy_times(run), clusters, leads, filtered)
 
     estimated = weighted_run(run, stand_ins)
     estimated.warnings += [text for _, text in drift[:MOST_DRIFT_WARNINGS]]
@@ -69,6 +72,7 @@ def estimate_run(run: Run, earlier: Earlier) -> Run:
         "recorded": recorded,
         "filtered": np.flatnonzero(filtered).tolist(),
         "muted": run.muted,
+        "slowed": sorted(slowed),
         "earlier_useful_time_error": earlier.useful_time_error,
         "changes": [{"ranks": ranks, "text": text} for ranks, text in drift],
     }
@@ -76,7 +80,12 @@ def estimate_run(run: Run, earlier: Earlier) -> Run:
         f"Whole-run values are estimates: only {name_ranks(recorded)} of {run.rank_count:,} recorded in "
         "full, and each other rank has the values of its cluster's representative."
     )
-    estimated.estimate = Estimate(label, np.flatnonzero(partial).tolist(), run)
+    if slowed:
+        label += (
+            f" Recording seems to have slowed {name_ranks(sorted(slowed))} by up to "
+            f"{percent(max(slowed.values()))}, which is not counted as imbalance."
+        )
+    estimated.estimate = Estimate(label, np.flatnonzero(partial).tolist(), run, bool(slowed))
     estimated.products = Products({kind: own for kind, own in run.products.items() if kind is not OwnEvents})
     estimated.products.add(Clustering(earlier.signature, clusters, recorded))
     estimated.products.add(SecondRun(details))
@@ -84,8 +93,10 @@ def estimate_run(run: Run, earlier: Earlier) -> Run:
 
 
 def _with_stand_in(cluster: Cluster, whole: Mask, run: Run, earlier: Earlier) -> Cluster:
+    # The times in a reason are those of the first run, which had another overhead.
+    cluster = replace(cluster, reason=cluster.reason and f"first run: {cluster.reason}", annotations={})
     if whole[cluster.representative]:
-        return replace(cluster, annotations={})
+        return cluster
     others = cluster.ranks[whole[cluster.ranks]]
     if not len(others):
         raise InputError(
@@ -95,7 +106,7 @@ def _with_stand_in(cluster: Cluster, whole: Mask, run: Run, earlier: Earlier) ->
     run.warnings.append(
         f"the representative rank {cluster.representative} did not record in full; rank {others[0]} stands in"
     )
-    return replace(cluster, representative=int(others[0]), annotations={})
+    return replace(cluster, representative=int(others[0]))
 
 
 def _drift(
@@ -104,7 +115,7 @@ def _drift(
     if run.focus or "focus" in earlier.summary:
         run.warnings.append("with --focus in either run, their ranks are not checked for changes")
         return
-    now = survey.baselines([cluster.representative for cluster in clusters])
+    now = survey.baselines(clusters)
     for cluster, before, after in zip(clusters, earlier.baselines, now, strict=True):
         rank = cluster.representative
         if before and (found := "; ".join(changes(before, after, run.duration, "window" in earlier.summary))):

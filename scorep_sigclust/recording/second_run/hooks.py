@@ -101,7 +101,7 @@ def _forecast(result: Result, context: Context) -> Summary | None:
         return None
     survey = Survey(run)
     forecast = survey.forecast(result.kept)
-    baselines = enumerate(survey.baselines(result.representatives.tolist()))
+    baselines = enumerate(survey.baselines(result.clusters))
     summary = Summary(
         {}, {"forecast": asdict(forecast)}, {n: {"baseline": asdict(one)} for n, one in baselines}
     )

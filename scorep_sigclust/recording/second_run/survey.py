@@ -10,7 +10,9 @@ import numpy as np
 from scorep_sigclust.model.arrays import Mask, Numbers
 from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.model.definitions import Region
+from scorep_sigclust.model.result import Cluster
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.recording.second_run.lead import busy_times, lead
 from scorep_sigclust.records import dataclass
 
 _PROGRAM_PARADIGMS = frozenset({"compiler", "user"})
@@ -41,6 +43,7 @@ class Baseline:
     useful_time: float
     has_functions: bool
     overhead: float = 0.0  # the estimate that was taken out of the useful time
+    lead: float = 0.0  # over the rest of its cluster, as a share of its time outside MPI
 
 
 @dataclass(frozen=True)
@@ -114,8 +117,12 @@ class Survey:
         bare[[*self._run.muted, *self._run.damaged]] = False
         return bare
 
-    def baselines(self, ranks: Sequence[int]) -> list[Baseline]:
+    def baselines(self, clusters: Sequence[Cluster]) -> list[Baseline]:
+        """Return how the representative of each cluster behaves."""
         run, found = self._run, {}
+        busy = busy_times(run)
+        ranks = [cluster.representative for cluster in clusters]
+        leads = {one.representative: lead(busy, one.representative, one.ranks) for one in clusters}
         overheads = time_budget(run).overhead
         for slab in run.profile.slabs():
             if here := [rank for rank in ranks if rank in slab.ranks]:
@@ -130,6 +137,7 @@ class Survey:
                         float(useful[row].sum()),
                         bool(self.has_functions[rank]),
                         float(overheads[run.system.locations_of(rank)].sum()),
+                        leads[rank],
                     )
         return [found[rank] for rank in ranks]
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 from lxml import html
 from support import EXAMPLE, cli, need_tool
@@ -73,7 +74,7 @@ def test_muted_ranks_are_named_with_the_share_that_was_analysed(trace):
     assert result.annotations["waits"]["kinds"].keys() == {"mpi_latesender"}
 
 
-def test_a_second_run_has_waits_but_no_causes(trace, tmp_path):
+def test_a_second_run_has_the_waits_of_its_representatives_but_no_causes(trace, tmp_path):
     source = trace("heat-filtered-16")
     clusters = [{"ranks": [0, 3, 12, 15]}, {"ranks": [1, 2, 4, 7, 8, 11, 13, 14]}, {"ranks": [5, 6, 9, 10]}]
     clusters = [{**cluster, "representative": cluster["ranks"][0]} for cluster in clusters]
@@ -83,7 +84,13 @@ def test_a_second_run_has_waits_but_no_causes(trace, tmp_path):
         analyze(source),
         analyze(source, tmp_path / "out", earlier=tmp_path, disable=["iterations"]),
     )
-    assert second.annotations["waits"]["kinds"] == plain.annotations["waits"]["kinds"]
+    measured = plain.products[Waits].cells
+    waited = np.bincount(measured["location"], measured["inside"])
+    expected = sum(len(cluster["ranks"]) * waited[cluster["representative"]] for cluster in clusters)
+    assert second.annotations["waits"]["seconds"] == pytest.approx(expected)
+    assert second.run.tree.mpi[second.products[Waits].cells["path"]].all()
+    useful = second.annotations["efficiency"]["useful_mean"]
+    assert second.annotations["breakdown"]["computation"] == pytest.approx(useful, rel=0.01)
     assert second.annotations["waits"]["causes"] == []
 
 

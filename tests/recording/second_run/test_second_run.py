@@ -10,9 +10,12 @@ from support import EXAMPLE, cli
 from support.cube_files import make_document, make_values
 
 from scorep_sigclust import analyze
+from scorep_sigclust.analyses.iterations.findings import ChangeFindings
 from scorep_sigclust.errors import InputError, SigclustError, UsageError
 from scorep_sigclust.formats.cube.document import Location
 from scorep_sigclust.formats.cube.writer import write_cube
+from scorep_sigclust.model.changes import Scaled
+from scorep_sigclust.model.findings import Finding, Remedy, Role
 from scorep_sigclust.readers.cube.reading import read_profile
 from scorep_sigclust.recording.second_run.weighting import weighted_run
 
@@ -77,6 +80,31 @@ def test_estimates_equal_what_all_ranks_really_did(trace, earlier, tmp_path, nam
     assert "cannot be measured" in done.stdout
     with pytest.raises(InputError, match="holds estimates"):
         analyze(tmp_path / "out/profile.cubex")
+
+
+def second_of_particles(directory):
+    particles = EXAMPLE.parent / "particles"
+    first = analyze(particles / "first", directory / "first", write="json", jobs=1)
+    return analyze(particles / "second", earlier=first.output, jobs=1)
+
+
+def test_a_slow_stretch_of_a_kept_rank_is_priced_for_all_that_it_stands_for(tmp_path, monkeypatch):
+    def slow_stretch(self, changes):
+        paths = self._tree.where(lambda region: region.name == "solve_field")
+        remedy = Remedy("Halving it", (Scaled(paths, 0.5, np.array([0])),), 0.1, Role.EPISODE)
+        return [Finding("slow-iterations", [0], "It is slow.", remedy)]
+
+    monkeypatch.setattr(ChangeFindings, "of", slow_stretch)
+    second = second_of_particles(tmp_path)
+    hot_spot = second.annotations["hot_spots"][0]
+    assert hot_spot["function"] == "solve_field"
+    assert second.findings[0]["seconds"] == pytest.approx(hot_spot["seconds"] / 2)
+
+
+def test_filtered_ranks_do_not_shorten_the_iterations(tmp_path):
+    second = second_of_particles(tmp_path)
+    window = second.annotations["efficiency"]["without_startup"]["runtime"]
+    assert sum(second.summary()["iterations"]["seconds"]) == pytest.approx(window, rel=0.02)
 
 
 def test_the_plan_serves_as_the_earlier_result(trace, earlier, tmp_path):

@@ -47,7 +47,8 @@ def program(tmp_path_factory):
 @pytest.fixture(scope="module")
 def first(program):
     assert measure(program.parent / "first", program, tracing=False).returncode == 0
-    result = analyze(program.parent / "first", program.parent / "result", split="none")
+    # Whether this small program gets a filter depends on timing. test_filter_scorep.py plans with one.
+    result = analyze(program.parent / "first", program.parent / "result", split="none", disable=["overhead"])
     assert [cluster.ranks.tolist() for cluster in result.clusters] == [[0, 5], [1, 2, 3, 4]]
     return result
 
