@@ -39,9 +39,17 @@ def to_do_list(remedies: Sequence[Remedy], aside: Sequence[Remedy], prices: Pric
     steps = _joined(_largest_first(steps, prices), alone, prices)
     steps = _largest_first([*steps, *([one] for one in weak if one.role in DIAGNOSES)], prices)
     steps = _without_idle_episodes(steps, prices)
+    listed = [one for step in steps for one in step]
+    uneven = [one for one in dict.fromkeys([*weak, *small]) if one not in listed and _evens_out(one)]
+    return _with_the_last(steps, last, uneven, prices)
+
+
+def _with_the_last(steps: list[Step], last: list[Remedy], uneven: Step, prices: Prices) -> list[Step]:
+    """To end all waiting, the work that is still `uneven` must be shared out too."""
     for one in last:
-        if _is_enough(prices.in_turn([*steps, [one]])[-1], prices):
-            steps.append([one])
+        step = [one, *uneven] if one.shortest is None else [one]
+        if _is_enough(prices.in_turn([*steps, step])[-1], prices):
+            steps = [*steps, step]
     return steps
 
 

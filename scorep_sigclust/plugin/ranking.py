@@ -109,7 +109,7 @@ def _listed(
             texts.append(f"The largest part is in {labels.functions.get(region, region)}.")
             entry.pop("source", None)
             entry |= {key: largest[key] for key in ("path", "source") if key in largest}
-    elif others:
+    elif others and lead.role is not Role.LAST:
         texts += [step[one]["text"] for one in others]
         texts.append("They hide each other, so mend them together.")
         further = dict.fromkeys(one.action for one in others if one.action != lead.action)

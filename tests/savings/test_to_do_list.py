@@ -11,6 +11,7 @@ import pytest
 from support import EXAMPLE, need_shared
 from support.plugins import plugin
 from support.savings import analysed, lockstep, played, ring
+from support.waits import Program
 
 from scorep_sigclust import analyze
 from scorep_sigclust.analyses.waits.replay import Replay
@@ -96,6 +97,16 @@ def test_a_pipeline_is_put_down_to_its_dependencies(tmp_path):
     (finding,) = analysed(tmp_path, 4, 10, step).findings
     assert (finding["kind"], finding["upper_bound"]) == ("serialisation", True)
     assert finding["seconds"] == pytest.approx(3, rel=0.03)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_waits_without_a_pattern_are_still_explained(tmp_path, seed):
+    program = Program(tmp_path, 8)
+    program.play_at_random(random.Random(seed), 40)
+    result = analyze(program.write(), jobs=1)
+    breakdown = result.annotations["breakdown"]
+    loss = breakdown["waiting"] + breakdown["transfer"]
+    assert loss / 2 <= total(result) <= loss
 
 
 def test_an_idle_server_is_no_finding(tmp_path):

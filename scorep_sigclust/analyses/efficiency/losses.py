@@ -121,7 +121,7 @@ class Losses:
             f"Dependencies: {who}s wait for each other in turn, even if their work is equal. "
             f"The mean {who} now waits {seconds(self._breakdown.seconds['waiting'])}, {where}."
         )
-        remedy = Remedy("Letting them work at the same time", (), 0.0, Role.LAST)
+        remedy = Remedy("Letting them do equal work at the same time", (), 0.0, Role.LAST)
         yield Finding("serialisation", self._everyone, text, remedy, path=path)
 
     def _locks(self) -> Iterator[Finding]:
