@@ -116,6 +116,8 @@ class _Nest:
         """Say whether the inner loop is a burst or a solver, and the outer one no occasional extra."""
         outer, inner = self._outer, self._inner
         before, *between = _rounds_between(outer, inner).tolist() or [0]
+        if between[-1:] == [0] and 0 not in between[:-1]:
+            between.pop()  # the outer call came once more after the loop, as a last report does
         if 0 in between:
             return 2 * between.count(0) < len(between) or 2 * inner.repeated_work < outer.work.sum()
         has_stages = inner.count < ROUND_NUMBER * outer.count

@@ -68,6 +68,18 @@ def test_what_divides_the_steps_unevenly_is_an_extra(tmp_path, steps, phase):
     assert found["count"] == steps
 
 
+@pytest.mark.parametrize("first_reports", [0, 1])
+@pytest.mark.parametrize("steps", [40, 43, 100])
+def test_a_report_that_also_ends_the_run_is_no_step(tmp_path, steps, first_reports):
+    """CloverLeaf reports after every tenth step, and once more after the last."""
+    report = ("report", [("", MS), SUM])
+    calls = [report] * first_reports
+    for step in range(1, steps + 1):
+        calls += [("advance", [WORK, SWAP]), TICK]
+        calls += [report] * (step % 10 == 0)
+    assert iterations(tmp_path, lambda rank: [*calls, TICK, report])["count"] == steps
+
+
 def test_a_solver_of_varying_length_is_no_step(tmp_path):
     steps = loop(12, lambda rank, i: [TICK, ("step", [("assemble", MS), *[WORK, SUM] * (7 + i * i % 5)])])
     found = iterations(tmp_path, steps)
