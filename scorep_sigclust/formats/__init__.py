@@ -1,1 +1,1 @@
-"""File formats: reading and writing, no analysis."""
+"""Read and write file formats. Nothing here analyses a run."""

@@ -1,4 +1,4 @@
-"""Compiles a plugin library against an installed Score-P, and spells the settings that load it."""
+"""Compile a plugin library against an installed Score-P, and print the settings that load it."""
 
 from __future__ import annotations
 
@@ -21,6 +21,7 @@ THREAD_STORAGE = "-ftls-model=initial-exec"
 
 
 def add_build_options(parser: argparse.ArgumentParser, default_directory: str) -> None:
+    """Add the options that every command which builds a plugin has."""
     parser.add_argument(
         "-o",
         "--output",
@@ -42,7 +43,10 @@ def add_build_options(parser: argparse.ArgumentParser, default_directory: str) -
 
 
 def hook_sources(package: Path, hook: str) -> Path:
-    """setup.py copies hooks/HOOK into the package that builds it; an editable install uses the checkout's."""
+    """Return the folder with the C sources of a hook.
+
+    setup.py copies hooks/HOOK into the package that builds it. An editable install uses the checkout's.
+    """
     shipped = package / "source"
     return shipped if shipped.is_dir() else CORE.parent.parent / "hooks" / hook
 
@@ -56,7 +60,9 @@ def compile_plugin(
         raise UsageError(f"{directory}: LD_LIBRARY_PATH cannot name a path with : ; or $; choose another -o")
     advice = "load your Score-P module, or give --scorep-config"
     includes = _words(_run([scorep_config, "--cppflags"], advice))
-    command = _words(compiler or "") or _words(_run([scorep_config, "--cc"], advice))
+    command = _words(compiler or "")
+    if not command:
+        command = _words(_run([scorep_config, "--cc"], advice))
     directory.mkdir(parents=True, exist_ok=True)
     # Running jobs may have the old library mapped, so it is replaced, not overwritten.
     with tempfile.TemporaryDirectory(dir=directory) as scratch:
@@ -67,9 +73,14 @@ def compile_plugin(
 
 
 def load_settings(variable: str, plugin: str, library: Path) -> list[str]:
-    """Shell lines that add the plugin to whatever the job loads already."""
-    values = ((variable, plugin, ","), ("LD_LIBRARY_PATH", str(library.parent), ":"))
-    return [f'export {name}={shlex.quote(own)}"${{{name}:+{joint}${name}}}"' for name, own, joint in values]
+    """Return shell lines that add the plugin to whatever the job loads already."""
+    return [_prepend(variable, plugin, ","), _prepend("LD_LIBRARY_PATH", str(library.parent), ":")]
+
+
+def _prepend(variable: str, value: str, separator: str) -> str:
+    """Return a shell line that puts `value` in front of a list. The separator is used only if that is set."""
+    rest = "${" + f"{variable}:+{separator}${variable}" + "}"
+    return f'export {variable}={shlex.quote(value)}"{rest}"'
 
 
 def _words(text: str) -> list[str]:
@@ -80,12 +91,14 @@ def _words(text: str) -> list[str]:
 
 
 def _run(command: list[str], advice: str) -> str:
+    """Run a command and return its output. If it fails, raise with its first error and `advice`."""
     try:
         done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
     except OSError as error:
         raise SigclustError(f"{command[0]}: {error.strerror}; {advice}") from None
     if done.returncode:
         lines = done.stderr.splitlines() or [f"exit status {done.returncode}"]
-        cause = next((line for line in lines if "error" in line.lower()), lines[0])
+        errors = [line for line in lines if "error" in line.lower()]
+        cause = errors[0] if errors else lines[0]
         raise SigclustError(f"{command[0]} failed: {cause.strip()}; {advice}")
     return done.stdout

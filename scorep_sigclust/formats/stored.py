@@ -1,4 +1,4 @@
-"""The JSON files that we store and read again, each defined once. Import this only to read one.
+"""Define the JSON files that we store and read again. Import this only to read one, as it is slow to load.
 
 A file is checked against its definition and then used as it stands, so the keys that plugins add survive.
 """
@@ -19,7 +19,7 @@ Hash = Annotated[str, Meta(pattern=r"\A[0-9a-f]{32}\Z")]
 
 
 class Versioned(TypedDict):
-    """All of plan.json, and the start of every other file."""
+    """The key that every file has. Nothing else of plan.json is checked here."""
 
     format: int
 
@@ -78,7 +78,7 @@ class Waits(TypedDict, total=False):
 
 
 class _Annotations(TypedDict, total=False):
-    """From options, and from plugins that may have been disabled."""
+    """The keys that options add, or plugins that may have been disabled."""
 
     error: dict[str, float]
     classes: Classes
@@ -149,14 +149,19 @@ class TablesIndex(Versioned):
 
 
 class SubstrateClass(msgspec.Struct, forbid_unknown_fields=True):
+    """One class in sigclust-classes.json. It has either a signature or a fault."""
+
     calls: Count = -1
     sequence: Hash = ""
     pattern: Hash = ""
     fault: Literal["memory", "limit"] | msgspec.UnsetType = msgspec.UNSET
 
     def __post_init__(self) -> None:
-        signed, bare = self.calls >= 0 and self.sequence, self.calls < 0 and not self.sequence + self.pattern
-        if not (bare if self.fault else signed):
+        if self.fault:
+            valid = self.calls < 0 and not self.sequence and not self.pattern
+        else:
+            valid = self.calls >= 0 and bool(self.sequence)
+        if not valid:
             raise ValueError("a class needs either calls and a sequence, or a fault")
 
 
@@ -169,13 +174,14 @@ class SubstrateClasses(Versioned):
 
 
 def decode(data: bytes, definition: type, path: Path) -> dict[str, Any]:
-    """Raises ValueError if it does not fit the definition."""
+    """Parse a JSON file. Raise ValueError if it does not fit the definition."""
     try:
         # Not msgspec's parser, which refuses a byte order mark, and file names that are not UTF-8.
         document: dict[str, Any] = json.loads(data)
-        json.dumps(document, allow_nan=False)
-        if (found := msgspec.convert(document, Versioned)["format"]) != 1:
-            raise InputError(f"{path}: has format {found}; upgrade scorep-sigclust to read it")
+        json.dumps(document, allow_nan=False)  # refuses NaN and infinity
+        version = msgspec.convert(document, Versioned)["format"]
+        if version != 1:
+            raise InputError(f"{path}: has format {version}; upgrade scorep-sigclust to read it")
         msgspec.convert(document, definition)
     except (msgspec.ValidationError, RecursionError) as error:
         raise ValueError(error) from None
@@ -183,18 +189,28 @@ def decode(data: bytes, definition: type, path: Path) -> dict[str, Any]:
 
 
 def load_summary(directory: Path, definition: type = Summary) -> dict[str, Any]:
-    """The clusters.json of an earlier result, given the result's directory."""
+    """Read and check the clusters.json of an earlier result, given the result's directory."""
     path = directory / SUMMARY_NAME
     try:
         summary = decode(path.read_bytes(), definition, path)
-        clusters, kept = summary["clusters"], set(summary["kept"])
-        ranks = sorted(rank for cluster in clusters for rank in cluster["ranks"])
-        if len(ranks) != summary["ranks"] or ranks != list(range(len(ranks))) or not kept <= set(ranks):
-            raise ValueError("its clusters do not hold every rank once")
-        if not all(c["representative"] in kept and c["representative"] in c["ranks"] for c in clusters):
-            raise ValueError("a representative is not a kept rank of its cluster")
+        _check_clusters(summary)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; give the directory that the main job wrote") from None
     except ValueError as error:
         raise InputError(f"{path}: is damaged ({error}); run the main job again") from None
     return summary
+
+
+def _check_clusters(summary: dict[str, Any]) -> None:
+    """Raise ValueError unless the clusters divide the ranks, and each has a kept representative."""
+    kept = set(summary["kept"])
+    ranks = []
+    for cluster in summary["clusters"]:
+        ranks += cluster["ranks"]
+    ranks.sort()
+    if len(ranks) != summary["ranks"] or ranks != list(range(len(ranks))) or not kept <= set(ranks):
+        raise ValueError("its clusters do not hold every rank once")
+    for cluster in summary["clusters"]:
+        representative = cluster["representative"]
+        if representative not in kept or representative not in cluster["ranks"]:
+            raise ValueError("a representative is not a kept rank of its cluster")

@@ -1,4 +1,4 @@
-"""clusters.json."""
+"""Write clusters.json, and find out from it which files belong to a result."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from scorep_sigclust.paths import SUMMARY_NAME
 
 
 def write_summary(summary: dict[str, Any], directory: Path, name: str = SUMMARY_NAME) -> None:
-    """One line per key and per list item, so that a million ranks do not take a million lines."""
+    """Write JSON with one line per key and per list item, so that a million ranks fit on few lines."""
 
     def encode(value: Any) -> str:
         return json.dumps(value, allow_nan=False)
@@ -25,7 +25,7 @@ def write_summary(summary: dict[str, Any], directory: Path, name: str = SUMMARY_
 
 
 def result_manifest(directory: Path) -> set[str] | None:
-    """The paths that a main job wrote there, or None if the directory is something else."""
+    """Return the paths that a main job wrote there, or None if the directory is not a result."""
     try:
         summary = json.loads((directory / SUMMARY_NAME).read_bytes())
     except (OSError, ValueError, RecursionError):
@@ -33,15 +33,20 @@ def result_manifest(directory: Path) -> set[str] | None:
     # Any format will do, and loading the schemas of formats/stored.py would slow every job with --force.
     if not (isinstance(summary, dict) and {"format", "clusters", "files"} <= summary.keys()):
         return None
-    listed, listed_nested = summary["files"], summary.get("nested_files", [])
-    if not (_are_names(listed) and _are_names(listed_nested)):
+    listed = summary["files"]
+    nested = summary.get("nested_files", [])
+    if not (_are_names(listed) and _are_names(nested)):
         return None
-    files, nested = {SUMMARY_NAME, *listed}, set(listed_nested)
     from scorep_sigclust.formats.otf2.output import ANCHOR_NAME, ARCHIVE_ENTRIES, archive_manifest
 
-    others = files - ARCHIVE_ENTRIES if ANCHOR_NAME in files else files
-    archive = archive_manifest(directory, files) if ANCHOR_NAME in files else set()
-    return others | archive | (nested or {f"{name}/*" for name in others})
+    files = {SUMMARY_NAME, *listed}
+    archive = set()
+    if ANCHOR_NAME in files:
+        archive = archive_manifest(directory, files)
+        files -= ARCHIVE_ENTRIES
+    if not nested:
+        nested = [f"{name}/*" for name in files]
+    return files | archive | set(nested)
 
 
 def _are_names(value: object) -> bool:

@@ -1,4 +1,4 @@
-"""tables.npz: the tables of a result, and what else `load` cannot find in the other files."""
+"""Read and write tables.npz: a result's tables, and whatever else `load` cannot find in other files."""
 
 from __future__ import annotations
 
@@ -21,12 +21,15 @@ from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.table import NameTree, Table
 from scorep_sigclust.records import dataclass
 
-TABLES_NAME, _INDEX = "tables.npz", "index.json"
+TABLES_NAME = "tables.npz"
+_INDEX = "index.json"
 _LARGEST_HEADER = 1 << 22  # it names the columns; numpy's own limit is passed by some hundred
 
 
 @dataclass(frozen=True, eq=False)
 class Stored:
+    """The content of tables.npz."""
+
     tables: dict[str, Table]
     headlines: dict[str, str]
     settings: dict[str, Any]
@@ -37,15 +40,19 @@ class Stored:
 
 
 def write_tables(path: Path, result: Result, settings: dict[str, Any], with_profile: bool) -> None:
+    """Write tables.npz. The profile's hidden columns are included only `with_profile`."""
     run = result.run
-    trees = {(tuple(t.tree.parents), tuple(t.tree.names)): None for t in result.tables.values() if t.tree}
+    trees: dict[tuple[Any, ...], int] = {}  # each distinct tree of call paths is stored once
+    tree_numbers: dict[str, int | None] = {}
+    for name, table in result.tables.items():
+        tree_numbers[name] = None
+        if table.tree:
+            tree = (tuple(table.tree.parents), tuple(table.tree.names))
+            tree_numbers[name] = trees.setdefault(tree, len(trees))
     hidden = _hidden_columns(run.profile) if with_profile else {}
     index = {
         "format": 1,
-        "tables": {
-            name: [*trees].index((tuple(t.tree.parents), tuple(t.tree.names))) if t.tree else None
-            for name, t in result.tables.items()
-        },
+        "tables": tree_numbers,
         "trees": list(trees),
         "headlines": result.headlines,
         "settings": settings,
@@ -65,22 +72,30 @@ def write_tables(path: Path, result: Result, settings: dict[str, Any], with_prof
 
 
 def _hidden_columns(profile: Profile) -> dict[str, tuple[Ints, Numbers]]:
-    paths = {name: np.flatnonzero(used) for name, used in profile.used_paths.items()}
-    parts: dict[str, list[Numbers]] = {name: [] for name in paths if name not in profile.metrics}
+    """Return the columns that are no metric, and so are not in profile.cubex, as in `Stored.hidden`."""
+    hidden = {}
+    parts: dict[str, list[Numbers]] = {}
+    for name, used in profile.used_paths.items():
+        if name not in profile.metrics:
+            hidden[name] = np.flatnonzero(used)
+            parts[name] = []
     for slab in profile.slabs():
-        for name, own in parts.items():
-            own.append(slab.values(name)[:, paths[name]])
-    return {name: (paths[name], np.asfortranarray(np.concatenate(own))) for name, own in parts.items()}
+        for name, paths in hidden.items():
+            parts[name].append(slab.values(name)[:, paths])
+    return {name: (paths, np.asfortranarray(np.concatenate(parts[name]))) for name, paths in hidden.items()}
 
 
 def _records(columns: dict[str, Array]) -> Rows:
-    rows = np.empty(min(map(len, columns.values()), default=0), [(n, c.dtype) for n, c in columns.items()])
+    """Join columns into one structured array."""
+    length = min(map(len, columns.values()), default=0)
+    rows = np.empty(length, [(name, column.dtype) for name, column in columns.items()])
     for name, column in columns.items():
         rows[name] = column
     return rows
 
 
 def read_tables(path: Path) -> Stored:
+    """Read tables.npz. Raise InputError if it is missing or damaged."""
     from scorep_sigclust.formats.stored import TablesIndex, decode
 
     with _as_input_error(path), zipfile.ZipFile(path) as archive:
@@ -95,10 +110,10 @@ def read_tables(path: Path) -> Stored:
 
         index = decode(archive.read(_INDEX), TablesIndex, path)
         trees = [NameTree(*tree) for tree in index["trees"]]
-        tables = {
-            name: Table(columns(f"table{number}"), None if tree is None else trees[tree])
-            for number, (name, tree) in enumerate(index["tables"].items())
-        }
+        tables = {}
+        for number, (name, tree_number) in enumerate(index["tables"].items()):
+            tree = None if tree_number is None else trees[tree_number]
+            tables[name] = Table(columns(f"table{number}"), tree)
         metrics = [Metric(**metric) for metric in index["metrics"]]
         hidden: dict[str, tuple[Ints, Numbers]] = {
             name: (np.array(paths, np.int64), array(f"hidden{number}"))

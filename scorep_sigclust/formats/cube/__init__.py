@@ -1,1 +1,1 @@
-"""CUBE profiles: `document` describes one, `writer` and `reader` move it, `remapping` splits up its time."""
+"""Read and write CUBE profiles. `document` describes one, and `remapping` splits its time by kind."""

@@ -35,27 +35,30 @@ _KIND_SYNONYMS = {"": EXCLUSIVE, "SIMPLE": EXCLUSIVE, "DERIVED": POSTDERIVED}
 
 @dataclass
 class Anchor:
-    """A document, and how the file refers to its parts."""
+    """A parsed document, with the ids by which the file refers to its parts."""
 
     document: Document = field(default_factory=Document)
     version: str = ""
     metrics_by_id: dict[int, Metric] = field(default_factory=dict)
     void_metric_ids: set[int] = field(default_factory=set)  # switched off: zero whatever is stored
     call_node_by_id: dict[int, int] = field(default_factory=dict)
-    inline_rows: dict[int, dict[int, NDArray[np.float64]]] = field(
-        default_factory=dict
-    )  # metric id, call node
+    # CUBE3's values, by metric id and then by call node.
+    inline_rows: dict[int, dict[int, NDArray[np.float64]]] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
 
 def read_anchor(source: Member) -> Anchor:
+    """Parse the XML in `source`. Raise Damage if it does not describe a valid profile."""
     builder = _Builder()
     parse_xml(source, builder.on_start(), builder.on_end())
     return builder.finish()
 
 
 class _Builder:
-    """Things that nest are made at their start tag, to keep pre-order, and filled in at their end tag."""
+    """Builds an `Anchor` from the parser's events.
+
+    Things that nest are created at their start tag, to keep pre-order, and filled in at their end tag.
+    """
 
     def __init__(self) -> None:
         self._anchor = Anchor()
@@ -65,6 +68,7 @@ class _Builder:
         self._first_location_id_by_group_id: dict[int, int] = {}
 
     def on_start(self) -> dict[str, OnStart]:
+        """Return the handler of each start tag."""
         return {
             "cube": self._start_cube,
             "metric": self._start_metric,
@@ -80,6 +84,7 @@ class _Builder:
         }
 
     def on_end(self) -> dict[str, OnEnd]:
+        """Return the handler of each end tag."""
         return {
             "murl": lambda _record, _parent, url: self._document.mirrors.append(url),
             "metric": self._end_metric,
@@ -93,13 +98,15 @@ class _Builder:
         }
 
     def finish(self) -> Anchor:
+        """Check that the document is complete, sort its locations by id, and return it."""
         document = self._document
         for part in ("metrics", "call_nodes", "locations"):
             if not getattr(document, part):
                 raise Damage(f"the profile defines no {part.replace('_', ' ')}")
         ids = range(len(document.locations))
-        if missing := [number for number in ids if number not in self._location_by_id]:
-            raise Damage(f"there are {len(ids)} locations, but none has the id {missing[0]}")
+        for number in ids:
+            if number not in self._location_by_id:
+                raise Damage(f"there are {len(ids)} locations, but none has the id {number}")
         document.locations = [document.locations[self._location_by_id[number]] for number in ids]
         self._anchor.warnings = list(dict.fromkeys(self._anchor.warnings))
         return self._anchor
@@ -108,6 +115,7 @@ class _Builder:
         self._anchor.version = record.attributes.get("version", "")
 
     def _attribute(self, record: Record, parent: Record) -> None:
+        """Add an <attr> to the element that holds it."""
         document = self._document
         owner: Document | Metric | Region | CallNode | SystemNode | LocationGroup | Location
         if parent.tag == "metric":
@@ -140,15 +148,23 @@ class _Builder:
         if record.index in metrics:
             raise Damage(f"two metrics have the id {record.index}")
         metrics[record.index] = metric
-        (metrics[parent.index].children if parent.tag == "metric" else self._document.metrics).append(metric)
+        if parent.tag == "metric":
+            metrics[parent.index].children.append(metric)
+        else:
+            self._document.metrics.append(metric)
 
     def _end_metric(self, record: Record, _parent: Record, _text: str) -> None:
-        metric, text = self._anchor.metrics_by_id[record.index], record.fields.get
-        metric.name, metric.display_name = text("uniq_name", ""), text("disp_name", "")
-        metric.dtype, metric.unit = text("dtype", "").strip().upper(), text("uom", "")
-        metric.url, metric.description = text("url", ""), text("descr", "")
-        metric.expression, metric.init_expression = text("cubepl", ""), text("cubeplinit", "")
-        if text("val") == "VOID":
+        metric = self._anchor.metrics_by_id[record.index]
+        fields = record.fields
+        metric.name = fields.get("uniq_name", "")
+        metric.display_name = fields.get("disp_name", "")
+        metric.dtype = fields.get("dtype", "").strip().upper()
+        metric.unit = fields.get("uom", "")
+        metric.url = fields.get("url", "")
+        metric.description = fields.get("descr", "")
+        metric.expression = fields.get("cubepl", "")
+        metric.init_expression = fields.get("cubeplinit", "")
+        if fields.get("val") == "VOID":
             self._anchor.void_metric_ids.add(record.index)
 
     def _aggregation(self, record: Record, parent: Record, text: str) -> None:
@@ -157,31 +173,43 @@ class _Builder:
 
     def _start_region(self, record: Record, _: Record) -> None:
         _register(record, "id", self._region_by_id)
-        lines = record.integer("begin", -1), record.integer("end", -1)
-        self._document.regions.append(Region("", "", record.attributes.get("mod", ""), *lines))
+        region = Region(
+            "",
+            file=record.attributes.get("mod", ""),
+            begin_line=record.integer("begin", -1),
+            end_line=record.integer("end", -1),
+        )
+        self._document.regions.append(region)
 
     def _end_region(self, record: Record, _parent: Record, _text: str) -> None:
-        region, text = self._document.regions[record.index], record.fields.get
-        region.name, region.mangled_name = text("name", ""), text("mangled_name", "")
-        region.paradigm, region.role = text("paradigm", "unknown"), text("role", "unknown")
-        region.url, region.description = text("url", ""), text("descr", "")
+        region = self._document.regions[record.index]
+        fields = record.fields
+        region.name = fields.get("name", "")
+        region.mangled_name = fields.get("mangled_name", "")
+        region.paradigm = fields.get("paradigm", "unknown")
+        region.role = fields.get("role", "unknown")
+        region.url = fields.get("url", "")
+        region.description = fields.get("descr", "")
 
     def _start_call_node(self, record: Record, parent: Record) -> None:
         _inside(record, parent, "cnode", "program")
         _register(record, "id", self._anchor.call_node_by_id)
         region = _look_up(record, "calleeId", self._region_by_id)
-        file, line = record.attributes.get("mod", ""), record.integer("line", -1)
+        file = record.attributes.get("mod", "")
+        line = record.integer("line", -1)
         self._document.call_nodes.append(CallNode(region, parent.index, file=file, line=line))
 
     def _parameter(self, record: Record, parent: Record) -> None:
-        name, text = record.attributes.get("parkey", ""), record.attributes.get("parvalue", "")
+        name = record.attributes.get("parkey", "")
+        text = record.attributes.get("parvalue", "")
         value: int | float | str = text
         if record.attributes.get("partype") == "numeric":
             try:
                 value = int(text) if text.lstrip("-").isdigit() else float(text)
             except ValueError:
                 raise Damage(f"the numeric parameter {name!r} is not a number") from None
-        self._document.call_nodes[_inside(record, parent, "cnode")].parameters += (Parameter(name, value),)
+        node = self._document.call_nodes[_inside(record, parent, "cnode")]
+        node.parameters += (Parameter(name, value),)
 
     def _start_system_node(self, record: Record, parent: Record) -> None:
         record.index = len(self._document.system_nodes)
@@ -189,8 +217,10 @@ class _Builder:
         self._document.system_nodes.append(SystemNode("", record.tag, above))
 
     def _end_system_node(self, record: Record, _parent: Record, _text: str) -> None:
-        node, text = self._document.system_nodes[record.index], record.fields.get
-        node.name, node.kind, node.description = text("name", ""), text("class", node.kind), text("descr", "")
+        node = self._document.system_nodes[record.index]
+        node.name = record.fields.get("name", "")
+        node.kind = record.fields.get("class", node.kind)
+        node.description = record.fields.get("descr", "")
 
     def _start_group(self, record: Record, parent: Record) -> None:
         record.index = len(self._document.groups)
@@ -202,8 +232,10 @@ class _Builder:
         self._first_location_id_by_group_id.setdefault(parent.integer(_id_key(parent), -1), number)
 
     def _end_ranked(self, is_group: bool, record: Record, _parent: Record, _text: str) -> None:
+        """Fill in a location group or a location, which have the same fields."""
         item = self._document.groups[record.index] if is_group else self._document.locations[record.index]
-        item.name, item.rank = record.fields.get("name", ""), record.integer("rank")
+        item.name = record.fields.get("name", "")
+        item.rank = record.integer("rank")
         item.kind = record.fields.get("type", item.kind).strip()
 
     def _start_topology(self, record: Record, _: Record) -> None:
@@ -219,6 +251,7 @@ class _Builder:
         topology.dimensions.append(dimension)
 
     def _coordinate(self, record: Record, parent: Record, text: str) -> None:
+        """Place a location on a grid. A coordinate of a group counts for the group's first location."""
         topology = self._document.topologies[_inside(record, parent, "cart")]
         key = next(iter(record.attributes), "")
         location = None
@@ -241,6 +274,7 @@ class _Builder:
             )
 
     def _inline_row(self, record: Record, parent: Record, text: str) -> None:
+        """Store one <row> of a CUBE3 file: the values of one metric and call path."""
         _inside(record, parent, "matrix")
         metric_id = parent.integer("metricId")
         if metric_id not in self._anchor.metrics_by_id:
@@ -260,7 +294,7 @@ def _id_key(record: Record) -> str:
 
 
 def _inside(record: Record, parent: Record, *tags: str) -> int:
-    """The parent's index, if it is a parent that this element may have."""
+    """Return the parent's index. Raise Damage if the parent's tag is not one of `tags`."""
     if parent.tag not in tags:
         raise Damage(f"<{record.tag}> is not inside <{tags[0]}>")
     return parent.index
@@ -271,11 +305,13 @@ def _register(record: Record, key: str, index_by_id: dict[int, int]) -> int:
     number = record.integer(key)
     if number in index_by_id:
         raise Damage(f"two <{record.tag}> have the id {number}")
-    record.index = index_by_id[number] = len(index_by_id)
+    record.index = len(index_by_id)
+    index_by_id[number] = record.index
     return number
 
 
 def _look_up(record: Record, key: str, index_by_id: dict[int, int]) -> int:
+    """Return the index of the element that the record's attribute `key` refers to."""
     number = record.integer(key)
     if number not in index_by_id:
         raise Damage(f"<{record.tag}> has the {key} {number}, which is not defined")

@@ -32,11 +32,12 @@ DECLARATION = b'<?xml version="1.0" encoding="UTF-8"?>\n'
 GROUP_TYPES = {"process": "process", "metrics": "metrics", "accelerator": "process"}
 LOCATION_TYPES = {"thread": "thread", "gpu": "gpu", "metric": "metric", "accelerator stream": "gpu"}
 
-_CALL_NODE_END, _PARTS_PER_CHUNK = b"</cnode>\n", 4096
+_CALL_NODE_END = b"</cnode>\n"
+_PARTS_PER_CHUNK = 4096
 
 
 def anchor_chunks(document: Document, location_order: list[int]) -> Iterator[bytes]:
-    """The bytes of anchor.xml. A metric's id is its index in `document.all_metrics()`."""
+    """Yield the bytes of anchor.xml. A metric's id is its index in `document.all_metrics()`."""
     yield DECLARATION + b'<cube version="4.4">\n'
     for key, value in document.attributes.items():
         yield _serialise(etree.Element("attr", key=readable(key), value=readable(value)))
@@ -60,8 +61,12 @@ def anchor_chunks(document: Document, location_order: list[int]) -> Iterator[byt
 
 
 def _call_tree_chunks(nodes: list[CallNode]) -> Iterator[bytes]:
-    """`nodes` are in pre-order. Most consist of two numbers, which need no escaping and so no element."""
-    opened, parts = [NO_PARENT], []
+    """Yield the XML of the call tree, whose `nodes` are in pre-order.
+
+    Most nodes consist of two numbers, which need no escaping, so they are written without lxml.
+    """
+    opened = [NO_PARENT]
+    parts = []
     for number, node in enumerate(nodes):
         while opened[-1] != node.parent:
             opened.pop()
@@ -80,6 +85,7 @@ def _call_tree_chunks(nodes: list[CallNode]) -> Iterator[bytes]:
 
 
 def mirrors_xml(urls: Iterable[str]) -> bytes:
+    """Return the <doc> element, which lists the sites that document the metrics."""
     doc = etree.Element("doc")
     mirrors = _add(doc, "mirrors", "")
     for url in urls:
@@ -103,7 +109,7 @@ def nest(items: Iterable[tuple[int, Element | bytes]]) -> Iterator[bytes]:
 
 
 def metric_element(metric: Metric, leading: dict[str, str]) -> Element:
-    """A metric without its children. `leading` holds the id and type, which must come first."""
+    """Return a metric's element without its children. `leading` has the id and type, which come first."""
     element = etree.Element("metric", leading)
     if metric.ghost:
         element.set("viztype", "GHOST")
@@ -175,7 +181,10 @@ def _system_node_element(number: int, node: SystemNode) -> Element:
 
 
 def _ranked_start(tag: str, number: int, item: Location | LocationGroup, types: Mapping[str, str]) -> bytes:
-    """A group or location without its end tag. For a million of them, lxml would take many seconds."""
+    """Return the XML of a group or location, without its end tag.
+
+    It is written by hand, because lxml would take many seconds for a million locations.
+    """
     if item.kind not in types:
         raise ValueError(f"{item.name!r} has the type {item.kind!r}; choose from {', '.join(types)}")
     name = readable(item.name).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
@@ -190,6 +199,7 @@ def _ranked_start(tag: str, number: int, item: Location | LocationGroup, types: 
 
 
 def _system_chunks(document: Document, location_ids: dict[int, int]) -> Iterator[bytes]:
+    """Yield the XML of the system tree, with its groups and locations."""
     groups_of: list[list[int]] = [[] for _ in document.system_nodes]
     locations_of: list[list[int]] = [[] for _ in document.groups]
     for index in location_ids:
@@ -207,8 +217,9 @@ def _system_chunks(document: Document, location_ids: dict[int, int]) -> Iterator
                 group = document.groups[index]
                 parts = [_ranked_start("locationgroup", group_id, group, GROUP_TYPES), b"\n"]
                 for member in locations_of[index]:
-                    place, number = document.locations[member], location_ids[member]
-                    parts += _ranked_start("location", number, place, LOCATION_TYPES), b"</location>\n"
+                    location = document.locations[member]
+                    parts.append(_ranked_start("location", location_ids[member], location, LOCATION_TYPES))
+                    parts.append(b"</location>\n")
                 yield depth + 1, b"".join(parts) + b"</locationgroup>\n"
                 group_id += 1
 

@@ -18,7 +18,7 @@ WRITABLE_DTYPES = {
 
 
 def check_document(document: Document) -> None:
-    """Raise ValueError, as the fault lies with the code that built the document."""
+    """Raise ValueError for a faulty document. It is no InputError, because our code built the document."""
     for part in ("metrics", "call_nodes", "locations"):
         if not getattr(document, part):
             raise ValueError(f"a CUBE profile needs {part}")
@@ -66,8 +66,9 @@ def _check_system(document: Document) -> None:
     _check_references("location group", used_groups, len(document.groups))
     if len(used_groups) < len(document.groups):
         raise ValueError("every location group needs a location")
-    if any(item.rank < 0 for items in (document.groups, document.locations) for item in items):
-        raise ValueError("a rank cannot be negative")
+    for items in (document.groups, document.locations):
+        if any(item.rank < 0 for item in items):
+            raise ValueError("a rank cannot be negative")
 
 
 def _check_topology(topology: Topology, location_count: int) -> None:
@@ -76,11 +77,13 @@ def _check_topology(topology: Topology, location_count: int) -> None:
         raise ValueError(f"topology {topology.name!r} has no cells")
     _check_references("location", topology.coordinates, location_count)
     cells = topology.coordinates.values()
-    if any(len(cell) != len(sizes) for cell in cells) or any(
-        min(axis) < 0 or max(axis) >= size
-        for axis, size in zip(zip(*cells, strict=True), sizes, strict=False)
-    ):
-        raise ValueError(f"topology {topology.name!r} has a coordinate outside its grid")
+    outside = f"topology {topology.name!r} has a coordinate outside its grid"
+    if any(len(cell) != len(sizes) for cell in cells):
+        raise ValueError(outside)
+    axes = zip(*cells, strict=True)
+    for axis, size in zip(axes, sizes, strict=False):
+        if min(axis) < 0 or max(axis) >= size:
+            raise ValueError(outside)
 
 
 def _check_parents(what: str, parents: list[int]) -> None:

@@ -1,4 +1,4 @@
-"""What a CUBE profile defines, without its values.
+"""Describe what a CUBE profile defines, without its values.
 
 Things refer to each other by their index in the document's lists. The call tree and the system tree are
 flat lists in which each entry names its parent, so that no depth needs recursion.
@@ -60,6 +60,8 @@ class Region:
 
 @dataclass(frozen=True, slots=True)
 class Parameter:
+    """A named value that distinguishes call paths of the same region."""
+
     name: str
     value: int | float | str
 
@@ -89,6 +91,8 @@ class SystemNode:
 
 @dataclass(slots=True)
 class LocationGroup:
+    """A process or device with its locations. `node` is an index in `Document.system_nodes`."""
+
     name: str
     rank: int
     node: int
@@ -109,6 +113,8 @@ class Location:
 
 @dataclass(frozen=True, slots=True)
 class Dimension:
+    """One axis of a topology."""
+
     name: str
     size: int
     periodic: bool = False
@@ -125,6 +131,8 @@ class Topology:
 
 @dataclass(slots=True)
 class Document:
+    """All definitions of one profile."""
+
     metrics: list[Metric] = field(default_factory=list)  # the top level only
     regions: list[Region] = field(default_factory=list)
     call_nodes: list[CallNode] = field(default_factory=list)  # in depth-first pre-order
@@ -136,7 +144,7 @@ class Document:
     mirrors: list[str] = field(default_factory=list)
 
     def all_metrics(self) -> list[Metric]:
-        """Every metric, each parent ahead of its children."""
+        """Return every metric, each parent ahead of its children."""
         return [metric for _, metric in walk_metrics(self.metrics)]
 
     def call_parents(self) -> list[int]:
@@ -147,7 +155,7 @@ class Document:
 
 
 def walk_metrics(roots: list[Metric]) -> Iterator[tuple[int, Metric]]:
-    """Depth and metric, in pre-order."""
+    """Yield the depth and the metric, for all metrics in pre-order."""
     pending = [(0, metric) for metric in reversed(roots)]
     while pending:
         depth, metric = pending.pop()

@@ -12,9 +12,10 @@ DENSE_INDEX = 3
 
 
 def member_stem(metric_id: int, ghost: bool) -> str:
-    """A metric's members are STEM.index and STEM.data."""
+    """Return the STEM of a metric's members, STEM.index and STEM.data."""
     return f"ghost_{metric_id}" if ghost else str(metric_id)
 
 
 def padded(size: int) -> int:
+    """Round a size up to whole tar blocks."""
     return size + -size % BLOCK

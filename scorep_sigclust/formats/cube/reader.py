@@ -60,14 +60,14 @@ class CubeReader:
         self._closed = False
 
     def exclusive(self, metric: str, locations: range | None = None) -> NDArray[Any]:
-        """Each call path without its callees; for all locations, or a range of them."""
+        """Return each call path's values without its callees, for all locations or a range of them."""
         values = self._read(metric, locations)
         if self.metrics[metric].kind == INCLUSIVE:
             _subtract_children(values, self._parents)
         return self._as_shown(metric, values).T
 
     def inclusive(self, metric: str, locations: range | None = None) -> NDArray[Any]:
-        """Each call path with its callees."""
+        """Return each call path's values with its callees."""
         values = self._read(metric, locations)
         if self.metrics[metric].kind == EXCLUSIVE:
             combine = _EXTREMES.get(self.metrics[metric].dtype, np.add)
@@ -77,15 +77,18 @@ class CubeReader:
         return self._as_shown(metric, values).T
 
     def stored(self, metric: str, locations: range | None = None) -> NDArray[Any]:
-        """What the writer takes: inclusive or exclusive by the metric's kind, and with nothing set to 0."""
+        """Return the values as the writer takes them.
+
+        They are inclusive or exclusive by the metric's kind. Nothing is set to 0 for display.
+        """
         return self._read(metric, locations).T
 
     def has_values(self, metric: str) -> bool:
-        """Whether the file has any row for the metric. Score-P defines many that it never fills."""
+        """Tell whether the file has any row for the metric. Score-P defines many that it never fills."""
         return metric in self._rows and bool(self._rows[metric].call_nodes)
 
     def slabs(self, max_bytes: int = 32 << 20) -> Iterator[range]:
-        """Ranges that cover all locations, each with about `max_bytes` of values per metric at most."""
+        """Yield ranges that cover all locations, each with about `max_bytes` of values per metric at most."""
         count = len(self.document.locations)
         step = max(1, max_bytes // (8 * max(self._stored_call_nodes, len(self._parents))))
         return (range(first, min(first + step, count)) for first in range(0, count, step))
@@ -110,6 +113,7 @@ class CubeReader:
             raise InputError(f"{self.path}: {error.strerror}") from None
 
     def _open(self) -> Anchor:
+        """Open the file, list its members if it is an archive, and parse its XML."""
         if os.path.exists(self.path) and not os.path.isfile(self.path):
             raise Damage("this is not a regular file")
         file = os.open(self.path, os.O_RDONLY)
@@ -127,17 +131,20 @@ class CubeReader:
         return anchor
 
     def _find_rows(self, anchor: Anchor) -> None:
+        """Fill `metrics` with the readable metrics, and find where their values are stored."""
         parents = self.document.call_parents()
         orders = {kind: row_order(parents, kind).tolist() for kind in (EXCLUSIVE, INCLUSIVE)}
         for metric_id, metric in anchor.metrics_by_id.items():
-            if reason := self._why_unreadable(metric):
+            reason = self._why_unreadable(metric)
+            if reason:
                 self.warnings.append(f"skipped the metric {metric.name!r}: {reason}")
                 continue
             self.metrics[metric.name] = metric
             if metric_id in anchor.void_metric_ids:
                 continue
             stem = member_stem(metric_id, metric.ghost)
-            index, data = self._members.get(f"{stem}.index"), self._members.get(f"{stem}.data")
+            index = self._members.get(f"{stem}.index")
+            data = self._members.get(f"{stem}.data")
             if metric_id in anchor.inline_rows:
                 self._rows[metric.name] = InlineRows(anchor.inline_rows[metric_id])
             elif index and data:
@@ -150,9 +157,8 @@ class CubeReader:
                     self._resources,
                 )
             elif index or data:
-                raise Damage(
-                    f"{stem}.{'data' if index else 'index'} of the metric {metric.name!r} is missing"
-                )
+                missing = "data" if index else "index"
+                raise Damage(f"{stem}.{missing} of the metric {metric.name!r} is missing")
 
     def _why_unreadable(self, metric: Metric) -> str | None:
         if metric.name in self.metrics:
@@ -168,14 +174,16 @@ class CubeReader:
     def _expand_iterations(self, anchor: Anchor) -> None:
         try:
             self._iterations = Iterations(self.document, anchor.call_node_by_id)
-            self.document, self.call_node_ids = self._iterations.document, []
+            self.document = self._iterations.document
+            self.call_node_ids = []
         except Damage as reason:  # the stored tree has the same totals
             self.warnings.append(f"Score-P's clusters of iterations are shown as stored: {reason}")
 
     def _read(self, name: str, locations: range | None) -> NDArray[Any]:
-        """Shaped [call nodes x locations], as in the file."""
+        """Return the stored values, shaped [call nodes x locations] as in the file."""
         count = len(self.document.locations)
-        locations = range(count) if locations is None else locations
+        if locations is None:
+            locations = range(count)
         if self._closed:
             raise ValueError(f"{self.path} is closed")
         if locations.step != 1 or not 0 <= locations.start <= locations.stop <= count:
@@ -188,7 +196,8 @@ class CubeReader:
                     f"{len(locations):,} locations exceed the limit of {MAX_VALUES_PER_READ:,} values a read"
                 )
             dtype = self.metrics[name].dtype
-            values = np.zeros((self._stored_call_nodes, len(locations)), READABLE_DTYPES[dtype][0] + "8")
+            wide_dtype = READABLE_DTYPES[dtype][0] + "8"
+            values = np.zeros((self._stored_call_nodes, len(locations)), wide_dtype)
             if dtype in _NO_VALUE:
                 values.fill(_NO_VALUE[dtype])
             if name in self._rows:
@@ -199,7 +208,9 @@ class CubeReader:
         return values
 
     def _as_shown(self, name: str, values: NDArray[Any]) -> NDArray[Any]:
-        if (dtype := self.metrics[name].dtype) in _NO_VALUE:
+        """Set empty minima and maxima, and counts that wrapped below zero, to 0. Work in place."""
+        dtype = self.metrics[name].dtype
+        if dtype in _NO_VALUE:
             values[values == _NO_VALUE[dtype]] = 0
         # CubeLib too shows 0 for a negative count, but only down to -1024; below that, about 1.8e19.
         if values.dtype.kind == "u" and values.max(initial=0) >= _WRAPPED:
@@ -211,7 +222,10 @@ class CubeReader:
 
 
 def _parents_without_tasks(document: Document) -> list[int]:
-    """TASKS hangs under the root, but its values are not part of the root's: they count where a task ran."""
+    """Return each call node's parent, but treat TASKS as a root.
+
+    TASKS hangs under the root, but its values are not part of the root's. They count where a task ran.
+    """
     parents = document.call_parents()
     for index, node in enumerate(document.call_nodes):
         region = document.regions[node.region]
@@ -222,13 +236,17 @@ def _parents_without_tasks(document: Document) -> list[int]:
 
 
 def _subtract_children(values: NDArray[Any], parents: list[int]) -> None:
-    """In place. In pre-order a node is still inclusive when it is taken from its parent."""
+    """Turn inclusive values into exclusive ones, in place.
+
+    The nodes are in pre-order, so a node is still inclusive when it is subtracted from its parent.
+    """
     rounding = 2 * np.finfo(np.float64).eps
     with np.errstate(invalid="ignore", over="ignore"):
         for node, parent in enumerate(parents):
             if parent == NO_PARENT:
                 continue
-            total, part = values[parent], values[node]
+            total = values[parent]
+            part = values[node]
             total -= part
             if values.dtype.kind == "f":
                 total[np.abs(total) < rounding * np.abs(part)] = 0

@@ -23,33 +23,31 @@ _CUBEPL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_:]*")
 
 
 def usable_in_cubepl(name: str) -> bool:
-    """CubePL cannot quote a metric's name, and takes one that it cannot parse as 0."""
+    """Tell whether CubePL can refer to a metric. It cannot quote names, and reads a bad one as 0."""
     return _CUBEPL_NAME.fullmatch(name) is not None
 
 
 def ratio_metric(ratio: Ratio) -> Metric:
-    """The derived metric, for a spec or for a document."""
+    """Return the derived metric that computes a ratio, for a spec or for a document."""
     for name in (ratio.numerator, ratio.denominator):
         if not usable_in_cubepl(name):
             raise ValueError(
                 f"CubePL cannot refer to a metric named {name!r}; keep to letters, digits, _ and :"
             )
-    numerator, denominator = f"metric::{ratio.numerator}()", f"metric::{ratio.denominator}()"
+    numerator = f"metric::{ratio.numerator}()"
+    denominator = f"metric::{ratio.denominator}()"
     if not 0 < ratio.scale < math.inf:
         raise ValueError(f"the scale of {ratio.name!r} must be a positive number")
     scale = format(Decimal(str(ratio.scale)), "f")  # CubePL cannot read 1e-05
     quotient = f"{scale} * {numerator} / {denominator}"
+    divide = f"if ( {denominator} > 0 ) {{ ${{ratio}} = {quotient}; }};"
     return Metric(
         ratio.name,
         ratio.display_name,
         POSTDERIVED,
         unit=ratio.unit,
         description=ratio.description,
-        expression="{ ${ratio} = 0; if ( "
-        + denominator
-        + " > 0 ) { ${ratio} = "
-        + quotient
-        + "; }; return ${ratio}; }",
+        expression="{ ${ratio} = 0; " + divide + " return ${ratio}; }",
         convertible=False,  # or `cube_remap2 -d` stores a ratio per cell, and those get summed
     )
 
@@ -142,10 +140,13 @@ _SHOWN_WITH = {
 
 
 def time_kind(region: Region) -> str:
-    """The leaf that the spec gives a region's time to."""
-    texts = region.paradigm.partition(":")[0], region.role, region.name
-    fits = (kind for kind, *patterns in _RULES if all(map(_matches, patterns, texts)))
-    return next(fits, "comp")
+    """Return the kind in `TIME_KINDS` that the spec gives a region's time to."""
+    paradigm = region.paradigm.partition(":")[0]
+    texts = (paradigm, region.role, region.name)
+    for kind, *patterns in _RULES:
+        if all(map(_matches, patterns, texts)):
+            return kind
+    return "comp"
 
 
 def _matches(pattern: str, text: str) -> bool:
@@ -153,39 +154,47 @@ def _matches(pattern: str, text: str) -> bool:
 
 
 def remapping_spec(stored: Iterable[Metric], ratios: Sequence[Ratio] = ()) -> bytes:
-    """The spec for a profile with these metrics, such as `document.all_metrics()`.
+    """Return the spec for a profile with these metrics, such as `document.all_metrics()`.
 
     Stored metrics that the spec does not mention are carried over by `cube_remap2`.
     """
     metrics = {metric.name: metric for metric in stored if not metric.derived}
-    below_time = (
-        {part.name for _, part in walk_metrics(metrics["time"].children)} if "time" in metrics else set()
-    )
-    waits = {kind: metrics[kind.metric] for kind in WaitKind if kind.parent and kind.metric in below_time}
-    metrics = {name: metric for name, metric in metrics.items() if name not in below_time & TIME_KINDS.keys()}
-    roots = [_time_tree(waits)] if "time" in metrics else []
-    operands = [name for ratio in ratios for name in (ratio.numerator, ratio.denominator)]
-    for name in operands:
-        if name not in metrics:
-            raise ValueError(f"a ratio needs the metric {name!r}, which is not stored")
+    roots = []
+    if "time" in metrics:
+        below_time = {part.name for _, part in walk_metrics(metrics["time"].children)}
+        waits = {kind: metrics[kind.metric] for kind in WaitKind if kind.parent and kind.metric in below_time}
+        roots.append(_time_tree(waits))
+        # The spec derives these anew, so their names are free.
+        for name in below_time & TIME_KINDS.keys():
+            metrics.pop(name, None)
+    for ratio in ratios:
+        for name in (ratio.numerator, ratio.denominator):
+            if name not in metrics:
+                raise ValueError(f"a ratio needs the metric {name!r}, which is not stored")
     if "visits" in metrics:
         roots.append(replace(metrics["visits"], children=[]))
     roots += map(ratio_metric, ratios)
-    names = [metric.name for _, metric in walk_metrics(roots)]
-    for _, metric in walk_metrics(roots):
-        if metric.derived and (metric.name in metrics or names.count(metric.name) > 1):
-            raise ValueError(
-                f"the name {metric.name!r} is taken, so the spec cannot derive a metric of that name"
-            )
-    # A metric without a type is filled from the profile.
-    elements = (
-        (depth, metric_element(metric, {"type": metric.kind} if metric.derived else {}))
-        for depth, metric in walk_metrics(roots)
-    )
+    _check_derived_names(roots, metrics)
+    elements = []
+    for depth, metric in walk_metrics(roots):
+        # A metric without a type is filled from the profile.
+        leading = {"type": metric.kind} if metric.derived else {}
+        elements.append((depth, metric_element(metric, leading)))
     return b"".join([mirrors_xml([]), b"<metrics>\n", *nest(elements), b"</metrics>\n"])
 
 
+def _check_derived_names(roots: list[Metric], stored: Mapping[str, Metric]) -> None:
+    """Raise ValueError if a derived metric has the name of any other metric."""
+    names = [metric.name for _, metric in walk_metrics(roots)]
+    for _, metric in walk_metrics(roots):
+        if metric.derived and (metric.name in stored or names.count(metric.name) > 1):
+            raise ValueError(
+                f"the name {metric.name!r} is taken, so the spec cannot derive a metric of that name"
+            )
+
+
 def _time_tree(waits: Mapping[WaitKind, Metric]) -> Metric:
+    """Return the metric `time`, with the kinds of time and the stored waits below it."""
     tree = {"time": Metric("time", "Time", unit="sec", description="Time of all locations together")}
     for name, (parent, label, description) in TIME_KINDS.items():
         mask = f"${{is_{name}}}[${{calculation::callpath::id}}]"
@@ -218,30 +227,39 @@ def _time_tree(waits: Mapping[WaitKind, Metric]) -> Metric:
 
 
 def _hide_unless_used(top: Metric) -> str:
-    """Goes into `top` itself: a hidden metric is dropped, and CubeLib warns of code that still names it."""
-    hide = " ".join(f'cube::metric::set::{m.name}("value", "VOID");' for _, m in walk_metrics([top]))
+    """Return CubePL that hides `top` and its subtree in a run without their paradigm.
+
+    The code goes into `top` itself. CubeLib drops a hidden metric, and warns of code that still names it.
+    """
+    names = [metric.name for _, metric in walk_metrics([top])]
+    hide = " ".join(f'cube::metric::set::{name}("value", "VOID");' for name in names)
     return f"{{ if ( ${{uses_{top.name}}} == 0 ) {{ {hide} }}; return 0; }}"
 
 
 def _classification() -> Iterator[str]:
-    """CubePL that sets is_KIND[call path] to 1 for the kinds that a call path belongs to."""
+    """Yield CubePL that sets is_KIND[call path] to 1 for the kinds that a call path belongs to."""
     yield "{"
-    yield from (f"global(is_{kind});" for kind in TIME_KINDS)
-    yield from (f"global(uses_{top}); ${{uses_{top}}} = 0;" for top in _SHOWN_WITH)
+    for kind in TIME_KINDS:
+        yield f"global(is_{kind});"
+    for top in _SHOWN_WITH:
+        yield f"global(uses_{top}); ${{uses_{top}}} = 0;"
     yield "${path} = 0; while ( ${path} < ${cube::#callpaths} ) {"
     yield "${callee} = ${cube::callpath::calleeid}[${path}];"
     for part in ("paradigm", "role", "name"):
         yield f"${{{part}}} = ${{cube::region::{part}}}[${{callee}}];"
     for top, paradigm in _SHOWN_WITH.items():
         yield f"if ( {_fits(paradigm, '', '')} ) {{ ${{uses_{top}}} = 1; }};"
-    for number, (kind, *patterns) in enumerate(_RULES):
-        yield f"{'elseif' if number else 'if'} ( {_fits(*patterns)} ) {{ {_mark(kind)} }}"
+    keyword = "if"
+    for kind, *patterns in _RULES:
+        yield f"{keyword} ( {_fits(*patterns)} ) {{ {_mark(kind)} }}"
+        keyword = "elseif"
     yield f"else {{ {_mark('comp')} }};"
     yield "${path} = ${path} + 1; };"
     yield "return 0; }"
 
 
 def _fits(paradigm: str, role: str, name: str) -> str:
+    """Return the CubePL condition that a region matches these patterns. An empty one matches all."""
     patterns = {"paradigm": paradigm and f"{paradigm}(:.*)?", "role": role, "name": name}
     return " and ".join(
         f"( ${{{part}}} =~ /^({pattern})$/ )" for part, pattern in patterns.items() if pattern
@@ -249,6 +267,7 @@ def _fits(paradigm: str, role: str, name: str) -> str:
 
 
 def _mark(kind: str) -> str:
+    """Return CubePL that marks the current call path as this kind and all kinds above it."""
     statements = []
     while kind in TIME_KINDS:
         statements.append(f"${{is_{kind}}}[${{path}}] = 1;")

@@ -1,4 +1,4 @@
-"""The stored rows of one metric: N.index and N.data in CUBE4, text in CUBE3."""
+"""Read the stored rows of one metric: N.index and N.data in CUBE4, text in CUBE3."""
 
 import struct
 import tempfile
@@ -14,21 +14,23 @@ from .layout import COMPRESSED_DATA_MAGIC, DATA_MAGIC, DENSE_INDEX, INDEX_MAGIC,
 
 MAX_UNPACKED_METRIC_BYTES = 16 << 30
 
-_NAMES_BY_CODE = {
-    "f8": ("DOUBLE", "FLOAT", "MINDOUBLE", "MAXDOUBLE"),
-    "i8": ("INT64", "INTEGER", "SIGNED INTEGER"),
-    "u8": ("UINT64", "UNSIGNED INTEGER"),
-    "i4": ("INT32", "INT", "SIGNED INT"),
-    "u4": ("UINT32", "UNSIGNED INT"),
-    "i2": ("INT16", "SHORT INT", "SIGNED SHORT INT"),
-    "u2": ("UINT16", "UNSIGNED SHORT INT"),
-    "i1": ("INT8",),
-    "u1": ("UINT8", "CHAR"),
+# The numpy type of each of CUBE's names for a plain number.
+READABLE_DTYPES = {
+    **dict.fromkeys(("DOUBLE", "FLOAT", "MINDOUBLE", "MAXDOUBLE"), "f8"),
+    **dict.fromkeys(("INT64", "INTEGER", "SIGNED INTEGER"), "i8"),
+    **dict.fromkeys(("UINT64", "UNSIGNED INTEGER"), "u8"),
+    **dict.fromkeys(("INT32", "INT", "SIGNED INT"), "i4"),
+    **dict.fromkeys(("UINT32", "UNSIGNED INT"), "u4"),
+    **dict.fromkeys(("INT16", "SHORT INT", "SIGNED SHORT INT"), "i2"),
+    **dict.fromkeys(("UINT16", "UNSIGNED SHORT INT"), "u2"),
+    "INT8": "i1",
+    **dict.fromkeys(("UINT8", "CHAR"), "u1"),
 }
-READABLE_DTYPES = {name: code for code, names in _NAMES_BY_CODE.items() for name in names}
 
 
 class Rows(Protocol):
+    """The stored values of one metric. Only the `call_nodes` have a row."""
+
     call_nodes: list[int]
 
     def copy_into(self, values: NDArray[Any], first_location: int) -> None:
@@ -36,11 +38,14 @@ class Rows(Protocol):
 
 
 class InlineRows:
+    """The rows of a CUBE3 file, which were parsed with its XML."""
+
     def __init__(self, rows: dict[int, NDArray[np.float64]]) -> None:
         self.call_nodes = list(rows)
         self._rows = rows
 
     def copy_into(self, values: NDArray[Any], first_location: int) -> None:
+        """Fill the rows of `call_nodes` in `values`, from `first_location` on."""
         for node, row in self._rows.items():
             part = row[first_location : first_location + values.shape[1]]
             try:
@@ -51,7 +56,10 @@ class InlineRows:
 
 
 class MemberRows:
-    """`order` is the call node at each row position; `resources` closes what is opened here."""
+    """The rows in the index and data members of a CUBE4 archive.
+
+    `order` has the call node at each row position. `resources` closes what is opened here.
+    """
 
     def __init__(
         self, index: Member, data: Member, dtype: str, order: list[int], locations: int, resources: ExitStack
@@ -60,7 +68,8 @@ class MemberRows:
         self.call_nodes = [order[position] for position in positions]
         self._dtype = np.dtype(self._byte_order + READABLE_DTYPES[dtype])
         self._row_bytes = locations * self._dtype.itemsize
-        self._data, self._resources = data, resources
+        self._data = data
+        self._resources = resources
         self._plain: Member | None = None
         size = len(positions) * self._row_bytes
         if data.starts_with(COMPRESSED_DATA_MAGIC):
@@ -80,16 +89,23 @@ class MemberRows:
             self._plain = Member(data.name, data.file, data.start + len(DATA_MAGIC), size)
 
     def copy_into(self, values: NDArray[Any], first_location: int) -> None:
+        """Fill the rows of `call_nodes` in `values`, from `first_location` on."""
         if not self.call_nodes and self._data.size <= len(COMPRESSED_DATA_MAGIC):
             return
-        self._plain = self._plain or self._unpack()
-        offset, count = first_location * self._dtype.itemsize, values.shape[1] * self._dtype.itemsize
+        if self._plain is None:
+            self._plain = self._unpack()
+        offset = first_location * self._dtype.itemsize
+        count = values.shape[1] * self._dtype.itemsize
         for row, node in enumerate(self.call_nodes):
             values[node] = np.frombuffer(self._plain.read(row * self._row_bytes + offset, count), self._dtype)
 
     def _unpack(self) -> Member:
-        """Unpack once, to a temporary file: a zlib stream spans a row, and a slab needs a bit of each."""
-        data, rows = self._data, len(self.call_nodes)
+        """Unpack all rows to a temporary file.
+
+        Each row is one zlib stream and each slab needs a part of every row, so they are unpacked only once.
+        """
+        data = self._data
+        rows = len(self.call_nodes)
         table_start = len(COMPRESSED_DATA_MAGIC) + 8
         (count,) = struct.unpack(self._byte_order + "Q", data.read(len(COMPRESSED_DATA_MAGIC), 8))
         if count != rows:
@@ -97,11 +113,10 @@ class MemberRows:
         table = data.read(table_start, 24 * rows)
         file = self._resources.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         for row, (_, offset, size) in enumerate(struct.iter_unpack(self._byte_order + "3Q", table)):
+            packed = data.read(table_start + len(table) + offset, size)
             stream = zlib.decompressobj()
             try:
-                plain = stream.decompress(
-                    data.read(table_start + len(table) + offset, size), self._row_bytes + 1
-                )
+                plain = stream.decompress(packed, self._row_bytes + 1)
             except zlib.error as error:
                 raise Damage(f"row {row} of {data.name} is damaged ({error})") from None
             if len(plain) != self._row_bytes or not stream.eof:
@@ -112,7 +127,11 @@ class MemberRows:
 
 
 def _read_index(index: Member, call_nodes: int) -> tuple[str, list[int]]:
-    """The byte order of both members, and the row positions."""
+    """Return the byte order of both members, and the row positions.
+
+    An index has 11 bytes of magic, the number 1 in 4 bytes, a version in 2 and the format in 1.
+    A sparse index goes on with a count and that many positions, of 4 bytes each.
+    """
     byte_order = {b"\1\0\0\0": "<", b"\0\0\0\1": ">"}.get(index.read(11, 4))
     if not index.starts_with(INDEX_MAGIC) or byte_order is None:
         raise Damage(f"{index.name} does not start with {INDEX_MAGIC.decode()} and a byte order")

@@ -1,4 +1,4 @@
-"""The orders in which a profile lists its trees. A tree is given as a list of parent indices."""
+"""Compute the orders in which a profile lists its trees. A tree is given as a list of parent indices."""
 
 from collections.abc import Iterator, Sequence
 
@@ -9,7 +9,7 @@ from .document import INCLUSIVE, NO_PARENT, Document
 
 
 def children_of(parents: Sequence[int]) -> list[list[int]]:
-    """The children of each node, plus one last entry, at index NO_PARENT, with the roots."""
+    """Return the children of each node. One last entry, at index NO_PARENT, holds the roots."""
     children: list[list[int]] = [[] for _ in range(len(parents) + 1)]
     for node, parent in enumerate(parents):
         children[parent].append(node)
@@ -17,7 +17,7 @@ def children_of(parents: Sequence[int]) -> list[list[int]]:
 
 
 def preorder(parents: Sequence[int]) -> Iterator[tuple[int, int]]:
-    """Depth and index of each node, depth first, siblings in the order of the list."""
+    """Yield the depth and index of each node, depth first, with siblings in the order of the list."""
     children = children_of(parents)
     pending = [(0, root) for root in reversed(children[NO_PARENT])]
     while pending:
@@ -27,7 +27,7 @@ def preorder(parents: Sequence[int]) -> Iterator[tuple[int, int]]:
 
 
 def row_order(parents: Sequence[int], metric_kind: str) -> NDArray[np.intp]:
-    """The call node at each row position of a metric. `parents` is in pre-order.
+    """Return the call node at each row position of a metric. `parents` is in pre-order.
 
     An inclusive metric lists all children of a node together, the nodes taken in pre-order. That looks like
     breadth first in a shallow tree, but is not.
@@ -40,7 +40,7 @@ def row_order(parents: Sequence[int], metric_kind: str) -> NDArray[np.intp]:
 
 
 def location_order(document: Document) -> list[int]:
-    """The index in `document.locations` of each location of a written file.
+    """Return the index in `document.locations` of each location of a written file.
 
     Ids must follow the system tree: cube_remap2 renumbers them so, but leaves the values where they were.
     Threads lead their group, and groups with threads their node, as CubeLib's tools expect a thread first.

@@ -85,6 +85,7 @@ class CubeWriter:
             raise ValueError(f"metric {metric!r} was declared without rows")
 
     def close(self) -> None:
+        """Finish the profile, and give it its final name."""
         if self._file < 0:
             return
         try:
@@ -112,7 +113,8 @@ class CubeWriter:
 
     def _close_file(self) -> None:
         self._pieces.close()
-        file, self._file = self._file, -1
+        file = self._file
+        self._file = -1
         if file >= 0:
             os.close(file)
 
@@ -121,7 +123,9 @@ class CubeWriter:
             raise ValueError(f"the document has no stored metric {name!r}")
 
     def _add_metrics(self, document: Document, rows: Mapping[str, CallNodes]) -> None:
-        parents, locations = document.call_parents(), len(document.locations)
+        """Write each metric's index member, and reserve the space of its data member."""
+        parents = document.call_parents()
+        locations = len(document.locations)
         places = {kind: np.argsort(row_order(parents, kind)) for kind in (EXCLUSIVE, INCLUSIVE)}
         row_count = sum(len(nodes) for nodes in rows.values())
         buffered_locations = min(locations, max(1, BUFFER_BYTES // (8 * max(1, row_count))))
@@ -132,7 +136,8 @@ class CubeWriter:
             stem = member_stem(metric_id, metric.ghost)
             index = INDEX_MAGIC + struct.pack("<IHBI", 1, 0, SPARSE_INDEX, len(positions))
             index += np.sort(positions).astype("<u4").tobytes()
-            write_at(self._file, index, self._reserve(f"{stem}.index", len(index)))
+            index_start = self._reserve(f"{stem}.index", len(index))
+            write_at(self._file, index, index_start)
             start = self._reserve(f"{stem}.data", len(DATA_MAGIC) + 8 * len(positions) * locations)
             write_at(self._file, DATA_MAGIC, start)
             self._matrices[metric.name] = Matrix(
@@ -160,12 +165,16 @@ class CubeWriter:
         self._add_text(name, [content])
 
     def _add_text(self, name: str, chunks: Iterable[bytes]) -> None:
-        start, size, pending = self._end + BLOCK, 0, bytearray()
+        """Write a member whose size is not known beforehand. Its header is written last."""
+        start = self._end + BLOCK
+        size = 0
+        pending = bytearray()
         for chunk in chunks:
             pending += chunk
             if len(pending) >= _TEXT_BUFFER_BYTES:
                 write_at(self._file, pending, start + size)
-                size, pending = size + len(pending), bytearray()
+                size += len(pending)
+                pending = bytearray()
         if (size + len(pending)) % BLOCK == 0:
             pending += b"\n"  # after a member of whole blocks CubeLib skips one block too many
         write_at(self._file, pending, start + size)
@@ -191,13 +200,14 @@ def write_cube(
 
 
 def member_header(name: str, size: int) -> bytes:
-    """Plain ustar, but from 8 GiB on with a pax record for the size: the only one that CubeLib can take."""
+    """Return a ustar header. From 8 GiB on a pax record holds the size, the only form that CubeLib reads."""
     info = tarfile.TarInfo(name)  # owner and mtime stay 0, so equal profiles are equal bytes
     info.size = size
     return info.tobuf(tarfile.PAX_FORMAT)
 
 
 def _row_positions(metric: Metric, places: NDArray[np.intp], call_nodes: CallNodes) -> NDArray[np.intp]:
+    """Return the row position of each call node. `places` has the positions of all nodes."""
     nodes = np.asarray(call_nodes, np.intp)
     if nodes.min() < 0 or nodes.max() >= len(places) or np.bincount(nodes).max() > 1:
         raise ValueError(f"the rows of metric {metric.name!r} must be distinct call nodes of the document")

@@ -33,6 +33,7 @@ class Record:
     index: int = -1  # for the handlers: the place of what they make of it
 
     def integer(self, key: str, default: int | None = None) -> int:
+        """Return the attribute or field `key` as a number. Raise Damage if it is none and has no default."""
         text = self.attributes.get(key) or self.fields.get(key)
         if not text and default is not None:
             return default
@@ -64,7 +65,8 @@ def parse_xml(source: Member, on_start: Mapping[str, OnStart], on_end: Mapping[s
         pieces.clear()
 
     def end(tag: str) -> None:
-        record, text = stack.pop(), "".join(pieces)
+        record = stack.pop()
+        text = "".join(pieces)
         pieces.clear()
         if tag in on_end:
             on_end[tag](record, stack[-1], text)
@@ -75,13 +77,14 @@ def parse_xml(source: Member, on_start: Mapping[str, OnStart], on_end: Mapping[s
         raise Damage("a DOCTYPE is not allowed, as its entities could name other files")
 
     parser.buffer_text = True
-    parser.StartElementHandler, parser.EndElementHandler = start, end
+    parser.StartElementHandler = start
+    parser.EndElementHandler = end
     parser.CharacterDataHandler = pieces.append
     parser.StartDoctypeDeclHandler = refuse_doctype
     with io.TextIOWrapper(_unpacked(source), "utf-8-sig", "backslashreplace") as stream:
         try:
             while chunk := stream.read(_CHUNK):
-                parser.Parse(_FORBIDDEN.sub(lambda match: ascii(match[0])[1:-1], chunk))
+                parser.Parse(_FORBIDDEN.sub(_escape, chunk))
             parser.Parse("", True)
         except expat.ExpatError as error:
             raise Damage(f"{source.name} is cut short, damaged or not CUBE's XML ({error})") from None
@@ -89,7 +92,13 @@ def parse_xml(source: Member, on_start: Mapping[str, OnStart], on_end: Mapping[s
             raise Damage(f"line {parser.CurrentLineNumber} of {source.name}: {error}") from None
 
 
+def _escape(character: re.Match[str]) -> str:
+    """Spell a character as Python would in a string literal."""
+    return ascii(character[0])[1:-1]
+
+
 def _unpacked(source: Member) -> io.BufferedReader | gzip.GzipFile:
+    """Open the source as a stream of bytes, through gzip if it is compressed."""
     if not source.starts_with(_GZIP_MAGIC):
         return source.open()
     # A dry run is far quicker than parsing, so too large a file is refused before it has cost any memory.

@@ -1,1 +1,1 @@
-"""OTF2 archives: reading and writing, no analysis."""
+"""Read and write OTF2 archives. Nothing here analyses them."""

@@ -1,4 +1,4 @@
-"""The anchor file, and where the rest of an archive lies."""
+"""Read and write the anchor file, and find the other files of an archive."""
 
 from __future__ import annotations
 
@@ -13,19 +13,26 @@ from scorep_sigclust.records import dataclass
 
 MAGIC = b"OTF2\0"
 BYTE_ORDERS = {0x42: "<", 0x23: ">"}
-SMALLEST_CHUNK, LARGEST_CHUNK = 1 << 18, 1 << 24
+SMALLEST_CHUNK = 1 << 18
+LARGEST_CHUNK = 1 << 24
 MAX_DEFINITIONS = 10_000_000
 MAX_ANCHOR_BYTES = 1 << 24
 # The properties that mark a reduced trace and an expansion.
-ORIGINAL_RANKS, EXPANDED = "SIGCLUST::ORIGINAL_RANKS", "SIGCLUST::EXPANDED"
+ORIGINAL_RANKS = "SIGCLUST::ORIGINAL_RANKS"
+EXPANDED = "SIGCLUST::EXPANDED"
 TIME_ERROR = "SIGCLUST::TIME_ERROR"  # of an expansion, in seconds
 _FIXED_PART = "BB3BQQBBQQ"
 _END = b"\x02\x01\x00"
-_POSIX, _SION, _UNCOMPRESSED = 1, 2, 1
+# OTF2's numbers for the file substrate and the compression.
+_POSIX = 1
+_SION = 2
+_UNCOMPRESSED = 1
 
 
 @dataclass(frozen=True)
 class Anchor:
+    """The content of an anchor file. Chunk sizes are in bytes."""
+
     version: tuple[int, int, int] = (3, 0, 0)
     event_chunk: int = 1 << 20
     definition_chunk: int = 1 << 22
@@ -39,7 +46,10 @@ class Anchor:
 
     @property
     def time_error(self) -> float:
-        """How far an MPI event may lie from its true time. An expansion that does not say has no bound."""
+        """Return how many seconds an MPI event may lie from its true time.
+
+        That is 0 in a recorded trace, and infinite in an expansion that does not state it.
+        """
         if EXPANDED not in self.properties:
             return 0.0
         try:
@@ -51,13 +61,14 @@ class Anchor:
 
 @dataclass(frozen=True)
 class ArchiveFiles:
-    """Per-location paths are strings, because there may be millions."""
+    """The paths of an archive. Per-location paths are strings, because there may be millions."""
 
     anchor: Path
     folder: str
 
     @classmethod
     def beside(cls, anchor: Path) -> ArchiveFiles:
+        """Return the paths around an anchor. Follow a symbolic link if the definitions are not beside it."""
         if anchor.is_symlink() and not anchor.with_suffix(".def").exists():
             anchor = anchor.resolve()
         return cls(anchor, str(anchor.with_suffix("")))
@@ -74,14 +85,16 @@ class ArchiveFiles:
 
 
 def find_anchor(path: Path) -> Path | None:
-    """The anchor that a user means by a file or directory, if any."""
+    """Return the anchor that a user means by a file or directory, or None if it is no OTF2 archive."""
     if not path.is_dir():
-        return path if ".otf2" in (path.suffix.lower(), path.resolve().suffix.lower()) else None
+        suffixes = (path.suffix.lower(), path.resolve().suffix.lower())
+        return path if ".otf2" in suffixes else None
     # Hidden files include the resource forks that macOS adds to a copy.
     entries = sorted(entry for entry in path.iterdir() if not entry.name.startswith("."))
     anchors = [entry for entry in entries if entry.suffix.lower() == ".otf2" and not entry.is_dir()]
     if len(anchors) > 1:
-        raise InputError(f"{path}: holds several archives ({', '.join(a.name for a in anchors)}); name one")
+        names = ", ".join(anchor.name for anchor in anchors)
+        raise InputError(f"{path}: holds several archives ({names}); name one")
     if anchors:
         return anchors[0]
     sibling = path.resolve().parent / f"{path.resolve().name}.otf2"
@@ -96,6 +109,7 @@ def find_anchor(path: Path) -> Path | None:
 
 
 def read_anchor(path: Path) -> Anchor:
+    """Read an anchor file. Raise InputError if it is damaged or describes an unsupported archive."""
     if path.exists() and not path.is_file():
         raise damaged(path, "this is not a regular file")
     with reading(path), path.open("rb") as file:
@@ -111,6 +125,7 @@ def read_anchor(path: Path) -> Anchor:
 
 
 def _parse(path: Path, data: bytes, order: str) -> Anchor:
+    """Parse an anchor in the byte order `order`. Raise ValueError or struct.error if it is cut short."""
     layout, trace_format, *numbers = struct.unpack_from(order + _FIXED_PART, data, 7)
     *version, event_chunk, definition_chunk, substrate, compression, locations, definitions = numbers
     if trace_format > 2:
@@ -129,30 +144,47 @@ def _parse(path: Path, data: bytes, order: str) -> Anchor:
 
     *about, rest = data[46:].split(b"\0", 3)
     machine, creator, description = (text.decode(errors="backslashreplace") for text in about)
-    properties, trace_id = {}, 0
+    properties = {}
+    trace_id = 0
     if layout >= 2:
-        *parts, rest = rest[4:].split(b"\0", 2 * struct.unpack_from(order + "I", rest)[0])
+        (property_count,) = struct.unpack_from(order + "I", rest)
+        *parts, rest = rest[4:].split(b"\0", 2 * property_count)
         texts = [part.decode(errors="backslashreplace") for part in parts]
         properties = dict(zip(texts[::2], texts[1::2], strict=True))
         (trace_id,) = struct.unpack_from(order + "Q", rest)
     if layout == 3 and not rest[16:].startswith(_END):  # behind the id and two counts
         raise ValueError("no end mark")
-    sizes = event_chunk, definition_chunk, locations, definitions
-    return Anchor(tuple(version), *sizes, machine, creator, description, properties, trace_id)
+    return Anchor(
+        version=tuple(version),
+        event_chunk=event_chunk,
+        definition_chunk=definition_chunk,
+        locations=locations,
+        definitions=definitions,
+        machine=machine,
+        creator=creator,
+        description=description,
+        properties=properties,
+        trace_id=trace_id,
+    )
 
 
 def write_anchor(path: Path, anchor: Anchor) -> None:
-    def texts(*items: str) -> bytes:
-        return b"".join(item.encode() + b"\0" for item in items)
+    """Write a little-endian anchor file in layout 3 and trace format 2."""
+    chunks = (anchor.event_chunk, anchor.definition_chunk)
+    counts = (anchor.locations, anchor.definitions)
+    parts = [
+        b"\x03\x42",
+        MAGIC,
+        struct.pack("<" + _FIXED_PART, 3, 2, *anchor.version, *chunks, _POSIX, _UNCOMPRESSED, *counts),
+        _terminated(anchor.machine, anchor.creator, anchor.description),
+        struct.pack("<I", len(anchor.properties)),
+    ]
+    for name, value in anchor.properties.items():
+        parts.append(_terminated(name, value))
+    parts.append(struct.pack("<QII", anchor.trace_id, 0, 0))  # no snapshots or thumbnails
+    parts.append(_END)
+    path.write_bytes(b"".join(parts))
 
-    chunks, counts = (anchor.event_chunk, anchor.definition_chunk), (anchor.locations, anchor.definitions)
-    path.write_bytes(
-        b"\x03\x42"
-        + MAGIC
-        + struct.pack("<" + _FIXED_PART, 3, 2, *anchor.version, *chunks, _POSIX, _UNCOMPRESSED, *counts)
-        + texts(anchor.machine, anchor.creator, anchor.description)
-        + struct.pack("<I", len(anchor.properties))
-        + texts(*(text for pair in anchor.properties.items() for text in pair))
-        + struct.pack("<QII", anchor.trace_id, 0, 0)  # no snapshots or thumbnails
-        + _END
-    )
+
+def _terminated(*texts: str) -> bytes:
+    return b"".join(text.encode() + b"\0" for text in texts)

@@ -1,4 +1,4 @@
-"""The columns of values that the C core fills: the built-in metrics, and one per counter."""
+"""Lay out the columns of values that the C core fills: the built-in metrics, and one per counter."""
 
 from __future__ import annotations
 
@@ -19,14 +19,22 @@ FIXED_COLUMNS = (
     *("io_bytes_read", "io_bytes_written", "hits", *HIDDEN_COLUMNS),
 )
 TICK_COLUMNS = frozenset(map(FIXED_COLUMNS.index, ("time", "min_time", "max_time", *HIDDEN_COLUMNS)))
-ALWAYS_PRESENT = 6
+ALWAYS_PRESENT = 6  # the number of leading columns that every profile has
 
-MAX_METRICS, MAX_METRIC_VALUES = 100_000, 5_000_000
+MAX_METRICS = 100_000
+MAX_METRIC_VALUES = 5_000_000
 
 DIFFERENCE, SUM, SUM_NEXT, MAXIMUM, BOTH, NOTHING = range(6)  # CounterRule in native/otf2/tables.h
-_ACCUMULATED, _ABSOLUTE = 0, 1
-_POINT, _LAST, _NEXT = 1, 2, 3
-_RUSAGE_METRIC, _USER_METRIC, _ASYNCHRONOUS = 2, 3, 2
+
+# OTF2's numbers for a metric's kind of value, its timing, its source and when it is recorded.
+_ACCUMULATED = 0
+_ABSOLUTE = 1
+_POINT = 1
+_LAST = 2
+_NEXT = 3
+_RUSAGE_METRIC = 2
+_USER_METRIC = 3
+_ASYNCHRONOUS = 2
 _DTYPES: dict[int, Literal["uint64", "int64", "float64"]] = {
     schema.TYPE_UINT64: "uint64",
     schema.TYPE_INT64: "int64",
@@ -38,7 +46,7 @@ _WIDENED = {**dict.fromkeys((1, 2, 3), schema.TYPE_UINT64), **dict.fromkeys((5, 
 
 @dataclass(frozen=True)
 class Slot:
-    """One value of a Metric record."""
+    """Says which column one value of a Metric record goes to, and by which rule."""
 
     column: int
     rule: int
@@ -46,18 +54,23 @@ class Slot:
 
 
 class Columns:
+    """The columns of an archive. `metrics` has the metric of each column."""
+
     def __init__(self, definitions: Definitions) -> None:
         self._definitions = definitions
         hidden = {name: Metric(name, "sec", dtype="float64") for name in HIDDEN_COLUMNS}
-        self.metrics = [(BUILTIN_METRICS | hidden)[name] for name in FIXED_COLUMNS]
+        fixed = BUILTIN_METRICS | hidden
+        self.metrics = [fixed[name] for name in FIXED_COLUMNS]
         self.handles = self._add_io_paradigms()
         """Per I/O handle, its paradigm's column for reading; the next is for writing."""
         self.attributes = self._add_allocations()
+        """Per attribute that holds the size of an allocation or release, its column."""
         self.slots: dict[int, list[Slot]] = {}
-        """Per metric class or instance."""
+        """Per metric class or instance, the slot of each of its values."""
         self.doubtful: list[int] = []
-        """Sampled counters. Plugins declare levels such as power so too; the next column has the maximum."""
+        """Sampled counters that may really be levels, such as power. The next column has their maximum."""
         self.ignored: list[str] = []
+        """The names of counters whose values are not numbers."""
         self._add_counters()
 
     def _add(self, metric: Metric) -> int:
@@ -65,30 +78,38 @@ class Columns:
         return len(self.metrics) - 1
 
     def _add_io_paradigms(self) -> dict[int, int]:
-        names = {p.number: self._definitions.text(p.name) for p in self._definitions.records["IoParadigm"]}
+        """Add columns for the bytes that each I/O paradigm reads and writes. Return each handle's first."""
+        paradigms = self._definitions.records["IoParadigm"]
+        names = {paradigm.number: self._definitions.text(paradigm.name) for paradigm in paradigms}
         handles = self._definitions.spaces["handle"]
-        firsts = {}
+        first_columns = {}
         for paradigm in sorted({handle.paradigm for handle in handles.values()}):
-            firsts[paradigm], name = len(self.metrics), names.get(paradigm, "other")
+            first_columns[paradigm] = len(self.metrics)
+            name = names.get(paradigm, "other")
             for total in ("io_bytes_read", "io_bytes_written"):
                 self._add(replace(BUILTIN_METRICS[total], name=f"{total}::{name}", title=name, parent=total))
-        return {number: firsts[handle.paradigm] for number, handle in handles.items()}
+        return {number: first_columns[handle.paradigm] for number, handle in handles.items()}
 
     def _add_allocations(self) -> dict[int, int]:
-        names = {n: self._definitions.text(a.name) for n, a in self._definitions.spaces["attribute"].items()}
-        columns = {
-            name: self._add(BUILTIN_METRICS[name])
-            for name in ("ALLOCATION_SIZE", "DEALLOCATION_SIZE")
-            if name in names.values()
-        }
+        """Add columns for allocated and released memory, if it was recorded. Return them by attribute."""
+        attributes = self._definitions.spaces["attribute"]
+        names = {number: self._definitions.text(attribute.name) for number, attribute in attributes.items()}
+        columns = {}
+        for name in ("ALLOCATION_SIZE", "DEALLOCATION_SIZE"):
+            if name in names.values():
+                columns[name] = self._add(BUILTIN_METRICS[name])
         return {number: columns[name] for number, name in names.items() if name in columns}
 
     def _add_counters(self) -> None:
-        """Instances of a class share its columns, unless one location records several of them."""
+        """Add the columns of all metric classes, and fill `slots`.
+
+        Instances of a class share its columns, unless one location records several of them.
+        """
         get = self._definitions.get
         shared: dict[tuple[int, int], list[Slot]] = {}
         recorded: Counter[tuple[int, int]] = Counter()
-        members = values = 0
+        members = 0
+        values = 0
         for number, metric in sorted(self._definitions.spaces["metric"].items()):
             ordinal = 0
             if hasattr(metric, "recorder"):
@@ -99,9 +120,9 @@ class Columns:
                 raise damaged(self._definitions.path, f"metric {number} is an instance of an instance")
             if (metric.id, ordinal) not in shared:
                 sampled = metric.occurrence == _ASYNCHRONOUS
-                own = [self._add_member(get("member", member), sampled) for member in metric.members]
-                shared[metric.id, ordinal] = own
-                members += len(own)
+                slots = [self._add_member(get("member", member), sampled) for member in metric.members]
+                shared[metric.id, ordinal] = slots
+                members += len(slots)
             values += len(metric.members)
             if members > MAX_METRICS or values > MAX_METRIC_VALUES:
                 limits = f"{MAX_METRICS} metrics, or of {MAX_METRIC_VALUES} with all their instances"
@@ -109,14 +130,19 @@ class Columns:
             self.slots[number] = shared[metric.id, ordinal]
 
     def _add_member(self, member: Any, sampled: bool) -> Slot:
-        text, rule = self._definitions.text, _rule(member)
+        """Add the column of one counter, and return its slot."""
+        text = self._definitions.text
+        rule = _rule(member)
         value_type = _WIDENED.get(member.type, member.type)
         if value_type not in _DTYPES:
             self.ignored.append(text(member.name))
-            value_type, rule = schema.TYPE_UINT64, NOTHING
-        unit, exponent = text(member.unit), schema.signed(member.exponent)
+            value_type = schema.TYPE_UINT64
+            rule = NOTHING
+        unit = text(member.unit)
+        exponent = schema.signed(member.exponent)
         if exponent:
-            unit = f"{10 if member.base else 2}^{exponent} {unit}".rstrip()
+            base = 10 if member.base else 2
+            unit = f"{base}^{exponent} {unit}".rstrip()
         metric = Metric(
             text(member.name) or "unnamed",
             unit,
@@ -135,7 +161,9 @@ class Columns:
 
 
 def _rule(member: Any) -> int:
-    kind, timing = member.mode & 15, member.mode >> 4
+    """Return the rule by which a counter's readings become a call path's value."""
+    kind = member.mode & 15
+    timing = member.mode >> 4
     if member.kind == _RUSAGE_METRIC:  # as in Score-P, ru_maxrss gives its growth
         return DIFFERENCE
     if kind == _ABSOLUTE:

@@ -1,4 +1,4 @@
-"""Global definitions by id, with the irregularities of other producers and old versions smoothed out."""
+"""Index the global definitions by id, and repair the irregularities of other producers and old versions."""
 
 from __future__ import annotations
 
@@ -15,15 +15,15 @@ _OLD_MPI_GROUP_TYPES = {4: schema.COMM_GROUP, 5: schema.COMM_SELF, 6: schema.COM
 
 
 class Definitions:
-    """`spaces[space][id]` is a record; those without an id stay in `records`."""
+    """The global definitions. `spaces[space][id]` is a record; those without an id are only in `records`."""
 
     def __init__(self, path: Path, records: Records) -> None:
         self.path = path
         self.records = records
         self.warnings: list[str] = []
         self.spaces: dict[str, dict[int, Any]] = {}
-        of_comms = {comm.group for comm in records["Comm"]}
-        groups = [_with_type(group, group.id in of_comms) for group in records["Group"]]
+        comm_groups = {comm.group for comm in records["Comm"]}
+        groups = [_with_type(group, group.id in comm_groups) for group in records["Group"]]
         records["Group"] = _separate_rank_lists(groups)
         for kind in RECORD_TYPES.values():
             if kind.space:
@@ -38,25 +38,33 @@ class Definitions:
         self.clock = records["Clock"][-1]
 
     def _index(self, space: dict[int, Any], records: list[Any], name: str) -> None:
+        """Add records to their id space, and warn of ids that have two different definitions."""
         expected = len(space) + len(records)
         space.update({record.id: record for record in records})
-        if len(space) < expected and (changed := {r.id for r in records if r != space[r.id]}):
+        if len(space) == expected:
+            return
+        changed = {record.id for record in records if record != space[record.id]}
+        if changed:
             self.warnings.append(
                 f"{len(changed)} {name} ids, such as {min(changed)}, are defined twice; the last counts"
             )
 
     def get(self, space: str, number: int) -> Any:
+        """Return the record with this id. Raise DamagedFile if there is none."""
         try:
             return self.spaces[space][number]
         except KeyError:
             raise damaged(self.path, f"{space} {number} is referred to, but not defined") from None
 
     def text(self, string: int | None) -> str:
-        text: str = "" if string is None or string == UNDEFINED else self.get("string", string).text
+        """Return the text of a string id, or "" for an absent or undefined one."""
+        if string is None or string == UNDEFINED:
+            return ""
+        text: str = self.get("string", string).text
         return text
 
     def parents_first(self, space: str, parent_field: str = "parent") -> list[Any]:
-        """The records of a space by id, but each after the one it refers to."""
+        """Return the records of a space in the order of their ids, but each after its parent."""
         done: dict[int, Any] = {}
         for number in sorted(self.spaces[space]):
             chain: dict[int, Any] = {}
@@ -70,6 +78,7 @@ class Definitions:
 
 
 def _with_type(group: Any, has_comm: bool) -> Any:
+    """Return the group with a valid type, paradigm and flags. Old archives lack them, and some are wrong."""
     if group.flags is not None:
         holds_ranks = has_comm and group.paradigm == schema.PARADIGM_MPI
         mistyped = holds_ranks and not schema.COMM_LOCATIONS <= group.type <= schema.COMM_PROCESSES
@@ -81,15 +90,20 @@ def _with_type(group: Any, has_comm: bool) -> Any:
 
 
 def is_rank_list(group: Any) -> bool:
-    """The group that other groups of its paradigm index."""
+    """Tell whether this is a paradigm's list of all ranks, which its other groups hold indices into."""
     return group.type in (schema.COMM_LOCATIONS, schema.COMM_PROCESSES)
 
 
 def _separate_rank_lists(groups: list[Any]) -> list[Any]:
-    """EZTrace gives its rank list the id of MPI_COMM_WORLD's group. Nothing refers to a rank list by id."""
+    """Give a new id to each rank list that shares its id with another group.
+
+    EZTrace gives its rank list the id of MPI_COMM_WORLD's group. Nothing refers to a rank list by its id.
+    """
     taken = {group.id for group in groups if not is_rank_list(group)}
-    free = max((group.id for group in groups), default=0) + 1
-    return [
-        group._replace(id=free + index) if is_rank_list(group) and group.id in taken else group
-        for index, group in enumerate(groups)
-    ]
+    first_free = max((group.id for group in groups), default=0) + 1
+    separated = []
+    for index, group in enumerate(groups):
+        if is_rank_list(group) and group.id in taken:
+            group = group._replace(id=first_free + index)
+        separated.append(group)
+    return separated

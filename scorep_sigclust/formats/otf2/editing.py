@@ -1,9 +1,9 @@
-"""A changeable copy of an archive's definitions."""
+"""Edit a copy of an archive's definitions, in order to write another archive."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Any
 
 from scorep_sigclust.formats.otf2 import schema
@@ -15,14 +15,17 @@ OLD_MPI_LOCATIONS = 6
 
 
 class Draft:
-    """`records` is ready for `write_definitions`. Each paradigm has one rank list, of locations."""
+    """A changeable copy of the definitions. `records` is ready for `write_definitions`.
+
+    Each paradigm has exactly one rank list, and that lists locations.
+    """
 
     def __init__(self, ranks: Ranks) -> None:
         definitions = ranks.definitions
-        self.records: Records = defaultdict(
-            list, {name: list(own) for name, own in definitions.records.items()}
-        )
-        self._next_ids = {space: max(own, default=-1) + 1 for space, own in definitions.spaces.items()}
+        self.records: Records = defaultdict(list)
+        for name, records in definitions.records.items():
+            self.records[name] = list(records)
+        self._next_ids = {space: max(ids, default=-1) + 1 for space, ids in definitions.spaces.items()}
         self._strings: dict[str, int] = {}
         groups = [group for group in definitions.spaces["group"].values() if not is_rank_list(group)]
         lists = [
@@ -40,7 +43,10 @@ class Draft:
         self.add("Group", self.string(""), old_type, locations, schema.COMM_LOCATIONS, paradigm, 0)
 
     def complete_rank_lists(self) -> None:
-        """Strict readers want one for each paradigm with groups. Where there is none, those list nobody."""
+        """Add an empty rank list for each paradigm that has groups but no list, and empty those groups.
+
+        Strict readers refuse a group without its rank list.
+        """
         groups = self.records["Group"]
         listed = {group.paradigm for group in groups if is_rank_list(group)}
         lacking = set()
@@ -60,12 +66,16 @@ class Draft:
         return number
 
     def string(self, text: str) -> int:
+        """Return the id of a new string with this text. The same text is added only once."""
         if text not in self._strings:
             self._strings[text] = self.add("String", text)
         return self._strings[text]
 
     def change(self, type_name: str, changed: Callable[[Any], Any]) -> None:
         """Replace each record of a type by what `changed` returns; None drops it."""
-        self.records[type_name] = [
-            new for new in map(changed, list(self.records[type_name])) if new is not None
-        ]
+        results = map(changed, list(self.records[type_name]))
+        self.records[type_name] = [record for record in results if record is not None]
+
+    def keep(self, type_name: str, ids: Container[int]) -> None:
+        """Drop the records of a type whose id is not in `ids`."""
+        self.records[type_name] = [record for record in self.records[type_name] if record.id in ids]

@@ -1,4 +1,4 @@
-"""Turns a failure of the C core into a message that names the file and says what to do."""
+"""Turn a failure of the C core into a message that names the file and says what to do."""
 
 from __future__ import annotations
 
@@ -14,23 +14,28 @@ COPY_OR_SALVAGE = "copy the archive again, or analyse what is whole with --salva
 
 
 class DamagedFile(InputError):
-    """Damage, as opposed to a limit or a refusal by the system."""
+    """A file is damaged. Exceeded limits and errors of the system are plain InputErrors."""
 
-    path = cause = ""
+    path = ""
+    cause = ""
 
 
 def damaged(path: str | PathLike[str], cause: str, advice: str = COPY_AGAIN) -> DamagedFile:
+    """Return the error for a damaged file."""
     error = DamagedFile(f"{path}: {cause}; {advice}")
-    error.path, error.cause = str(path), cause
+    error.path = str(path)
+    error.cause = cause
     return error
 
 
 def past_limit(path: str | PathLike[str], cause: str) -> InputError:
+    """Return the error for a file that exceeds one of our limits."""
     return InputError(f"{path}: {cause}; record less, for example with a Score-P filter")
 
 
 @contextmanager
 def reading(path: str | PathLike[str], advice: str = COPY_AGAIN) -> Iterator[None]:
+    """Turn failures while reading `path` into InputErrors."""
     try:
         yield
     except _core.DamageError as error:

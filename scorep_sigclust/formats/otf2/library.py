@@ -1,4 +1,4 @@
-"""The reference event reader: the official otf2 package, giving the same rows as the C core."""
+"""Read events with the official otf2 package. It gives the same rows as the C core, as a reference."""
 
 from __future__ import annotations
 
@@ -20,7 +20,8 @@ from scorep_sigclust.formats.otf2.failures import DamagedFile
 from scorep_sigclust.model.arrays import Rows
 from scorep_sigclust.model.events import EVENT_ROW, Kind
 
-FIRST_KIND, UNKNOWN_KIND = 10, 255
+FIRST_KIND = 10  # the record number of the first of EVENT_NAMES
+UNKNOWN_KIND = 255
 EVENT_NAMES = """
     BufferFlush MeasurementOnOff Enter Leave MpiSend MpiIsend MpiIsendComplete MpiIrecvRequest MpiRecv
     MpiIrecv MpiRequestTest MpiRequestCancelled MpiCollectiveBegin MpiCollectiveEnd OmpFork OmpJoin
@@ -40,16 +41,22 @@ _VALUE_BYTES = {1: 1, 2: 2, 4: 8, 5: 1, 6: 2, 8: 8, 10: 8, 13: 8}  # by attribut
 
 
 def _number(value: Any) -> int:
+    """Return a field, which may be one of the package's enums, as its unsigned 64 bits."""
     return int(getattr(value, "value", value)) % 2**64
 
 
 @contextmanager
 def _signals_deferred() -> Iterator[None]:
-    """The package takes an exception in a callback, such as Ctrl-C, for a failure of its own."""
+    """Hold back SIGINT and SIGTERM until the block ends.
+
+    The package takes an exception in a callback, such as Ctrl-C, for a failure of its own.
+    """
     received: list[int] = []
-    in_main = threading.current_thread() is threading.main_thread()
-    handled = [n for n in (signal.SIGINT, signal.SIGTERM) if in_main and callable(signal.getsignal(n))]
-    earlier = {number: signal.signal(number, lambda n, _: received.append(n)) for number in handled}
+    earlier = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            if callable(signal.getsignal(number)):
+                earlier[number] = signal.signal(number, lambda caught, _: received.append(caught))
     try:
         yield
     finally:
@@ -60,18 +67,21 @@ def _signals_deferred() -> Iterator[None]:
 
 
 class _Rows:
-    """Collects the library's callbacks."""
+    """Collects the library's callbacks as event rows."""
 
     def __init__(self) -> None:
         self.rows: list[tuple[int, list[int], int, int, int]] = []
 
     def add(self, kind: int, time: int, *fields: Any) -> None:
-        self.rows.append((time, [*map(_number, fields), *[0] * (6 - len(fields))], kind, 0, -1))
+        padding = [0] * (6 - len(fields))
+        self.rows.append((time, [*map(_number, fields), *padding], kind, 0, -1))
 
     def event(
         self, kind: int, _: int, time: int, position: int, user: Any, attributes: Any, *fields: Any
     ) -> None:
-        for index in range(_otf2.AttributeList_GetNumberOfElements(attributes) if attributes else 0):
+        """Add the rows of one event. All arguments after `kind` are those of the library's callback."""
+        attribute_count = _otf2.AttributeList_GetNumberOfElements(attributes) if attributes else 0
+        for index in range(attribute_count):
             number, type_, value = _otf2.AttributeList_GetAttributeByIndex(attributes, index)
             bits = ctypes.string_at(ctypes.addressof(value), _VALUE_BYTES.get(type_.value, 4))
             self.add(Kind.ATTRIBUTE, time, number, type_, int.from_bytes(bits, "little"))
@@ -83,12 +93,14 @@ class _Rows:
             for argument in fields[1]:
                 self.add(Kind.ARGUMENT, time, argument)
             self.add(kind, time, fields[0], len(fields[1]))
+        elif kind == Kind.METRIC:  # without values
+            self.add(kind, time, fields[0])
         else:
-            self.add(kind, time, *(fields[:1] if kind == Kind.METRIC else fields))
+            self.add(kind, time, *fields)
 
 
 class LibraryReader:
-    """Stands in for `EventFiles.batches`."""
+    """Reads events with the otf2 package, in place of `EventFiles.batches`."""
 
     def __init__(self, events: EventFiles) -> None:
         self._events = events
@@ -101,15 +113,18 @@ class LibraryReader:
             register(self._callbacks, self._handlers[-1])
 
     def batches(self, location: LocationFiles) -> Iterator[Rows]:
+        """Yield a location's rows. If its file is damaged, yield the whole events and then raise."""
         # The library can take a cut file for a whole one, so the C core counts the whole events first.
-        whole, damage = 0, None
+        whole = 0
+        damage = None
         try:
             for rows in self._events.batches(location):
                 whole += count_events(rows)
         except DamagedFile as error:
             damage = error
         try:
-            yield from self._read(location, whole) if whole else ()
+            if whole:
+                yield from self._read(location, whole)
         except (_otf2.Error, ctypes.ArgumentError) as error:  # the second for a path that is not UTF-8
             path = self._events.files.events(location.id)
             raise damage or InputError(
@@ -119,6 +134,7 @@ class LibraryReader:
             raise damage
 
     def _read(self, location: LocationFiles, events: int) -> Iterator[Rows]:
+        """Yield the first `events` events of a location, in batches."""
         with ExitStack() as stack:
             # A handle per location, because the library searches all that a handle has seen.
             handle = _otf2.Reader_Open(str(self._events.files.anchor))

@@ -1,4 +1,4 @@
-"""An archive's markers: the notes that Vampir and otf2-marker attach to a time and a scope."""
+"""Read and adapt an archive's markers: the notes that Vampir and otf2-marker attach to a time and a scope."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def marker_file(anchor: Path) -> Path:
 
 
 def read_markers(archive: Archive) -> list[Any]:
-    """The categories, then the markers."""
+    """Return the categories and then the markers, or nothing if the archive has no marker file."""
     path = marker_file(archive.files.anchor)
     if not path.exists():
         return []
@@ -34,30 +34,39 @@ def read_markers(archive: Archive) -> list[Any]:
 def moved_to_stand_in(
     records: Sequence[Any], archive: Archive, kept: Sequence[int], location: int, process: int
 ) -> Iterator[Any]:
-    """Markers of dropped ranks go to the empty rank, and say whose they are."""
-    ranks: dict[tuple[int, int], int] = {}
-    for rank, own in enumerate(archive.ranks.locations):
-        for one in own:
-            ranks[LOCATION, one.id] = rank
-            ranks.setdefault((PROCESS, one.process), rank)
+    """Yield the records, with the markers of dropped ranks moved to the empty rank that stands in for them.
+
+    `location` and `process` are that rank's ids. A moved marker's text says which rank it was about.
+    """
+    dropped: dict[tuple[int, int], int] = {}  # the rank of each scope
+    for rank, threads in enumerate(archive.ranks.locations):
+        for thread in threads:
+            dropped[LOCATION, thread.id] = rank
+            dropped.setdefault((PROCESS, thread.process), rank)
     for rank in kept:
-        for one in archive.ranks.locations[rank]:
-            ranks.pop((LOCATION, one.id), None)
-            ranks.pop((PROCESS, one.process), None)
+        for thread in archive.ranks.locations[rank]:
+            dropped.pop((LOCATION, thread.id), None)
+            dropped.pop((PROCESS, thread.process), None)
     for record in records:
-        if _is_marker(record) and (key := (record.scope_kind, record.scope)) in ranks:
+        if _is_marker(record) and (record.scope_kind, record.scope) in dropped:
+            rank = dropped[record.scope_kind, record.scope]
             scope = location if record.scope_kind == LOCATION else process
-            yield record._replace(scope=scope, text=f"rank {ranks[key]}: {record.text}")
+            yield record._replace(scope=scope, text=f"rank {rank}: {record.text}")
         else:
             yield record
 
 
 def renumbered(records: Sequence[Any], ids: Mapping[str, Mapping[int, int]]) -> Iterator[Any]:
-    """A marker whose scope is gone becomes a global one, and says what it was about."""
+    """Yield the records with their new ids.
+
+    A marker whose scope is gone becomes a global one, and its text says what it was about.
+    """
     for record in records:
         if not _is_marker(record) or record.scope_kind not in _SCOPE_SPACES:
             yield record
-        elif record.scope in ids[space := _SCOPE_SPACES[record.scope_kind]]:
+            continue
+        space = _SCOPE_SPACES[record.scope_kind]
+        if record.scope in ids[space]:
             yield record._replace(scope=ids[space][record.scope])
         else:
             text = f"{space} {record.scope} of the original trace: {record.text}"

@@ -1,4 +1,4 @@
-"""Definition files as lists of records.
+"""Read and write definition files as lists of records.
 
 The otf2 package cannot do this job: it refuses inter-communicators, repeated ids, forward references and
 names that are not UTF-8, all of which real archives have.
@@ -26,7 +26,7 @@ UNKNOWN = "Unknown"
 _CHUNK_HEADER = struct.pack("<BBQQ", 3, 0x42, 1, 0)
 _END_MARK = b"\x02\x01"
 EMPTY_FILE = _CHUNK_HEADER + _END_MARK
-_FULL_WIDTH_TYPES = {1: 1, 2: 2, 5: 1, 6: 2, 9: 4, 10: 8}
+_FULL_WIDTH_TYPES = {1: 1, 2: 2, 5: 1, 6: 2, 9: 4, 10: 8}  # the bytes of the value types that are not packed
 
 
 def read_records(
@@ -35,14 +35,17 @@ def read_records(
     types: Mapping[str, RecordType] = RECORD_TYPES,
     advice: str = COPY_AGAIN,
 ) -> Records:
+    """Read a definition file whose records have the given `types`. `advice` ends any error message."""
     by_number = {kind.number: kind for kind in types.values()}
-    layouts = tuple(by_number[n].layout if n in by_number else "" for n in range(max(by_number) + 1))
+    layouts = [""] * (max(by_number) + 1)
+    for number, record_type in by_number.items():
+        layouts[number] = record_type.layout
     with reading(path, advice):
-        numbers, ends, packed, text = _core.read_definitions(os.fsencode(path), chunk_size, layouts)
+        numbers, ends, packed, text = _core.read_definitions(os.fsencode(path), chunk_size, tuple(layouts))
     # Escapes keep different names different, and leave only text that every output can hold.
     strings = text.decode(errors="backslashreplace").split("\0")
     values = memoryview(packed).cast("Q")
-    flat = {number for number, kind in by_number.items() if not kind.layout.strip("biqzf")}
+    only_numbers = {number for number, kind in by_number.items() if not kind.layout.strip("biqzf")}
     records: Records = defaultdict(list)
     start = 0
     for number, end in zip(numbers, memoryview(ends).cast("I"), strict=True):
@@ -50,9 +53,11 @@ def read_records(
         if kind is None:
             records[UNKNOWN].append(number)
             continue
-        row, start = values[start:end].tolist(), end
+        row = values[start:end].tolist()
+        start = end
+        fields = row if number in only_numbers else _structure(kind.layout, row, strings)
         try:
-            record = kind.make(*(row if number in flat else _structure(kind.layout, row, strings)))
+            record = kind.make(*fields)
         except TypeError:
             raise damaged(path, f"a {kind.name} definition lacks some of its fields", advice) from None
         records[kind.name].append(record)
@@ -60,6 +65,7 @@ def read_records(
 
 
 def _structure(layout: str, row: list[int], strings: list[str]) -> list[Any]:
+    """Group a record's flat numbers into fields. `RecordType` explains the letters of the layout."""
     fields: list[Any] = []
     at = 0
     for letter in layout:
@@ -67,7 +73,8 @@ def _structure(layout: str, row: list[int], strings: list[str]) -> list[Any]:
             return [*fields, row[at:]]
         if at == len(row):
             break
-        value, at = row[at], at + 1
+        value = row[at]
+        at += 1
         if letter == "s":
             fields.append(strings[value])
         elif letter == "v":
@@ -85,6 +92,7 @@ def _structure(layout: str, row: list[int], strings: list[str]) -> list[Any]:
 
 
 def _counted(value: int) -> bytes:
+    """Encode a number as its count of bytes, followed by those bytes."""
     size = (value.bit_length() + 7) // 8
     return (value << 8 | size).to_bytes(size + 1, "little")
 
@@ -119,20 +127,31 @@ _ENCODERS: dict[str, Any] = {
 
 
 def encode_records(records: Iterable[Any], types: Mapping[str, RecordType] = RECORD_TYPES) -> list[bytes]:
+    """Return the bytes of each record: its type, its length and its fields."""
     encoded = []
     for record in records:
         kind = types[type(record).__name__]
         fields = zip(kind.layout, record, strict=True)
         payload = b"".join([_ENCODERS[letter](value) for letter, value in fields if value is not None])
-        length = bytes([len(payload)]) if len(payload) < 255 else b"\xff" + len(payload).to_bytes(8, "little")
-        encoded.append(bytes([kind.number]) + length + payload)
+        encoded.append(bytes([kind.number]) + _record_length(len(payload)) + payload)
     return encoded
 
 
+def _record_length(length: int) -> bytes:
+    if length < 255:
+        return bytes([length])
+    return b"\xff" + length.to_bytes(8, "little")
+
+
 def chunk_size_for(record_size: int, at_least: int) -> int:
-    """A record cannot span chunks, and a group of a million ranks is one record."""
+    """Return a chunk size that holds a record of this size.
+
+    A record cannot span chunks, and a group of a million ranks is one record.
+    """
     needed = record_size + len(EMPTY_FILE)
-    return at_least if needed <= at_least else min(1 << needed.bit_length(), LARGEST_CHUNK)
+    if needed <= at_least:
+        return at_least
+    return min(1 << needed.bit_length(), LARGEST_CHUNK)
 
 
 def write_records(path: str | os.PathLike[str], encoded: Iterable[bytes], chunk_size: int) -> None:
@@ -141,6 +160,7 @@ def write_records(path: str | os.PathLike[str], encoded: Iterable[bytes], chunk_
 
 
 def _chunked(encoded: Iterable[bytes], chunk_size: int) -> Iterator[bytes]:
+    """Yield the bytes of a file. A chunk is padded with zeros if the next record does not fit."""
     yield _CHUNK_HEADER
     used = len(_CHUNK_HEADER)
     for record in encoded:

@@ -1,4 +1,4 @@
-"""Regions, with repeated definitions merged and MPI calls recognised even where they are not marked."""
+"""List an archive's regions. Merge repeated definitions, and recognise MPI calls that are not marked."""
 
 from __future__ import annotations
 
@@ -34,31 +34,30 @@ _MPI_ROLES = {
 _SCOREP_PARADIGMS = {"POSIX": "io", "POSIX_IO": "io", "ISOC": "io", "MEMORY": "memory"}
 # Before OTF2 1.1, one number gave both. Those not listed were functions.
 _OLD_TYPES = {
-    **{kind: ("openmp", "code") for kind in range(5, 22)},
-    **{kind: ("openmp", "barrier") for kind in (14, 15, 21)},
+    **dict.fromkeys(range(5, 22), ("openmp", "code")),
+    **dict.fromkeys((14, 15, 21), ("openmp", "barrier")),
     5: ("openmp", "parallel"),
 }
 
 
 class Regions:
-    """`list` holds each distinct region once; `index` gives its place for every global id."""
+    """The regions of an archive. `list` holds each distinct one once, and `index` has each id's place."""
 
     def __init__(self, definitions: Definitions) -> None:
-        described = {n: _describe(definitions, r) for n, r in sorted(definitions.spaces["region"].items())}
+        records = sorted(definitions.spaces["region"].items())
+        described = {number: _describe(definitions, record) for number, record in records}
         # Where the producer marks MPI, an instrumented function with such a name is the program's own.
-        marked = any(region.is_mpi for region in described.values())
+        may_hide_mpi = {"unknown", "none"}
+        if not any(region.is_mpi for region in described.values()):
+            may_hide_mpi |= {"user", "compiler"}
         places: dict[Region, int] = {}
         self.index: dict[int, int] = {}
-        self.first_ids: list[int] = []
+        self.first_ids: list[int] = []  # the lowest id of each region in `list`
         sampled: dict[tuple[str, ...], Region] = {}
         for number, region in described.items():
             if region.paradigm == "sampling":
                 region = _as_function(region, sampled)
-            if not region.is_mpi and region.paradigm in (
-                "unknown",
-                "none",
-                *(() if marked else ("user", "compiler")),
-            ):
+            if not region.is_mpi and region.paradigm in may_hide_mpi:
                 region = as_mpi(region)
             self.index[number] = places.setdefault(region, len(places))
             if len(places) > len(self.first_ids):
@@ -71,28 +70,41 @@ def _name_of(names: tuple[str, ...], number: int) -> str:
 
 
 def _describe(definitions: Definitions, record: Any) -> Region:
+    """Turn a Region record into the model's region."""
     if record.paradigm is None:
         paradigm, role = _OLD_TYPES.get(record.old_type, ("unknown", "function"))
     else:
-        paradigm, role = _name_of(schema.PARADIGMS, record.paradigm), _name_of(schema.ROLES, record.role)
+        paradigm = _name_of(schema.PARADIGMS, record.paradigm)
+        role = _name_of(schema.ROLES, record.role)
     if paradigm == "none":
         paradigm = _SCOREP_PARADIGMS.get(definitions.text(record.file), paradigm)
     name = definitions.text(record.name)
     if name == "EZTrace finalize":
         paradigm = "measurement"
-    first, last = (0 if line == schema.UNDEFINED else line for line in (record.first_line, record.last_line))
+    first = _line(record.first_line)
+    last = _line(record.last_line)
     mangled = definitions.text(record.canonical_name) or name
     region = Region(name, mangled, definitions.text(record.file), first, last, paradigm, role)
     return region.without_load_address()
 
 
+def _line(number: int) -> int:
+    return 0 if number == schema.UNDEFINED else number
+
+
 def _as_function(region: Region, seen: dict[tuple[str, ...], Region]) -> Region:
-    """lo2s puts a thread's id into its root's name, and may define a function once per source line."""
-    name, mangled = (re.sub(r" \([0-9]+\)$", "", text) for text in (region.name, region.mangled_name))
+    """Return the one region that stands for a sampled function.
+
+    lo2s puts a thread's id into its root's name, and may define a function once per source line.
+    """
+    thread_id = r" \([0-9]+\)$"
+    name = re.sub(thread_id, "", region.name)
+    mangled = re.sub(thread_id, "", region.mangled_name)
     return seen.setdefault((name, mangled, region.file), replace(region, name=name, mangled_name=mangled))
 
 
 def as_mpi(region: Region) -> Region:
+    """Return the region, marked with MPI's paradigm and a role if it has the name of an MPI call."""
     prefix, _, call = mpi_call_name(region.name).partition("_")
     if prefix == "mpi":
         for role, pattern in _MPI_ROLES.items():

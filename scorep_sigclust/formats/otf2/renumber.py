@@ -1,4 +1,4 @@
-"""Makes a set of definitions valid for strict readers: dense ids, defined before use, nothing dangling."""
+"""Make definitions valid for strict readers: ids are dense, defined before use, and never dangling."""
 
 from __future__ import annotations
 
@@ -22,14 +22,14 @@ _MEMBER_SPACES = {
 }
 
 
-class _Gone(Exception):
-    """A record needs one that is not there."""
+class _MissingReference(Exception):
+    """A record refers to another that is not there."""
 
 
 def renumber(
     records: Mapping[str, Sequence[Any]], locations: Mapping[int, int] | None = None
 ) -> tuple[list[Any], IdMaps]:
-    """The records in writing order. One that needs a missing record goes too.
+    """Return the records in writing order, and their new ids. Drop those that need a missing record.
 
     Location ids stay, unless `locations` gives new ones; a location that it lacks is dropped.
     """
@@ -39,34 +39,51 @@ def renumber(
         kind = RECORD_TYPES[type(record).__name__]
         try:
             fields = _translate(kind, record, ids)
-        except _Gone:
+        except _MissingReference:
             continue
         if kind.space == "location":
             fields[0] = record.id if locations is None else locations.get(record.id)
             if fields[0] is None:
                 continue
             ids["location"][record.id] = fields[0]
-        elif space := kind.space:
-            fields[0] = ids[space][record.id] = len(ids[space])
+        elif kind.space:
+            fields[0] = len(ids[kind.space])
+            ids[kind.space][record.id] = fields[0]
         written.append(kind.make(*fields))
     return written, ids
 
 
 def _in_order(records: Mapping[str, Sequence[Any]]) -> Iterator[Any]:
+    """Yield the records so that each comes after those that it refers to."""
     done = set()
     for kind in RECORD_TYPES.values():
-        if not kind.space:
-            own = records.get(kind.name, ())
-            # Producers that define everything once per process repeat these.
-            yield from own[-1:] if kind.name == "Clock" else {repr(record): record for record in own}.values()
+        of_kind = records.get(kind.name, ())
+        # Producers that define everything once per process repeat the records without an id.
+        if kind.name == "Clock":
+            yield from of_kind[-1:]
+        elif not kind.space:
+            distinct = {repr(record): record for record in of_kind}
+            yield from distinct.values()
         elif kind.space not in done:
             done.add(kind.space)
-            names = [other.name for other in RECORD_TYPES.values() if other.space == kind.space]
-            yield from _space_in_order(kind.space, {r.id: r for name in names for r in records.get(name, ())})
+            yield from _space_in_order(kind.space, _records_by_id(records, kind.space))
+
+
+def _records_by_id(records: Mapping[str, Sequence[Any]], space: str) -> dict[int, Any]:
+    """Return the records of an id space, which several record types may share."""
+    by_id = {}
+    for kind in RECORD_TYPES.values():
+        if kind.space == space:
+            for record in records.get(kind.name, ()):
+                by_id[record.id] = record
+    return by_id
 
 
 def _space_in_order(space: str, by_id: dict[int, Any]) -> Iterator[Any]:
-    order = sorted(by_id, key=lambda n: (space == "group" and not is_rank_list(by_id[n]), n))
+    """Yield the records by id, but parents before children and rank lists before other groups."""
+    order = sorted(by_id)
+    if space == "group":
+        order.sort(key=lambda number: not is_rank_list(by_id[number]))
     link = {"process": "creator", "metric": "metric"}.get(space, "parent")
     for number in order:
         chain = []
@@ -77,6 +94,7 @@ def _space_in_order(space: str, by_id: dict[int, Any]) -> Iterator[Any]:
 
 
 def _translate(kind: RecordType, record: Any, ids: IdMaps) -> list[Any]:
+    """Return a record's fields, with every reference changed to its new id."""
     fields = list(record)
     for place, field in kind.references:
         value = fields[place]
@@ -92,37 +110,38 @@ def _translate(kind: RecordType, record: Any, ids: IdMaps) -> list[Any]:
             fields[place] = _reference(field, value, ids)
     if kind.name == "Group" and record.type in _MEMBER_SPACES:
         known = ids[_MEMBER_SPACES[record.type]]
-        fields[record._fields.index("members")] = [
-            known[member] for member in record.members if member in known
-        ]
+        members = [known[member] for member in record.members if member in known]
+        fields[record._fields.index("members")] = members
     elif kind.name == "MetricInstance":
-        scopes = (
-            ids[schema.SCOPE_SPACES[record.scope_kind]]
-            if record.scope_kind < len(schema.SCOPE_SPACES)
-            else {}
-        )
-        fields[-2:] = (
-            (record.scope_kind, scopes[record.scope]) if record.scope in scopes else (0, record.recorder)
-        )
+        fields[-2:] = _scope(record, ids)
     return fields
 
 
+def _scope(instance: Any, ids: IdMaps) -> tuple[int, int]:
+    """Return a metric instance's kind of scope and new scope. If that is gone, it is the recorder."""
+    if instance.scope_kind < len(schema.SCOPE_SPACES):
+        known = ids[schema.SCOPE_SPACES[instance.scope_kind]]
+        if instance.scope in known:
+            return instance.scope_kind, known[instance.scope]
+    return schema.SCOPE_SPACES.index("location"), instance.recorder
+
+
 def _reference(field: Field, value: int, ids: IdMaps) -> int:
+    """Return the new id for a reference. An optional one whose target is gone becomes undefined."""
     undefined = UNDEFINED_64 if field.letter == "q" else UNDEFINED
     new = ids[field.space].get(value, undefined)
     if new == undefined and value != undefined and not field.optional:
-        raise _Gone
+        raise _MissingReference
     return new
 
 
 def _typed(value: tuple[int, int], ids: IdMaps) -> tuple[int, int]:
+    """Return a typed value, with the new id if its type is a reference."""
     kind, bits = value
-    if 0 <= kind - schema.FIRST_REFERENCE_TYPE < len(schema.MAPPED_SPACES) and bits not in (
-        UNDEFINED,
-        UNDEFINED_64,
-    ):
-        known = ids[schema.MAPPED_SPACES[kind - schema.FIRST_REFERENCE_TYPE]]
-        if bits not in known:
-            raise _Gone
-        return kind, known[bits]
-    return value
+    space = kind - schema.FIRST_REFERENCE_TYPE
+    if not 0 <= space < len(schema.MAPPED_SPACES) or bits in (UNDEFINED, UNDEFINED_64):
+        return value
+    known = ids[schema.MAPPED_SPACES[space]]
+    if bits not in known:
+        raise _MissingReference
+    return kind, known[bits]

@@ -18,15 +18,35 @@ MAPPED_SPACES = (
     *("source", "context", "interrupt", "file", "handle", "process"),
 )
 FIRST_REFERENCE_TYPE = 11
-TYPE_UINT64, TYPE_INT32, TYPE_INT64, TYPE_DOUBLE, TYPE_LOCATION = 4, 7, 8, 10, 13
 
-GROUP_LOCATIONS, GROUP_REGIONS, GROUP_METRICS, COMM_LOCATIONS, COMM_GROUP, COMM_SELF, COMM_PROCESSES = range(
-    1, 8
-)
+# The types of values.
+TYPE_UINT64 = 4
+TYPE_INT32 = 7
+TYPE_INT64 = 8
+TYPE_DOUBLE = 10
+TYPE_LOCATION = 13
+
+# The types of groups, and their flag.
+GROUP_LOCATIONS = 1
+GROUP_REGIONS = 2
+GROUP_METRICS = 3
+COMM_LOCATIONS = 4
+COMM_GROUP = 5
+COMM_SELF = 6
+COMM_PROCESSES = 7
 GLOBAL_MEMBERS = 1
-PARADIGM_OPENMP, PARADIGM_MPI = 3, 4
-LOCATION_THREAD, LOCATION_ACCELERATOR, LOCATION_METRIC = 1, 2, 3
-PROCESS, ACCELERATOR = 1, 2
+
+PARADIGM_OPENMP = 3
+PARADIGM_MPI = 4
+
+# The types of locations, and of location groups.
+LOCATION_THREAD = 1
+LOCATION_ACCELERATOR = 2
+LOCATION_METRIC = 3
+PROCESS = 1
+ACCELERATOR = 2
+
+# The id space of a metric instance's scope, by the kind of scope.
 SCOPE_SPACES = ("location", "process", "node", "group")
 
 # As CUBE spells them.
@@ -46,6 +66,8 @@ ROLES = (
 
 
 class Field(NamedTuple):
+    """One field of a record type. `letter` gives its encoding, as listed in `RecordType`."""
+
     name: str
     letter: str
     space: str  # what it refers to, if anything
@@ -54,7 +76,10 @@ class Field(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class RecordType:
-    """`spec` has `name:letter[:space[?]]` per field; `|` comes before those that older versions lack.
+    """One type of definition record.
+
+    `spec` has `name:letter[:space[?]]` per field. `space` is the id space that it refers to, and `?` makes
+    the reference optional. `|` comes before the fields that older versions lack.
 
     Letters: b byte, i and q packed 32 and 64 bits, z packed signed, f full 64 bits, s string, v typed value,
     l short list, m long list, p list of properties, * packed numbers up to the end.
@@ -66,10 +91,14 @@ class RecordType:
 
     @cached_property
     def fields(self) -> tuple[Field, ...]:
-        parts = [[*item.split(":"), ""] for item in self.spec.replace("|", "").split()]
-        return tuple(
-            Field(p[0], p[1], p[2].rstrip("?"), p[2].endswith("?") or p[2] == "string") for p in parts
-        )
+        """Return the fields that `spec` lists."""
+        fields = []
+        for item in self.spec.replace("|", "").split():
+            name, _, rest = item.partition(":")
+            letter, _, space = rest.partition(":")
+            optional = space.endswith("?") or space == "string"
+            fields.append(Field(name, letter, space.rstrip("?"), optional))
+        return tuple(fields)
 
     @cached_property
     def layout(self) -> str:
@@ -77,22 +106,27 @@ class RecordType:
 
     @cached_property
     def required(self) -> int:
+        """Return the number of fields that every version has."""
         return len(self.spec.partition("|")[0].split())
 
     @cached_property
     def references(self) -> tuple[tuple[int, Field], ...]:
-        """The fields that may refer to another record, with their places."""
-        fields = enumerate(self.fields)
-        return tuple((place, f) for place, f in fields if (f.space and f.name != "id") or f.letter in "vp")
+        """Return the fields that may refer to another record, with their places."""
+        references = []
+        for place, field in enumerate(self.fields):
+            names_space = field.space and field.name != "id"
+            if names_space or field.letter in "vp":
+                references.append((place, field))
+        return tuple(references)
 
     @cached_property
     def space(self) -> str:
-        """The id space that it defines, if any."""
+        """Return the id space that its records define an id in, or "" if they have no id."""
         return self.fields[0].space if self.fields[0].name == "id" else ""
 
     @cached_property
     def make(self) -> Any:
-        """The class of its records. Fields that a file lacks are None."""
+        """Return the class of its records. Fields that a file lacks are None."""
         names = [field.name for field in self.fields]
         return namedtuple(self.name, names, defaults=[None] * (len(names) - self.required))
 
@@ -165,9 +199,10 @@ LOCAL_RECORD_TYPES = {
 
 
 def record(type_name: str, *fields: Any) -> Any:
+    """Create a global or local definition record."""
     return (RECORD_TYPES.get(type_name) or LOCAL_RECORD_TYPES[type_name]).make(*fields)
 
 
 def signed(value: int) -> int:
-    """Numbers are read as their 64 bits."""
+    """Return the signed value of a number that was read as unsigned 64 bits."""
     return value - 2**64 if value >= 2**63 else value

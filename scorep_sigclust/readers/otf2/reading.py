@@ -13,6 +13,7 @@ from scorep_sigclust import __version__
 from scorep_sigclust.errors import InputError, SigclustError
 from scorep_sigclust.formats.otf2.archive import Archive
 from scorep_sigclust.formats.otf2.events import EventFiles
+from scorep_sigclust.formats.otf2.system import describe_system
 from scorep_sigclust.formats.otf2.tables import TableRows, build_tables
 from scorep_sigclust.model.arrays import Ints
 from scorep_sigclust.model.classes import ClassTable
@@ -40,7 +41,7 @@ from scorep_sigclust.readers.otf2.worker import Worker
 
 def read_trace(path: Path, context: Context) -> Run:
     archive = Archive(path)
-    system = archive.ranks.system()
+    system = describe_system(archive.ranks)
     tasks, focus = divide(archive.location_files), Focus.of(context.settings["focus"])
     worker = _worker(archive, system, focus_ticks(focus, archive, tasks, context.engine), context)
     _claim_scratch(archive, context)
