@@ -1,3 +1,3 @@
-"""Reads a CUBE profile into a Run."""
+"""Read a CUBE profile into a Run."""
 
 CLASSES_FILE = "sigclust-classes.json"  # as in hooks/scorep/classes.h

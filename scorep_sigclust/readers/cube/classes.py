@@ -1,4 +1,4 @@
-"""The signature levels that a profile can give."""
+"""Compute the signature levels that a profile can give: `paths` and `visits`."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from scorep_sigclust.readers.cube.paths import Paths
 
 
 class ProfileSigner:
-    """Takes the slabs in order."""
+    """Sorts ranks into classes by the MPI call paths that they visit. It must get the slabs in order."""
 
     def __init__(self, paths: Paths) -> None:
         tree = paths.tree
@@ -31,17 +31,18 @@ class ProfileSigner:
         self.muted: list[int] = []
 
     def add(self, slab: Slab) -> None:
+        """Sign the ranks of the next slab."""
         visits = slab.by_rank("visits")
         muted = np.asarray(visits[:, self._off].any(axis=1))
         muted[muted] = ~visits[muted][:, self._recorded].any(axis=1)
         self.muted += (np.flatnonzero(muted) + slab.ranks.start).tolist()
         # Other programs and muted ranks are never alike, whatever their calls.
         programs = slab.values("visits")[np.ix_(slab.first_rows, self._programs)] > 0
-        apart = np.column_stack([muted, programs & ~muted[:, None]])
-        self.programs.extend(ClassTable.of(map(bytes, apart)))
+        program_keys = np.column_stack([muted, programs & ~muted[:, None]])
+        self.programs.extend(ClassTable.of(map(bytes, program_keys)))
         counts = np.add.reduceat(visits[:, self._signed], self._starts, axis=1)
         for level, compared in (("paths", counts > 0), ("visits", counts)):
-            rows = np.ascontiguousarray(np.column_stack([apart, compared]))
+            rows = np.ascontiguousarray(np.column_stack([program_keys, compared]))
             self._tables[level].extend(ClassTable.of(hashlib.blake2b(row.data).digest() for row in rows))
 
     def classes(self) -> dict[str, Ints]:

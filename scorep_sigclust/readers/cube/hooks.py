@@ -1,4 +1,4 @@
-"""Reads CUBE profiles."""
+"""Register CUBE profiles as a source."""
 
 from __future__ import annotations
 
@@ -26,13 +26,10 @@ def sigclust_sources() -> Iterator[Source]:
 
 
 def find_profile(path: Path, settings: Settings) -> Path | None:
+    """Return the profile that a user means by a file or directory, or None if there is none."""
     if not path.is_dir():
         return path if path.name.lower().endswith(SUFFIXES) else None
-    names = sorted(
-        entry.name
-        for entry in path.iterdir()
-        if entry.name.lower().endswith(SUFFIXES) and not entry.name.startswith(".") and not entry.is_dir()
-    )
+    names = sorted(entry.name for entry in path.iterdir() if _is_profile(entry))
     if SCOREP_NAME in names:  # the others, such as Scalasca's summary.cubex, are made from it
         return path / SCOREP_NAME
     if names and set(names) <= set(SCALASCA_NAMES):
@@ -45,6 +42,10 @@ def find_profile(path: Path, settings: Settings) -> Path | None:
             "list them with `scorep-sigclust substrate show`, or run again with SCOREP_ENABLE_PROFILING=true"
         )
     return path / names[0] if names else None
+
+
+def _is_profile(entry: Path) -> bool:
+    return entry.name.lower().endswith(SUFFIXES) and not entry.name.startswith(".") and not entry.is_dir()
 
 
 def _read(path: Path, context: Context) -> Run:

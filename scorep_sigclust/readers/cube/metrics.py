@@ -1,4 +1,4 @@
-"""Which of a profile's metrics are analysed, and as what."""
+"""Choose which of a profile's metrics are analysed, and describe them for the model."""
 
 from __future__ import annotations
 
@@ -22,15 +22,17 @@ _COMBINE: dict[str, Literal["sum", "min", "max"]] = {"MINDOUBLE": "min", "MAXDOU
 
 
 def choose_metrics(reader: CubeReader) -> dict[Metric, list[str]]:
-    """Each metric, with the names in the file whose values add up to it."""
+    """Return each metric to analyse, with the names in the file whose values add up to it."""
     for name in REQUIRED:
         if not reader.has_values(name):
             raise InputError(f"{reader.path}: has no values of the metric {name!r}; give a Score-P profile")
-    parents = {
-        child.name: metric.name for metric in reader.document.all_metrics() for child in metric.children
-    }
+    parents = {}
+    for total in reader.document.all_metrics():
+        for child in total.children:
+            parents[child.name] = total.name
     from_scalasca = scalasca.is_scalascas(reader)
-    chosen, added = {}, added_metrics(reader)
+    added = added_metrics(reader)
+    chosen = {}
     for name, stored in reader.metrics.items():
         if not reader.has_values(name) or name in added:
             continue
@@ -41,14 +43,22 @@ def choose_metrics(reader: CubeReader) -> dict[Metric, list[str]]:
     # Without rows nothing was sent. Without a readable definition it is unknown, and the metric stays out.
     for name, sums in scalasca.BYTE_SUMS.items():
         for parts in sums:
-            if stored_parts := [part for part in parts if part in reader.metrics]:
+            stored_parts = [part for part in parts if part in reader.metrics]
+            if stored_parts:
                 chosen[BUILTIN_METRICS[name]] = stored_parts
                 break
+    return _without_missing_parents(chosen)
+
+
+def _without_missing_parents(chosen: dict[Metric, list[str]]) -> dict[Metric, list[str]]:
+    """Move each metric whose parent was not chosen to the top level."""
     names = {metric.name for metric in chosen}
-    return {
-        metric if metric.parent in names else replace(metric, parent=None): parts
-        for metric, parts in chosen.items()
-    }
+    metrics = {}
+    for metric, parts in chosen.items():
+        if metric.parent not in names:
+            metric = replace(metric, parent=None)
+        metrics[metric] = parts
+    return metrics
 
 
 def _describe(stored: cube.Metric, parent: str | None) -> Metric:

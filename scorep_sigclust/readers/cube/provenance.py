@@ -1,4 +1,4 @@
-"""Recognises the CUBE files that a job of ours wrote."""
+"""Recognise the CUBE files that scorep-sigclust itself wrote."""
 
 from __future__ import annotations
 
@@ -16,20 +16,24 @@ def is_ours(reader: CubeReader) -> bool:
 
 
 def damaged_ranks(reader: CubeReader, system: System) -> dict[int, str]:
-    """Those that the job which wrote the file had salvaged."""
+    """Return the ranks that the job which wrote this file had salvaged, each with the cause."""
+    if not is_ours(reader):
+        return {}
     ranks = [rank for rank, name in enumerate(system.rank_names) if name.endswith(" (damaged)")]
-    return dict.fromkeys(ranks if is_ours(reader) else (), "its trace could be read only in part")
+    return dict.fromkeys(ranks, "its trace could be read only in part")
 
 
 def added_metrics(reader: CubeReader) -> set[str]:
-    """In a profile of ours, the metrics that were not measured."""
+    """Return the metrics that a job of ours added to the measured ones. Other files have none."""
     added = {name for name in reader.metrics if name.startswith(OUR_PREFIX)}
+    if not added:
+        return set()
     below_time = {part.name for _, part in walk_metrics(reader.metrics["time"].children)}
-    return added and added | below_time | {DELAY, CRITICAL_PATH}
+    return added | below_time | {DELAY, CRITICAL_PATH}
 
 
 def check_provenance(reader: CubeReader) -> list[str]:
-    """Refuses a file whose ranks are not measured, and gives a note for one that repeats a measurement.
+    """Refuse a file whose ranks are not measured. Return a warning for one that repeats a measurement.
 
     Remapping drops a file's attributes, so its metrics and its system tree have to tell.
     """

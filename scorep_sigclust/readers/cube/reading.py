@@ -1,4 +1,4 @@
-"""Reads a profile into a Run."""
+"""Read a profile into a Run."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from scorep_sigclust.errors import InputError
 from scorep_sigclust.formats.cube.reader import DERIVED, CubeReader
+from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.model.products import Products
 from scorep_sigclust.model.profile import Profile
 from scorep_sigclust.model.run import Run
@@ -25,6 +26,7 @@ from scorep_sigclust.text import name_ranks
 
 
 def read_profile(path: Path) -> Run:
+    """Read a profile, and the substrate's classes beside it. The file stays open for the run's values."""
     with ExitStack() as on_failure:
         reader = on_failure.enter_context(CubeReader(path))
         run = _assemble(path, reader)
@@ -35,6 +37,7 @@ def read_profile(path: Path) -> Run:
 
 
 def _assemble(path: Path, reader: CubeReader) -> Run:
+    """Build the run. One pass over the values checks them, signs the ranks and finds the duration."""
     notes = check_provenance(reader)
     stored = choose_metrics(reader)
     system, order = read_system(reader)
@@ -54,25 +57,9 @@ def _assemble(path: Path, reader: CubeReader) -> Run:
                 raise InputError(f"{path}: the metric {name!r} has values that are not numbers")
             used[name] |= slab.values(name).any(axis=0)
         signer.add(slab)
-        duration = max(duration, float(slab.values("time")[slab.first_rows][:, counted_once].sum(1).max()))
+        master_times = slab.values("time")[slab.first_rows][:, counted_once].sum(axis=1)
+        duration = max(duration, float(master_times.max()))
 
-    # What Scalasca derives is not needed, so nothing is lost where it is skipped.
-    derived = is_scalascas(reader)
-    warnings = [*notes, *(text for text in reader.warnings if not (derived and text.endswith(DERIVED)))]
-    if count := int(np.count_nonzero(values.negative_time)):
-        worst = int(values.negative_time.argmin())
-        warnings.append(
-            f"the profile gives {count} call path{'s' * (count > 1)} a negative time, down to "
-            f"{values.negative_time[worst]:.3g} s in {tree.regions[worst].name} without its callees; "
-            "such times are read as 0"
-        )
-    if signer.muted:
-        warnings.append(f"muted, with recording off throughout: {name_ranks(signer.muted)}")
-    if tree.where(lambda region: region.name == "COLLAPSE").any():
-        warnings.append(
-            "Score-P folded the deepest call paths into COLLAPSE, which hides any MPI calls there; "
-            "raise SCOREP_PROFILING_MAX_CALLPATH_DEPTH"
-        )
     products = Products()
     if waits:
         products.add(StoredWaits(Profile({metric.name: metric for metric in waits}, {}, values.slabs)))
@@ -88,6 +75,30 @@ def _assemble(path: Path, reader: CubeReader) -> Run:
         duration=duration,
         damaged=damaged_ranks(reader, system),
         muted=signer.muted,
-        warnings=warnings,
+        warnings=[*notes, *_warnings(reader, tree, values, signer.muted)],
         products=products,
     )
+
+
+def _warnings(reader: CubeReader, tree: CallTree, values: FileValues, muted: list[int]) -> list[str]:
+    """Return what the user must know about the file. All values must have been read once."""
+    warnings = list(reader.warnings)
+    if is_scalascas(reader):  # what Scalasca derives is not needed, so nothing is lost where it is skipped
+        warnings = [text for text in warnings if not text.endswith(DERIVED)]
+    count = int(np.count_nonzero(values.negative_time))
+    if count:
+        worst = int(values.negative_time.argmin())
+        plural = "s" if count > 1 else ""
+        warnings.append(
+            f"the profile gives {count} call path{plural} a negative time, down to "
+            f"{values.negative_time[worst]:.3g} s in {tree.regions[worst].name} without its callees; "
+            "such times are read as 0"
+        )
+    if muted:
+        warnings.append(f"muted, with recording off throughout: {name_ranks(muted)}")
+    if tree.where(lambda region: region.name == "COLLAPSE").any():
+        warnings.append(
+            "Score-P folded the deepest call paths into COLLAPSE, which hides any MPI calls there; "
+            "raise SCOREP_PROFILING_MAX_CALLPATH_DEPTH"
+        )
+    return warnings

@@ -1,4 +1,4 @@
-"""The classes that the substrate leaves in an experiment directory."""
+"""Read the classes that the substrate leaves in an experiment directory."""
 
 from __future__ import annotations
 
@@ -26,6 +26,8 @@ _REMEDY = "remove it to cluster from the profile alone"
 
 @dataclass(frozen=True, eq=False)
 class SubstrateClasses:
+    """The content of sigclust-classes.json."""
+
     path: Path
     levels: dict[str, Ints]
     """Each rank's class, numbered by first appearance. A rank without a signature is alone."""
@@ -39,6 +41,7 @@ class SubstrateClasses:
 
     @property
     def warnings(self) -> list[str]:
+        """Return a warning for each reason why ranks are in classes of their own."""
         warnings = [
             f"the substrate {_FAULTS[fault]} on {name_ranks(ranks)}; each is a class of its own"
             for fault, ranks in self.faults.items()
@@ -54,14 +57,17 @@ class SubstrateClasses:
 
 def adopt_substrate_classes(run: Run) -> None:
     """Give a profile's run the levels that the substrate wrote beside it."""
-    if found := load_classes(run.path.parent, run.rank_count):
-        _check_calls(found, run)
-        run.classes |= found.levels
-        run.default_signature = found.default_level
-        run.warnings += found.warnings
+    found = load_classes(run.path.parent, run.rank_count)
+    if found is None:
+        return
+    _check_calls(found, run)
+    run.classes |= found.levels
+    run.default_signature = found.default_level
+    run.warnings += found.warnings
 
 
 def load_classes(directory: Path, rank_count: int | None = None) -> SubstrateClasses | None:
+    """Read the classes in `directory`, or return None if it has none. Check `rank_count` if it is given."""
     path = directory / CLASSES_FILE
     if not os.path.lexists(path):
         return None
@@ -81,41 +87,48 @@ def load_classes(directory: Path, rank_count: int | None = None) -> SubstrateCla
 
 
 def _parse(path: Path, document: dict[str, Any]) -> SubstrateClasses:
-    classes, labels = document["classes"], document["labels"]
+    classes = document["classes"]
+    labels = document["labels"]
     if len(labels) != document["ranks"]:
         raise ValueError("it has not one label per rank")
     if list(dict.fromkeys(labels)) != list(range(len(classes))):
         raise ValueError("its labels do not number its classes")
     of_rank = [classes[label] for label in labels]
     faults: dict[str, list[int]] = {}
+    unresolved = []
     for rank, entry in enumerate(of_rank):
         if "fault" in entry:
             faults.setdefault(entry["fault"], []).append(rank)
-    return SubstrateClasses(
-        path,
-        {
-            level: ClassTable.of(entry.get(level, rank) for rank, entry in enumerate(of_rank)).labels()
-            for level in LEVELS
-        },
-        np.array([entry.get("calls", -1) for entry in of_rank], np.int64),
-        [rank for rank, entry in enumerate(of_rank) if "sequence" in entry and "pattern" not in entry],
-        faults,
-    )
+        if "sequence" in entry and "pattern" not in entry:
+            unresolved.append(rank)
+    levels = {}
+    for level in LEVELS:
+        # A rank without a hash gets its own number as its key, and so is alone.
+        keys = [entry.get(level, rank) for rank, entry in enumerate(of_rank)]
+        levels[level] = ClassTable.of(keys).labels()
+    calls = np.array([entry.get("calls", -1) for entry in of_rank], np.int64)
+    return SubstrateClasses(path, levels, calls, unresolved, faults)
 
 
 def _check_calls(found: SubstrateClasses, run: Run) -> None:
-    """A file from another run of the same size would give wrong classes silently."""
+    """Refuse classes whose ranks made other numbers of MPI calls than the profile shows.
+
+    Otherwise a file from another run of the same size would silently give wrong classes.
+    """
     tree = run.tree
     inexact = tree.where(lambda region: region.name == "COLLAPSE" or region.name.startswith("iteration="))
     if inexact.any() or "hits" in run.profile.metrics:
         return  # folded paths, merged iterations and samples change the visits
     counted = tree.mpi & ~tree.where(lambda region: region.is_polling)
     optional = tree.mpi & tree.where(lambda region: mpi_call_name(region.name) in _MPI_4_POLLS)
-    visits = (slab.by_rank("visits") for slab in run.profile.slabs())
-    sums = [(rows[:, counted].sum(axis=1), rows[:, optional].sum(axis=1)) for rows in visits]
+    sums = []
+    for slab in run.profile.slabs():
+        visits = slab.by_rank("visits")
+        sums.append((visits[:, counted].sum(axis=1), visits[:, optional].sum(axis=1)))
     calls, polls = np.concatenate(sums, axis=1).astype(np.int64)
     agrees = (found.calls < 0) | (found.calls == calls) | (found.calls == calls + polls)
-    for rank in np.flatnonzero(~agrees)[:1]:
+    if not agrees.all():
+        rank = agrees.argmin()
         raise InputError(
             f"{found.path}: is from another run, in which rank {rank} made {found.calls[rank]} MPI calls, "
             f"not {calls[rank]} as in {run.path.name}; {_REMEDY}"

@@ -1,4 +1,4 @@
-"""A profile's system tree as ranks, each with its threads and devices."""
+"""Turn a profile's system tree into ranks, each with its threads and devices."""
 
 from __future__ import annotations
 
@@ -19,24 +19,26 @@ _CREATOR = "Creating location group"
 
 
 def read_system(reader: CubeReader) -> tuple[System, Ints]:
-    """Also gives the place in the file of each of the system's locations."""
+    """Return the system, and the place in the file of each of the system's locations."""
     document = reader.document
     kinds = [_KINDS.get(location.kind, "thread") for location in document.locations]
     processes = _processes(reader, kinds)
     owners = _owners(document, processes)
-    keys = sorted(
-        (owners[location.group], _KIND_ORDER[kind], location.group, location.rank, place)
-        for place, (location, kind) in enumerate(zip(document.locations, kinds, strict=True))
-        if location.group in owners
-    )
-    if ignored := len(kinds) - len(keys):
+    keys = []
+    for place, (location, kind) in enumerate(zip(document.locations, kinds, strict=True)):
+        if location.group in owners:
+            keys.append((owners[location.group], _KIND_ORDER[kind], location.group, location.rank, place))
+    keys.sort()
+    ignored = len(kinds) - len(keys)
+    if ignored:
         reader.warnings.append(f"ignored {ignored} locations that belong to no rank")
+    ranks = [key[0] for key in keys]
     order = [key[-1] for key in keys]
     system = System(
         list(map(_node, document.system_nodes)),
         [document.groups[group].name for group in processes],
         np.array([document.groups[group].node for group in processes]),
-        np.searchsorted([key[0] for key in keys], np.arange(len(processes) + 1)),
+        np.searchsorted(ranks, np.arange(len(processes) + 1)),
         [document.locations[place].name for place in order],
         [kinds[place] for place in order],
         _topologies(document, {place: number for number, place in enumerate(order)}),
@@ -46,7 +48,10 @@ def read_system(reader: CubeReader) -> tuple[System, Ints]:
 
 
 def _stream_devices(document: cube.Document, system: System, order: list[int]) -> dict[int, str]:
-    """Score-P puts the context of a stream under a node for its device. Our profiles name it instead."""
+    """Return the device of each stream, by the stream's location number.
+
+    Score-P puts the context of a stream under a node for its device. Our profiles name it in an attribute.
+    """
     hosts = set(system.rank_nodes.tolist())
     devices = {}
     for number, place in enumerate(order):
@@ -62,13 +67,16 @@ def _stream_devices(document: cube.Document, system: System, order: list[int]) -
 
 
 def _node(node: cube.SystemNode) -> SystemNode:
-    """Score-P's profiles put the kind before the name, and its traces do not."""
+    """Return the node as a trace names it. Score-P's profiles put the kind before the name."""
     parent = None if node.parent == cube.NO_PARENT else node.parent
     return SystemNode(node.name.removeprefix(f"{node.kind} "), node.kind, parent)
 
 
 def _processes(reader: CubeReader, kinds: list[LocationKind]) -> list[int]:
-    """The location group of each rank. Score-P counts devices too, so only the order of `rank` holds."""
+    """Return the location group of each rank.
+
+    Score-P counts devices too when it gives a group its `rank`, so only the order of those numbers is used.
+    """
     groups = reader.document.groups
     threaded = {
         location.group
@@ -90,7 +98,7 @@ def _processes(reader: CubeReader, kinds: list[LocationKind]) -> list[int]:
 
 
 def _owners(document: cube.Document, processes: list[int]) -> dict[int, int]:
-    """The rank of each location group. A device without a creator goes to the first rank on its node."""
+    """Return the rank of each location group. A device without a creator joins its node's first rank."""
     owners = {group: rank for rank, group in enumerate(processes)}
     if len(owners) == len(document.groups):
         return owners
@@ -100,13 +108,18 @@ def _owners(document: cube.Document, processes: list[int]) -> dict[int, int]:
         on_node[document.groups[group].node].append(rank)
     for number, other in enumerate(document.groups):
         creator = by_name.get(other.attributes.get(_CREATOR, ""))
-        neighbours = on_node[other.node] or ([0] if len(processes) == 1 else [])
-        if creator is not None or neighbours:
-            owners.setdefault(number, neighbours[0] if creator is None else creator)
+        neighbours = on_node[other.node]
+        if creator is not None:
+            owners.setdefault(number, creator)
+        elif neighbours:
+            owners.setdefault(number, neighbours[0])
+        elif len(processes) == 1:
+            owners.setdefault(number, 0)
     return owners
 
 
 def _topologies(document: cube.Document, numbers: dict[int, int]) -> list[Topology]:
+    """Return the grids that place any location. `numbers` maps places in the file to location numbers."""
     topologies = []
     for grid in document.topologies:
         placed = sorted((numbers[place], at) for place, at in grid.coordinates.items() if place in numbers)

@@ -1,4 +1,4 @@
-"""A profile's values, read from the file one slab at a time."""
+"""Read a profile's values from the file, one slab at a time."""
 
 from __future__ import annotations
 
@@ -19,11 +19,15 @@ from scorep_sigclust.model.profile import BUILTIN_METRICS, Slab, cut_slabs
 from scorep_sigclust.readers.cube import scalasca
 
 _TIMES = ("time", "min_time", "max_time")
-_ROUNDING = 1e-9  # of a location's whole time
+_ROUNDING = 1e-9  # a negative time below this share of a location's whole time gets no warning; chosen
 
 
 class FileValues:
-    """Owns the reader, which stays open for as long as the run is in use."""
+    """Gives a profile's values in the model's order. It owns the reader, which stays open while it lives.
+
+    `order` has the place in the file of each location, and `call_nodes` the call node of each path.
+    `metrics` has the names in the file that add up to each metric.
+    """
 
     def __init__(
         self,
@@ -33,7 +37,9 @@ class FileValues:
         call_nodes: Ints,
         metrics: dict[Metric, list[str]],
     ) -> None:
-        self._reader, self._order, self._call_nodes = reader, order, call_nodes
+        self._reader = reader
+        self._order = order
+        self._call_nodes = call_nodes
         self._stored = {metric.name: (parts, metric.dtype) for metric, parts in metrics.items()}
         self._from_scalasca = scalasca.is_scalascas(reader)
         self.negative_time = np.zeros(len(call_nodes))  # per path, the lowest value beyond rounding
@@ -46,6 +52,7 @@ class FileValues:
         weakref.finalize(self, self._files.close)
 
     def slabs(self) -> Iterator[Slab]:
+        """Yield the slabs. A profile that fits in one slab keeps its values in memory."""
         for cut in self._cuts:
             yield self._only_slab or self._slab(*cut)
 
@@ -53,19 +60,24 @@ class FileValues:
         return Slab(ranks, locations, first_rows, cache(partial(self._values, locations)))
 
     def _values(self, locations: range, metric: str) -> Numbers:
+        """Return a metric's exclusive values, as read-only [locations, paths]."""
         shape = (len(locations), len(self._call_nodes))
         if metric not in self._stored:
             values = np.zeros(shape, np.uint64)
         elif self._in_rank_order:
             values = self._read(metric, locations)
         else:
-            file, row_bytes = self._sorted.get(metric) or self._sort(metric), 8 * shape[1]
+            if metric not in self._sorted:
+                self._sorted[metric] = self._copy_in_rank_order(metric)
+            file = self._sorted[metric]
+            row_bytes = 8 * shape[1]
             data = os.pread(file.fileno(), shape[0] * row_bytes, locations.start * row_bytes)
             values = np.frombuffer(data, self._stored[metric][1]).reshape(shape)
         values.flags.writeable = False
         return values
 
     def _read(self, metric: str, places: range) -> Numbers:
+        """Return a metric's values for consecutive places in the file, as [places, paths]."""
         parts, dtype = self._stored[metric]
         if metric == "time" and self._from_scalasca:
             stored: Numbers = scalasca.measured_time(self._reader, places)
@@ -82,21 +94,27 @@ class FileValues:
         return np.ascontiguousarray(by_path.T, dtype)
 
     def _drop_negative(self, seconds: Floats) -> None:
-        """In place, on [paths, locations]. What is not a number stays, and is refused later."""
+        """Set negative times in [paths, locations] to 0, and record the notable ones in `negative_time`.
+
+        What is not a number stays, and is refused later.
+        """
         negative = (seconds < 0) & np.isfinite(seconds)
         if negative.any():
             notable = negative & (seconds < -_ROUNDING * np.abs(seconds).sum(axis=0))
             self.negative_time = np.minimum(self.negative_time, seconds.min(axis=1, initial=0, where=notable))
             seconds[negative] = 0
 
-    def _sort(self, metric: str) -> IO[bytes]:
-        """Ranks dealt round-robin lie all over each row, so one copy in rank order beats a read per piece."""
-        file = self._sorted[metric] = self._files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+    def _copy_in_rank_order(self, metric: str) -> IO[bytes]:
+        """Return a temporary file with the metric's values, location by location.
+
+        Ranks that were placed round-robin lie all over each row, so one copy is faster than many small reads.
+        """
+        file = self._files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         numbers = np.full(len(self._reader.document.locations), -1)
         numbers[self._order] = np.arange(len(self._order))
         for places in self._reader.slabs():
-            own = numbers[places.start : places.stop].tolist()
-            for number, row in zip(own, self._read(metric, places), strict=True):
+            slab_numbers = numbers[places.start : places.stop].tolist()
+            for number, row in zip(slab_numbers, self._read(metric, places), strict=True):
                 if number >= 0:
                     file.seek(number * row.nbytes)
                     file.write(row.data)

@@ -1,1 +1,1 @@
-"""Reads a stored result back."""
+"""Read a stored result back."""

@@ -1,4 +1,4 @@
-"""From the directory that the main job wrote to a Result."""
+"""Build a Result from the directory that the main job wrote."""
 
 from __future__ import annotations
 
@@ -31,22 +31,26 @@ from scorep_sigclust.readers.cube.values import FileValues
 
 
 def read_result(directory: Path) -> Result:
+    """Read a stored result. The values of each rank are read only when they are asked for."""
     summary = load_summary(directory)
-    stored = read_tables(directory / TABLES_NAME) if TABLES_NAME in summary["files"] else None
+    if TABLES_NAME in summary["files"]:
+        stored = read_tables(directory / TABLES_NAME)
+    else:
+        stored = Stored(tables={}, headlines={}, settings={}, metrics=[], classes={}, hidden={})
     return Result(
         _run(directory, summary, stored),
-        stored.settings if stored else {},
+        stored.settings,
         summary["signature"],
         list(map(_cluster, summary["clusters"])),
         summary["kept"],
         annotations={key: value for key, value in summary.items() if key not in RUN_KEYS},
         findings=list(map(Finding.of, summary["findings"])),
-        headlines=stored.headlines if stored else {},
+        headlines=stored.headlines,
         warnings=summary["warnings"],
         plugins=summary["plugins"],
         output=directory,
         files=sorted({*summary["files"], SUMMARY_NAME}),
-        tables=stored.tables if stored else {},
+        tables=stored.tables,
         windowed="window" in summary,
     )
 
@@ -57,9 +61,14 @@ def _cluster(entry: dict[str, Any]) -> Cluster:
     return Cluster(ranks, entry["representative"], entry["reason"], entry["exact"], entry["id"], annotations)
 
 
-def _run(directory: Path, summary: dict[str, Any], stored: Stored | None) -> Run:
-    path, source = directory / PROFILE_NAME, summary["input"]
-    system, tree, profile = _values(path, stored) if path.exists() else _no_values(path, summary["ranks"])
+def _run(directory: Path, summary: dict[str, Any], stored: Stored) -> Run:
+    """Rebuild the run. What the result does not hold raises InputError when it is asked for."""
+    path = directory / PROFILE_NAME
+    source = summary["input"]
+    if path.exists():
+        system, tree, profile = _values(path, stored)
+    else:
+        system, tree, profile = _no_values(path, summary["ranks"])
     if system.rank_count != summary["ranks"]:
         raise InputError(f"{path}: has other ranks than {SUMMARY_NAME}, so it is not of this result")
     estimate = None
@@ -73,7 +82,7 @@ def _run(directory: Path, summary: dict[str, Any], stored: Stored | None) -> Run
         system,
         tree,
         profile,
-        stored.classes if stored else {},
+        stored.classes,
         events=summary["events"],
         size=source["bytes"],
         duration=source["seconds"],
@@ -86,19 +95,23 @@ def _run(directory: Path, summary: dict[str, Any], stored: Stored | None) -> Run
     )
 
 
-def _values(path: Path, stored: Stored | None) -> tuple[System, CallTree, Profile]:
-    """Only the definitions are read now."""
+def _values(path: Path, stored: Stored) -> tuple[System, CallTree, Profile]:
+    """Open profile.cubex, and add the hidden columns from tables.npz. Only the definitions are read now."""
+    hidden = stored.hidden
     with ExitStack() as on_failure:
         reader = on_failure.enter_context(CubeReader(path))
-        chosen = _sources(reader, stored.metrics) if stored else choose_metrics(reader)
-        (system, order), paths = read_system(reader), join_trees(reader.document)
-        hidden, path_count = stored.hidden if stored else {}, len(paths.tree)
+        chosen = _sources(reader, stored.metrics) if stored.metrics else choose_metrics(reader)
+        system, order = read_system(reader)
+        paths = join_trees(reader.document)
+        path_count = len(paths.tree)
         used = {metric.name: np.ones(path_count, bool) for metric in chosen}
-        for name, (own, values) in hidden.items():
-            if values.shape != (system.location_count, len(own)) or own.max(initial=0) >= path_count:
+        for name, (used_paths, values) in hidden.items():
+            shape = (system.location_count, len(used_paths))
+            if values.shape != shape or used_paths.max(initial=0) >= path_count:
                 raise InputError(f"{path}: does not fit {TABLES_NAME}, so it is not of this result")
-            used[name] = np.isin(np.arange(path_count), own)
-        file = FileValues(reader, system, order, paths.call_nodes, {m: p for m, p in chosen.items() if p})
+            used[name] = np.isin(np.arange(path_count), used_paths)
+        with_rows = {metric: names for metric, names in chosen.items() if names}
+        file = FileValues(reader, system, order, paths.call_nodes, with_rows)
         on_failure.pop_all()
 
     def values_of(slab: Slab, name: str) -> Numbers:
@@ -106,9 +119,9 @@ def _values(path: Path, stored: Stored | None) -> tuple[System, CallTree, Profil
             raise KeyError(f"{name} was not measured; pycubexr reads what a job has added to {path}")
         if name not in hidden:
             return slab.values(name)
-        own, values = hidden[name]
+        used_paths, values = hidden[name]
         spread = np.zeros((len(slab.locations), path_count), values.dtype)
-        spread[:, own] = values[slab.locations.start : slab.locations.stop]
+        spread[:, used_paths] = values[slab.locations.start : slab.locations.stop]
         return spread
 
     def slabs() -> Iterator[Slab]:
@@ -118,16 +131,25 @@ def _values(path: Path, stored: Stored | None) -> tuple[System, CallTree, Profil
 
 
 def _sources(reader: CubeReader, metrics: list[Metric]) -> dict[Metric, list[str]]:
-    """Each metric's name in the file, which has no rows for one that is always 0."""
-    names = {metric: [f"{metric.name} (recorded)", metric.name] for metric in metrics}
-    return {metric: [*filter(reader.has_values, own)][:1] for metric, own in names.items()}
+    """Return each metric's name in the file, or no name for one that is always 0 and so has no rows."""
+    sources = {}
+    for metric in metrics:
+        candidates = (f"{metric.name} (recorded)", metric.name)
+        present = [name for name in candidates if reader.has_values(name)]
+        sources[metric] = present[:1]
+    return sources
 
 
 def _no_values(path: Path, ranks: int) -> tuple[System, CallTree, Profile]:
-    names, nodes = [f"rank {rank}" for rank in range(ranks)], [SystemNode("unknown", "machine", None)]
+    """Return placeholders for a result that has no profile.cubex."""
+    names = [f"rank {rank}" for rank in range(ranks)]
+    nodes = [SystemNode("unknown", "machine", None)]
     system = System(nodes, names, np.zeros(ranks, int), np.arange(ranks + 1), names, ["thread"] * ranks)
-    lack = f"{path}: is not there, and only it has the values of each rank; write the result with `profile`"
-    return system, CallTree(np.array([-1]), [COMMON_ROOT], [()]), Profile({}, {}, partial(_refuse, lack))
+    message = (
+        f"{path}: is not there, and only it has the values of each rank; write the result with `profile`"
+    )
+    tree = CallTree(np.array([-1]), [COMMON_ROOT], [()])
+    return system, tree, Profile({}, {}, partial(_refuse, message))
 
 
 def _refuse(message: str, *_: object) -> NoReturn:
