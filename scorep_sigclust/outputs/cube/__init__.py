@@ -1,1 +1,1 @@
-"""Turns a result into profile.cubex and clusters.cubex. The file format itself is in formats.cube."""
+"""Write a result as profile.cubex and clusters.cubex. The file format itself is in formats.cube."""

@@ -1,10 +1,11 @@
-"""The stored metrics that both files have, and their values slab by slab."""
+"""Collect the stored metrics that both CUBE files have, and give their values slab by slab."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from operator import methodcaller
 from typing import Any
 
@@ -27,6 +28,8 @@ _DTYPES = {"uint64": "UINT64", "int64": "INT64", "float64": "DOUBLE", "min": "MI
 
 @dataclass(frozen=True, eq=False)
 class Column:
+    """A stored metric, and the function that gives its exclusive values for a slab."""
+
     metric: Metric
     paths: Ints  # those that get a row in the file
     values: Callable[[Slab], Numbers]
@@ -37,75 +40,89 @@ class Column:
 
 
 class Columns:
+    """The run's metrics and those that plugins add. `ratios` are the derived metrics that plugins add."""
+
     def __init__(self, result: Result, context: Context) -> None:
-        self._run = run = result.run
+        self._run = result.run
         self._taken = {*names.STORED, *names.DERIVED}
         offers = offered(context.registry.metrics, result, context, partial(self._checked, context))
-        added = [metric for offer in offers for metric in offer]
+        added = list(chain.from_iterable(offers))
         self.ratios = [metric for metric in added if isinstance(metric, Ratio)]
-        self._columns = [
-            self._column(
-                replace(metric, name=self._unique(name)),
-                run.profile.used_paths[name],
-                methodcaller("values", name),
-            )
-            for name, metric in run.profile.metrics.items()
-        ]
-        self._columns += [
-            self._column(m.metric, m.paths, m.values) for m in added if isinstance(m, StoredMetric)
-        ]
+        self._columns = []
+        profile = self._run.profile
+        for name, metric in profile.metrics.items():
+            renamed = replace(metric, name=self._unique(name))
+            values = methodcaller("values", name)
+            self._columns.append(self._column(renamed, profile.used_paths[name], values))
+        for extra in added:
+            if isinstance(extra, StoredMetric):
+                self._columns.append(self._column(extra.metric, extra.paths, extra.values))
 
     def __iter__(self) -> Iterator[Column]:
         return iter(self._columns)
 
     def _unique(self, recorded: str) -> str:
-        """A program may record a metric under the name of one that is added here."""
+        """Return the name in the file of a recorded metric, which may be the name of one that we add."""
         return f"{recorded} (recorded)" if recorded in self._taken else recorded
 
     def _checked(self, context: Context, offer: Offer, metrics: Iterable[Any]) -> list[StoredMetric | Ratio]:
-        """What is wrong with an offer has to show before the files are begun."""
-        own, run = list(metrics), self._run
-        stored = [metric for metric in own if not isinstance(metric, Ratio)]
-        ratios = [metric for metric in own if isinstance(metric, Ratio)]
-        new = [*(metric.metric.name for metric in stored), *(ratio.name for ratio in ratios)]
-        for place, name in enumerate(new):
-            if name in (*self._taken, *BUILTIN_METRICS, *new[:place]) or not usable_in_cubepl(name):
+        """Check an offer's metrics and reserve their names, so that a fault shows before a file is begun."""
+        checked = list(metrics)
+        stored = [metric for metric in checked if not isinstance(metric, Ratio)]
+        ratios = [metric for metric in checked if isinstance(metric, Ratio)]
+        stored_names = [metric.metric.name for metric in stored]
+        new_names = stored_names + [ratio.name for ratio in ratios]
+        for place, name in enumerate(new_names):
+            taken = name in self._taken or name in BUILTIN_METRICS or name in new_names[:place]
+            if taken or not usable_in_cubepl(name):
                 raise ValueError(f"the metric name {name!r} is taken, or is not of letters, digits and _")
-        operands = {*run.profile.metrics.keys() - self._taken, *new[: len(stored)]}
+        operands = (self._run.profile.metrics.keys() - self._taken) | set(stored_names)
         for ratio in ratios:
-            ratio_metric(ratio)
+            ratio_metric(ratio)  # raises if CubePL cannot express it
             if not {ratio.numerator, ratio.denominator} <= operands:
                 raise ValueError(f"the operands of {ratio.name!r} must be stored metrics")
-        for metric in () if context.registry.metrics.origins[offer.name].builtin else stored:
-            _cube_metric(self._column(metric.metric, metric.paths, metric.values))
-            for slab in run.profile.slabs():
-                values = np.asarray(metric.values(slab)).astype(metric.metric.dtype, casting="same_kind")
-                fits = values.shape == (len(slab.locations), len(run.tree)) and np.isfinite(values).all()
-                if not fits or values[:, ~metric.paths].any():
-                    raise ValueError(
-                        f"{metric.metric.name!r} needs a number per location and path, 0 outside `paths`"
-                    )
-        self._taken.update(new)
-        return own
+        if not context.registry.metrics.origins[offer.name].builtin:
+            for metric in stored:
+                self._check_values(metric)
+        self._taken.update(new_names)
+        return checked
+
+    def _check_values(self, stored: StoredMetric) -> None:
+        """Compute all values of a third party's metric once, and raise if they cannot be written."""
+        _cube_metric(self._column(stored.metric, stored.paths, stored.values))  # raises for an unknown type
+        for slab in self._run.profile.slabs():
+            values = np.asarray(stored.values(slab)).astype(stored.metric.dtype, casting="same_kind")
+            fits = values.shape == (len(slab.locations), len(self._run.tree)) and np.isfinite(values).all()
+            if not fits or values[:, ~stored.paths].any():
+                raise ValueError(
+                    f"{stored.metric.name!r} needs a number per location and path, 0 outside `paths`"
+                )
 
     def exclusive(self, slab: Slab) -> Iterator[tuple[Column, Numbers]]:
-        """Each column with its values as [locations, all paths]."""
+        """Yield each column that has rows, with its values as [locations, all paths]."""
         return ((column, column.values(slab)) for column in self if len(column.paths))
 
     def stored(self, column: Column, exclusive: Numbers) -> Numbers:
-        """Exclusive values of all paths, as the column's rows in a file."""
+        """Turn exclusive values of all paths into the rows that the column has in a file."""
         values = self._run.tree.inclusive(exclusive) if column.inclusive else exclusive
-        return values if len(column.paths) == values.shape[1] else values[:, column.paths]
+        if len(column.paths) == values.shape[1]:
+            return values
+        return values[:, column.paths]
 
     def rows(self) -> dict[str, Ints]:
         return {column.metric.name: column.paths for column in self}
 
     def metric_tree(self) -> list[cube.Metric]:
+        """Return the top-level CUBE metrics, with their children below them."""
         made = {column.metric.name: _cube_metric(column) for column in self}
         roots: list[cube.Metric] = []
         for column in self:
-            parent = made.get(column.metric.parent) if column.metric.parent else None
-            (parent.children if parent else roots).append(made[column.metric.name])
+            metric = made[column.metric.name]
+            parent = column.metric.parent
+            if parent and parent in made:
+                made[parent].children.append(metric)
+            else:
+                roots.append(metric)
         return roots
 
     def _column(self, metric: Metric, used: Mask, values: Callable[[Slab], Numbers]) -> Column:

@@ -1,8 +1,8 @@
-"""The parts that the documents of both files share: the call tree, and labels for what needs care."""
+"""Build the parts that both CUBE files share: the call tree, and labels for estimates and damage."""
 
 from __future__ import annotations
 
-from itertools import compress, starmap
+from itertools import starmap
 
 from scorep_sigclust import __version__
 from scorep_sigclust.formats.cube import document as cube
@@ -13,15 +13,15 @@ from scorep_sigclust.model.run import Run, once_per_run
 
 
 def start_document(result: Result) -> cube.Document:
-    """A document with attributes and the call tree, but no metrics and no system."""
+    """Return a document with attributes and the call tree, but no metrics and no system."""
     regions, call_nodes = _call_tree(result.run)
     attributes = {
         "Creator": f"scorep-sigclust {__version__}",
         "CUBE_CT_AGGR": "SUM",
         "sigclust::signature": result.signature,
     }
-    if estimate := result.run.estimate:
-        attributes["sigclust::estimate"] = estimate.text
+    if result.run.estimate:
+        attributes["sigclust::estimate"] = result.run.estimate.text
     return cube.Document(regions=regions, call_nodes=call_nodes, attributes=attributes)
 
 
@@ -31,24 +31,30 @@ def _call_tree(run: Run) -> tuple[list[cube.Region], list[cube.CallNode]]:
 
 
 def cube_tree(tree: CallTree) -> tuple[list[cube.Region], list[cube.CallNode]]:
+    """Return a call tree as CUBE's regions and call nodes."""
     regions, numbers = tree.region_table
     call_nodes = list(map(cube.CallNode, numbers.tolist(), tree.parents.tolist()))
-    for node, own in compress(zip(call_nodes, tree.parameters, strict=True), tree.parameters):
-        node.parameters = tuple(starmap(cube.Parameter, own))
+    for node, parameters in zip(call_nodes, tree.parameters, strict=True):
+        if parameters:
+            node.parameters = tuple(starmap(cube.Parameter, parameters))
     return list(map(_region, regions)), call_nodes
 
 
 def mark_estimate(document: cube.Document) -> None:
-    """The GUI hides attributes in a dialog, so the root of the system tree says it too."""
+    """Label the root of the system tree in an estimate. The GUI shows attributes only in a dialog."""
     if "sigclust::estimate" in document.attributes:
         root = document.system_nodes[0]
-        root.name, root.description = f"ESTIMATE: {root.name}", document.attributes["sigclust::estimate"]
+        root.name = f"ESTIMATE: {root.name}"
+        root.description = document.attributes["sigclust::estimate"]
 
 
 def rank_marks(result: Result) -> dict[int, str]:
-    """A word for each rank whose values are not a whole measurement."""
-    states = reversed(result.run.incomplete.items())  # "damaged" wins
-    return {rank: state for state, ranks in states for rank in ranks}
+    """Return a word for each rank whose values are not a whole measurement."""
+    marks: dict[int, str] = {}
+    for state, ranks in result.run.incomplete.items():
+        for rank in ranks:
+            marks.setdefault(rank, state)  # "damaged" comes first, and wins
+    return marks
 
 
 def _region(region: Region) -> cube.Region:

@@ -1,4 +1,4 @@
-"""Writes the two CUBE profiles."""
+"""Register the writers of the two CUBE profiles."""
 
 from __future__ import annotations
 
@@ -35,5 +35,7 @@ def _write_sums(result: Result, directory: Path, context: Context) -> None:
     from scorep_sigclust.outputs.cube.columns import Columns
     from scorep_sigclust.outputs.cube.sums import ClusterSums
 
-    sums = result.products.pop(ClusterSums, None) or ClusterSums.of(result, Columns(result, context))
+    sums = result.products.pop(ClusterSums, None)
+    if sums is None:
+        sums = ClusterSums.of(result, Columns(result, context))
     write_clusters(directory / "clusters.cubex", result, sums)

@@ -1,4 +1,4 @@
-"""profile.cubex: every rank, with stored metrics only, so that every reader opens it."""
+"""Write profile.cubex: every rank, with stored metrics only, so that every reader opens it."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ CLUSTER_TOPOLOGY = "Cluster x Member"
 def write_profile(
     path: Path, result: Result, columns: Columns, sums: ClusterSums | None, progress: bool = False
 ) -> None:
-    """Hands each slab to `sums` as well."""
+    """Write profile.cubex. Also add each slab to `sums`, if it is given."""
     run = result.run
     document = _document(result, columns)
     rows = columns.rows() | {names.CLUSTER: np.arange(len(run.tree))}
@@ -45,6 +45,7 @@ def write_profile(
 
 
 def _members(document: cube.Document, columns: Columns, result: Result) -> dict[str, bytes]:
+    """Return the archive's extra members: the remapping spec, if one can be made."""
     try:
         return {MEMBER_NAME: remapping_spec(document.all_metrics(), columns.ratios)}
     except ValueError as error:  # as when the input was remapped already
@@ -53,18 +54,17 @@ def _members(document: cube.Document, columns: Columns, result: Result) -> dict[
 
 
 def _document(result: Result, columns: Columns) -> cube.Document:
-    system, marks = result.run.system, rank_marks(result)
+    system = result.run.system
+    marks = rank_marks(result)
     document = start_document(result)
     about = "The cluster of each rank. It is never summed: several ranks together show their highest id."
     cluster = cube.Metric(names.CLUSTER, "Cluster id", dtype="MAXDOUBLE", unit="max", description=about)
     document.metrics = [*columns.metric_tree(), cluster]
 
     document.system_nodes = _single_rooted(system.nodes)
-    added = len(document.system_nodes) - len(system.nodes)
-    document.groups = [
-        cube.LocationGroup(_marked(name, marks.get(rank)), rank, node + added)
-        for rank, (name, node) in enumerate(zip(system.rank_names, system.rank_nodes.tolist(), strict=True))
-    ]
+    added_nodes = len(document.system_nodes) - len(system.nodes)
+    for rank, (name, node) in enumerate(zip(system.rank_names, system.rank_nodes.tolist(), strict=True)):
+        document.groups.append(cube.LocationGroup(_marked(name, marks.get(rank)), rank, node + added_nodes))
     threads = np.arange(system.location_count) - system.first_location[system.location_ranks]
     ranks = system.location_ranks.tolist()
     document.locations = list(
@@ -72,29 +72,36 @@ def _document(result: Result, columns: Columns) -> cube.Document:
     )
     for stream, device in system.stream_devices.items():
         document.locations[stream].attributes[DEVICE_ATTRIBUTE] = device
-    own = [topology for topology in system.topologies if topology.name != CLUSTER_TOPOLOGY]
-    document.topologies = list(map(_topology, [_cluster_topology(result, system, threads), *own]))
+    recorded = [topology for topology in system.topologies if topology.name != CLUSTER_TOPOLOGY]
+    document.topologies = list(map(_topology, [_cluster_topology(result, system, threads), *recorded]))
     mark_estimate(document)
     return document
 
 
 def _marked(name: str, mark: str | None) -> str:
-    """A name may say it already, as in "MPI Rank 3 (estimated from rank 8)"."""
-    return name if mark is None or f"({mark}" in name else f"{name} ({mark})"
+    """Add the mark to a name, unless it has it already, as in "MPI Rank 3 (estimated from rank 8)"."""
+    if mark is None or f"({mark}" in name:
+        return name
+    return f"{name} ({mark})"
 
 
 def _single_rooted(nodes: list[SystemNode]) -> list[cube.SystemNode]:
-    """pycubexr reads only one root."""
-    several = sum(node.parent is None for node in nodes) > 1
-    made = [cube.SystemNode("all machines", "machine")] if several else []
+    """Return the system nodes. Several roots get a common one, because pycubexr reads only one."""
+    made = []
+    if sum(node.parent is None for node in nodes) > 1:
+        made.append(cube.SystemNode("all machines", "machine"))
+    shift = len(made)  # also turns NO_PARENT into the common root
     for node in nodes:
-        name = node.name if node.name.startswith(node.kind + " ") else f"{node.kind} {node.name}".strip()
+        name = node.name
+        if not name.startswith(node.kind + " "):
+            name = f"{node.kind} {name}".strip()
         parent = cube.NO_PARENT if node.parent is None else node.parent
-        made.append(cube.SystemNode(name, node.kind, parent + several))
+        made.append(cube.SystemNode(name, node.kind, parent + shift))
     return made
 
 
 def _cluster_topology(result: Result, system: System, threads: Ints) -> Topology:
+    """Return a grid of the locations by cluster, by member within the cluster and, if needed, by thread."""
     members = np.empty(system.rank_count, np.int64)
     for cluster in result.clusters:
         members[cluster.ranks] = np.arange(len(cluster.ranks))

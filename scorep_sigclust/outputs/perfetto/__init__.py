@@ -1,1 +1,1 @@
-"""A timeline of the kept ranks for ui.perfetto.dev."""
+"""Write a timeline of the kept ranks for ui.perfetto.dev."""

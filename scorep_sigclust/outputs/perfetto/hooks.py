@@ -1,4 +1,4 @@
-"""The `perfetto` plugin."""
+"""Register the writer of the Perfetto timeline."""
 
 from __future__ import annotations
 

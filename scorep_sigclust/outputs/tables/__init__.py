@@ -1,1 +1,1 @@
-"""The tables that every result has, and the file that stores all tables."""
+"""Build the tables that every result has, and write the file that stores all tables."""

@@ -1,4 +1,4 @@
-"""Tables of the clusters, the ranks, the time in the window, and the findings."""
+"""Build the tables of the clusters, the ranks, the time in the window, and the findings."""
 
 from __future__ import annotations
 
@@ -10,8 +10,11 @@ from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.table import Table
 from scorep_sigclust.text import format_ranks
 
+_RANK_LIST_WIDTH = 200
+
 
 def cluster_table(result: Result) -> Table:
+    """Return a row per cluster."""
     clusters = result.clusters
     return Table(
         {
@@ -25,8 +28,11 @@ def cluster_table(result: Result) -> Table:
 
 
 def rank_table(result: Result) -> Table:
-    run, ranks = result.run, np.arange(result.run.rank_count, dtype=np.int32)
-    useful, mpi = [], []
+    """Return a row per rank, with its useful time and its MPI time in the window."""
+    run = result.run
+    ranks = np.arange(run.rank_count, dtype=np.int32)
+    useful = []
+    mpi = []
     for slab in run.window.slabs():
         time = slab.by_rank("time")
         useful.append(run.useful_time(slab).sum(axis=1))
@@ -44,13 +50,18 @@ def rank_table(result: Result) -> Table:
 
 
 def time_table(result: Result) -> Table:
-    """Only the paths that a cluster visits have a row, so many clusters with paths of their own fit."""
-    run, parts = result.run, []
+    """Return the time and visits in the window, by cluster and call path.
+
+    Only the paths that a cluster visits have a row, so the table stays small if many have paths of their own.
+    """
+    run = result.run
+    parts = []  # each slab's sums, keyed by cluster * number of paths + path
     for slab in run.window.slabs():
         labels = result.labels[slab.ranks.start : slab.ranks.stop]
         order = np.argsort(labels, kind="stable")
         clusters, starts = np.unique(labels[order], return_index=True)
-        seconds, visits = (np.add.reduceat(slab.by_rank(name)[order], starts) for name in ("time", "visits"))
+        seconds = np.add.reduceat(slab.by_rank("time")[order], starts)
+        visits = np.add.reduceat(slab.by_rank("visits")[order], starts)
         rows, paths = np.nonzero(((seconds != 0) | (visits != 0)) & ~run.tree.task_stubs)
         parts.append((clusters[rows] * len(run.tree) + paths, seconds[rows, paths], visits[rows, paths]))
     keys, seconds, visits = map(np.concatenate, zip(*parts, strict=True))
@@ -67,11 +78,13 @@ def time_table(result: Result) -> Table:
 
 
 def finding_table(result: Result) -> Table:
+    """Return a row per finding."""
     findings = result.findings
+    ranks = [format_ranks(sorted(finding["ranks"]), _RANK_LIST_WIDTH) for finding in findings]
     return Table(
         {
             "kind": np.array([str(finding["kind"]) for finding in findings], str),
-            "ranks": np.array([format_ranks(sorted(finding["ranks"]), 200) for finding in findings], str),
+            "ranks": np.array(ranks, str),
             "seconds": np.array([finding.get("seconds", np.nan) for finding in findings], float),
             "text": np.array([str(finding["text"]) for finding in findings], str),
         }

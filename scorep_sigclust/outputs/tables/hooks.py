@@ -1,9 +1,10 @@
-"""The `tables` plugin."""
+"""Register the basic tables, and the writer of tables.npz."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.outputs.tables.basic import cluster_table, finding_table, rank_table, time_table
@@ -29,9 +30,12 @@ def _write(result: Result, directory: Path, context: Context) -> None:
 
     # Paths would tie the result to one machine, and the engine is no part of it.
     left_out = {*EXECUTION_OPTIONS, "reader"}
-    settings = {
-        name: value.name if isinstance(value, Path) else value
-        for name, value in result.settings.items()
-        if name not in left_out and isinstance(value, str | int | float | tuple | list | Path | None)
-    }
+    settings: dict[str, Any] = {}
+    for name, value in result.settings.items():
+        if name in left_out:
+            continue
+        if isinstance(value, Path):
+            settings[name] = value.name
+        elif isinstance(value, str | int | float | tuple | list | None):
+            settings[name] = value
     write_tables(directory / TABLES_NAME, result, settings, "profile" in context.writers)

@@ -1,1 +1,1 @@
-"""The reduced trace: every event of the kept ranks."""
+"""Write the reduced trace: every event of the kept ranks."""

@@ -1,4 +1,4 @@
-"""Writes the reduced trace."""
+"""Register the writer of the reduced trace, and its option."""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Writes the trace of the kept ranks."""
+"""Write an OTF2 archive with every event of the kept ranks.
+
+1. Edit a copy of the definitions: name ranks after their cluster, drop the others, and add plugins' series.
+2. Write the definitions, and the files of locations that have no recorded events.
+3. Copy the kept locations' events on the engine. If ranks are renumbered, so are the peers in the events.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,10 +39,17 @@ from scorep_sigclust.readers.otf2.origin import TraceOrigin
 from scorep_sigclust.readers.otf2.tasks import SMALLEST_TASK_BYTES
 from scorep_sigclust.records import dataclass
 
-_ABSOLUTE_NEXT, _ASYNCHRONOUS, _OTHER_METRIC, _DECIMAL, _ABSTRACT_RECORDER = 0x31, 2, 0, 1, 1
+# OTF2's numbers for the metric of a series.
+_ABSOLUTE_NEXT = 0x31  # each value is a level that holds until the next
+_ASYNCHRONOUS = 2
+_OTHER_METRIC = 0
+_DECIMAL = 1
+_ABSTRACT_RECORDER = 1
 
 
 class Copy(NamedTuple):
+    """One location to copy. `limit` is the number of its events that are whole, or ALL_EVENTS."""
+
     rank: int
     location: LocationFiles
     limit: int
@@ -68,7 +80,9 @@ class Copier:
                 self.target.write_local(copy.new_id, local["Mapping"], local["ClockOffset"])
 
     def _copy_events(self, copy: Copy) -> None:
-        source, target = self.source.files.events(copy.location.id), self.target.files.events(copy.new_id)
+        """Copy a location's event file. It is decoded only if peers change or the end is cut off."""
+        source = self.source.files.events(copy.location.id)
+        target = self.target.files.events(copy.new_id)
         reader = _core.Reader()
         more = self.source.open(reader, copy.location, copy.limit)
         if more and self._renumbering is None and copy.limit == ALL_EVENTS:
@@ -82,14 +96,17 @@ class Copier:
                         more = writer.copy_chunk(reader)
                     else:
                         more = writer.copy_chunk(reader, self._renumbering, copy.rank)
-                report_progress(file.write(writer.take()))
+                written = file.write(writer.take())
+                report_progress(written)
             writer.finish()
             file.write(writer.take())
 
 
 def write_reduced_trace(result: Result, directory: Path, keep_numbering: bool, engine: Engine) -> None:
+    """Write the archive into `directory`. With `keep_numbering`, dropped ranks stay, without events."""
     origin = result.run.products[TraceOrigin]
-    archive, files = origin.archive, new_archive(directory)
+    archive = origin.archive
+    files = new_archive(directory)
     listed = range(result.run.rank_count) if keep_numbering else result.kept
     new_ids = reduced_location_ids(archive.ranks, listed)
     copies = list(_copies(result, origin, new_ids))
@@ -100,13 +117,14 @@ def write_reduced_trace(result: Result, directory: Path, keep_numbering: bool, e
         markers = []
         result.warnings.append(str(error))
     _describe_ranks(draft, result, origin, keep_numbering)
-    if not keep_numbering and (stand_in := drop_ranks(draft, archive.ranks, result.kept)) is not None:
+    stand_in = None if keep_numbering else drop_ranks(draft, archive.ranks, result.kept)
+    if stand_in is not None:
         new_ids[stand_in] = len(listed)
         if markers:
             process = next(one.process for one in draft.records["Location"] if one.id == stand_in)
             markers = list(moved_to_stand_in(markers, archive, result.kept, stand_in, process))
     empty = set(new_ids.values()) - {copy.new_id for copy in copies}
-    series = dict(_add_series(draft, result, origin, new_ids))
+    series = _add_series(draft, result, origin, new_ids)
     anchor = _anchor(archive.anchor, result, keep_numbering)
     local_bytes = max(copy.location.definition_bytes for copy in copies)
     written = write_definitions(files, anchor, draft.records, local_bytes, new_ids, markers)
@@ -120,9 +138,14 @@ def write_reduced_trace(result: Result, directory: Path, keep_numbering: bool, e
     flags = np.zeros(result.run.rank_count, bool)
     flags[result.kept] = True
     kept = None if keep_numbering or flags.all() else flags.tobytes()
-    copier = Copier(EventFiles(archive.files, archive.anchor), written, origin.tables, kept)
+    _copy_all(Copier(EventFiles(archive.files, archive.anchor), written, origin.tables, kept), copies, engine)
+
+
+def _copy_all(copier: Copier, copies: list[Copy], engine: Engine) -> None:
     batches = _batches(copies)
-    sizes = [sum(max(copy.location.event_bytes, 0) for copy in batch) for batch in batches]
+    sizes = []
+    for batch in batches:
+        sizes.append(sum(max(copy.location.event_bytes, 0) for copy in batch))
     engine.reduce(copier, batches, _nothing, sizes, "writing the trace")
 
 
@@ -139,6 +162,7 @@ def _copies(result: Result, origin: TraceOrigin, new_ids: dict[int, int]) -> Ite
 
 
 def _batches(copies: list[Copy]) -> list[list[Copy]]:
+    """Group the copies into tasks that are large enough to be worth sending to a worker."""
     batches: list[list[Copy]] = []
     size = SMALLEST_TASK_BYTES
     for copy in copies:
@@ -152,34 +176,48 @@ def _batches(copies: list[Copy]) -> list[list[Copy]]:
 
 def _describe_ranks(draft: Draft, result: Result, origin: TraceOrigin, keep_numbering: bool) -> None:
     """Name ranks after their number and cluster, and declare the events that they really have."""
-    run, ranks, kept = result.run, origin.archive.ranks, set(result.kept)
+    run = result.run
+    ranks = origin.archive.ranks
+    kept = set(result.kept)
+    listed = range(run.rank_count) if keep_numbering else result.kept
     names: dict[int, str] = {}
-    events = {}
-    for rank in range(run.rank_count) if keep_numbering else result.kept:
-        notes = [
-            f"cluster {result.labels[rank]}",
-            *["dropped"] * (rank not in kept),
-            *["damaged"] * (rank in run.damaged),
-        ]
+    for rank in listed:
+        notes = [f"cluster {result.labels[rank]}"]
+        if rank not in kept:
+            notes.append("dropped")
+        if rank in run.damaged:
+            notes.append("damaged")
         names.setdefault(ranks.locations[rank][0].process, f"MPI Rank {rank} ({', '.join(notes)})")
+    events = {}
     for rank in result.kept:
         for index, location in zip(run.system.locations_of(rank), ranks.locations[rank], strict=True):
             events[location.id] = int(origin.location_events[index])
-    draft.change(
-        "Process", lambda one: one._replace(name=draft.string(names[one.id])) if one.id in names else one
-    )
-    draft.change(
-        "Location",
-        lambda one: one._replace(events=events.get(one.id, 0)) if one.id in events or keep_numbering else one,
-    )
+
+    def renamed(process: Any) -> Any:
+        if process.id in names:
+            return process._replace(name=draft.string(names[process.id]))
+        return process
+
+    def recounted(location: Any) -> Any:
+        if location.id in events or keep_numbering:
+            return location._replace(events=events.get(location.id, 0))
+        return location
+
+    draft.change("Process", renamed)
+    draft.change("Location", recounted)
 
 
 def _add_series(
     draft: Draft, result: Result, origin: TraceOrigin, new_ids: dict[int, int]
-) -> Iterator[tuple[int, Rows]]:
-    """Each series gets a metric location in each rank, so that the recorded locations stay as they were."""
+) -> dict[int, Rows]:
+    """Define the plugins' series, and return the events of each new location by its id in `new_ids`.
+
+    Each series gets a metric location in each rank, so that the recorded locations stay as they were.
+    """
     archive = origin.archive
-    for thread, series in enumerate(result.series, (max(new_ids.values()) >> 32) + 1):
+    events = {}
+    first_free_thread = (max(new_ids.values()) >> 32) + 1
+    for thread, series in enumerate(result.series, first_free_thread):
         name, description, unit = map(draft.string, (series.name, series.description, series.unit))
         member = draft.add(
             "Member", name, description, _OTHER_METRIC, _ABSOLUTE_NEXT, schema.TYPE_DOUBLE, _DECIMAL, 0, unit
@@ -188,21 +226,23 @@ def _add_series(
         for rank, (times, values) in sorted(series.points.items()):
             if rank not in result.kept or not len(times):
                 continue
-            process = archive.ranks.locations[rank][0].process
-            location = draft.add("Location", name, schema.LOCATION_METRIC, len(times), process)
+            master = archive.ranks.locations[rank][0]
+            location = draft.add("Location", name, schema.LOCATION_METRIC, len(times), master.process)
             # Not a metric instance, which would say whose value it is: ViTE crashes on those.
             draft.records["MetricRecorder"].append(schema.record("MetricRecorder", metric, location))
             rows = np.zeros(len(times), EVENT_ROW)
             ticks = np.rint(np.asarray(times) * archive.definitions.clock.resolution).astype(np.uint64)
-            rows["time"], rows["kind"] = ticks + np.uint64(origin.first_time), Kind.METRIC
+            rows["time"] = ticks + np.uint64(origin.first_time)
+            rows["kind"] = Kind.METRIC
             rows["fields"][:, :4] = metric, 0, 1, schema.TYPE_DOUBLE
             rows["fields"][:, 4] = np.asarray(values, np.float64).view(np.uint64)
-            new_ids[location] = thread << 32 | new_ids[archive.ranks.locations[rank][0].id]
-            yield new_ids[location], rows
+            new_ids[location] = thread << 32 | new_ids[master.id]
+            events[new_ids[location]] = rows
+    return events
 
 
 def _anchor(original: Anchor, result: Result, keep_numbering: bool) -> Anchor:
-    """The id is new, but the same for the same job."""
+    """Return the reduced trace's anchor. Its id is new, but the same job always gives the same one."""
     identity = hashlib.blake2b(repr((original.trace_id, result.kept, keep_numbering)).encode(), digest_size=8)
     properties = dict(original.properties)
     if len(result.kept) < result.run.rank_count or result.run.damaged:
