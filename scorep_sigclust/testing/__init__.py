@@ -1,4 +1,4 @@
-"""For plugin authors: archives with known answers, and a contract check."""
+"""Help plugin authors test: build archives with known answers, and check a plugin's contract."""
 
 from scorep_sigclust.testing.archives import WORLD, ArchiveBuilder, event_rows, with_counters
 from scorep_sigclust.testing.contract import ContractError, check_plugin

@@ -1,4 +1,4 @@
-"""Builds OTF2 archives from numpy rows, quickly enough for millions of events and thousands of ranks."""
+"""Build OTF2 archives from numpy rows, quickly enough for millions of events and thousands of ranks."""
 
 from __future__ import annotations
 
@@ -23,13 +23,22 @@ TICKS_PER_SECOND = 10**9
 WORLD = 0
 """The id of MPI_COMM_WORLD."""
 
-_OLD_MPI_GROUP, _OLD_MPI_LOCATIONS = 4, 6
-_PAPI, _ACCUMULATED, _DECIMAL, _AT_EVERY_CALL, _CPU_RECORDER = 1, 0, 1, 0, 2
+# OTF2's numbers for the types of groups before version 1.2, and for a counter's properties.
+_OLD_MPI_GROUP = 4
+_OLD_MPI_LOCATIONS = 6
+_PAPI = 1
+_ACCUMULATED = 0
+_DECIMAL = 1
+_AT_EVERY_CALL = 0
+_CPU_RECORDER = 2
 
 
 def event_rows(events: Iterable[Sequence[int]]) -> Rows:
-    """Rows from tuples of time in ns, Kind and its fields."""
-    rows = [(time, [*fields, *[0] * (6 - len(fields))], kind, 0, -1) for time, kind, *fields in events]
+    """Return event rows for tuples of a time in ns, a Kind and that kind's fields."""
+    rows = []
+    for time, kind, *fields in events:
+        padding = [0] * (6 - len(fields))
+        rows.append((time, fields + padding, kind, 0, -1))
     return np.array(rows, EVENT_ROW)
 
 
@@ -48,15 +57,17 @@ def with_counters(rows: Rows, metric: int, values: Ints) -> Rows:
 
 
 class ArchiveBuilder:
-    """An MPI run with one thread per rank. Add each rank's events, then `close()`."""
+    """Writes an MPI run with one thread per rank. Add each rank's events, then call `close()`."""
 
     def __init__(
         self, directory: str | os.PathLike[str], ranks: int, ranks_per_node: int = 64, drift: float = 0.0
     ) -> None:
-        """With a `drift`, ranks get clock offsets of that slope, as Score-P writes them."""
-        self.files, self.anchor = new_archive(Path(directory)), Anchor(creator="scorep-sigclust testing")
+        """Start an archive. With a `drift`, ranks get clock offsets of that slope, as from Score-P."""
+        self.files = new_archive(Path(directory))
+        self.anchor = Anchor(creator="scorep-sigclust testing")
         self.records: Records = defaultdict(list)
-        self._ranks_per_node, self._drift = ranks_per_node, drift
+        self._ranks_per_node = ranks_per_node
+        self._drift = drift
         self._events = [0] * ranks
         self._written: set[int] = set()
         self._last_time = 0
@@ -73,33 +84,40 @@ class ArchiveBuilder:
         self.communicator("MPI_COMM_WORLD", range(ranks))
 
     def _add(self, type_name: str, *fields: Any) -> int:
-        own = self.records[type_name]
-        own.append(schema.record(type_name, len(own), *fields))
-        return len(own) - 1
+        """Add a definition, given all its fields but the id, and return the id."""
+        records = self.records[type_name]
+        number = len(records)
+        records.append(schema.record(type_name, number, *fields))
+        return number
 
     def string(self, text: str) -> int:
+        """Return the id of a string, and define it on first use."""
         if text not in self._known:
             self._known[text] = self._add("String", text)
         return self._known[text]
 
     def region(self, name: str, paradigm: str | None = None, role: str = "function") -> int:
-        """A name that starts with `MPI_` is an MPI call, unless a paradigm says otherwise."""
-        paradigm = paradigm or ("mpi" if name.startswith("MPI_") else "compiler")
+        """Return the id of a region. Without a paradigm, a name that starts with `MPI_` is an MPI call."""
+        if not paradigm:
+            paradigm = "mpi" if name.startswith("MPI_") else "compiler"
         if (name, paradigm) not in self._known:
-            text, empty = self.string(name), self.string("")
-            kinds = schema.ROLES.index(role), schema.PARADIGMS.index(paradigm)
+            text = self.string(name)
+            empty = self.string("")
+            kinds = (schema.ROLES.index(role), schema.PARADIGMS.index(paradigm))
             self._known[name, paradigm] = self._add("Region", text, empty, 1, empty, 0, 0, text, *kinds, 0)
         return self._known[name, paradigm]
 
     def communicator(self, name: str, ranks: Iterable[int]) -> int:
+        """Define a communicator of these ranks, and return its id."""
         group = self._add(
             "Group", self.string(""), _OLD_MPI_GROUP, list(ranks), schema.COMM_GROUP, schema.PARADIGM_MPI, 0
         )
         return self._add("Comm", self.string(name), group, UNDEFINED, 0)
 
     def counters(self, *names: str) -> int:
-        """A metric of accumulated, unsigned counters, for `with_counters`."""
-        empty, unit = self.string(""), self.string("#")
+        """Define a metric of accumulated, unsigned counters, and return its id for `with_counters`."""
+        empty = self.string("")
+        unit = self.string("#")
         members = [
             self._add(
                 "Member", self.string(name), empty, _PAPI, _ACCUMULATED, schema.TYPE_UINT64, _DECIMAL, 0, unit
@@ -109,19 +127,23 @@ class ArchiveBuilder:
         return self._add("MetricClass", members, _AT_EVERY_CALL, _CPU_RECORDER)
 
     def add_rank(self, rank: int, batches: Iterable[Rows], big_endian: bool = False) -> None:
-        """`batches` are arrays of rows in time order, as from `event_rows`."""
+        """Write a rank's events. `batches` are arrays of rows in time order, as from `event_rows`."""
 
         def noting_time(rows: Rows) -> Rows:
-            self._last_time = max(self._last_time, int(rows["time"][-1]) if len(rows) else 0)
+            if len(rows):
+                self._last_time = max(self._last_time, int(rows["time"][-1]))
             return rows
 
-        path, chunk_size = self.files.events(rank), self.anchor.event_chunk
-        self._events[rank] = write_events(path, map(noting_time, batches), chunk_size, big_endian)
+        path = self.files.events(rank)
+        self._events[rank] = write_events(
+            path, map(noting_time, batches), self.anchor.event_chunk, big_endian
+        )
         self._written.add(rank)
 
     def close(self) -> Path:
         """Write the definitions, and return the anchor."""
-        ranks, span = range(len(self._events)), self._last_time + 1
+        ranks = range(len(self._events))
+        span = self._last_time + 1
         shift = round(self._drift * span)
         self.records["Clock"].append(
             schema.record("Clock", TICKS_PER_SECOND, 0, span + shift, schema.UNDEFINED_64)

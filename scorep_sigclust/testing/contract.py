@@ -1,4 +1,4 @@
-"""Runs every step of a plugin, and lists where it breaks the rules of docs/plugins.md."""
+"""Run every step of a plugin, and list where it breaks the rules of docs/plugins.md."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ from scorep_sigclust.testing.watching import changed_paths
 
 
 class ContractError(AssertionError):
-    """The message has one line per breach."""
+    """A plugin breaks its contract. The message has one line per breach."""
 
 
 def check_plugin(plugin: object, inputs: Iterable[str | os.PathLike[str]] = (), **options: Any) -> None:
@@ -44,16 +44,22 @@ def check_plugin(plugin: object, inputs: Iterable[str | os.PathLike[str]] = (), 
 
 
 class _Check:
+    """Checks one plugin. It is a plugin itself, so that it can record batches and run checks inside a job."""
+
     def __init__(self, plugin: object, options: dict[str, Any], scratch: Path) -> None:
-        self.plugin, self.options, self.scratch = plugin, options, scratch
+        self.plugin = plugin
+        self.options = options
+        self.scratch = scratch
         self.breaches: list[str] = []
         self.batches: list[Batch] = []
         self.collectors: tuple[str, ...] = ()
-        # The plugin itself may be among those installed.
-        self.others = [p.name for p in entry_points(group=PROJECT) if p.dist and p.dist.name != DISTRIBUTION]
+        # Installed third-party plugins are disabled, because the plugin itself may be among them.
+        installed = entry_points(group=PROJECT)
+        self.disabled = [point.name for point in installed if point.dist and point.dist.name != DISTRIBUTION]
 
     @contextmanager
     def step(self, name: str) -> Iterator[list[str]]:
+        """Yield a list for the breaches of one step. An exception in the step is a breach too."""
         found: list[str] = []
         try:
             yield found
@@ -62,16 +68,18 @@ class _Check:
         self.breaches += [f"{name}: {breach}" for breach in found]
 
     def registry(self, *more: object) -> Registry:
-        return Registry(self.others, [self.plugin, *more])
+        return Registry(self.disabled, [self.plugin, *more])
 
     def job(self, path: Path, *more: object, **given: Any) -> Result:
-        return run_job(
-            path, None, self.registry(*more), {**self.options, "jobs": 1, **given}, False, detach=True
-        )
+        """Run a job without output. `more` are further plugins, and `given` further options."""
+        options = {**self.options, "jobs": 1, **given}
+        return run_job(path, None, self.registry(*more), options, False, detach=True)
 
     def run_on(self, path: Path) -> None:
+        """Run all checks on one input."""
         registry = self.registry()
-        self.batches, self.collectors = [], tuple(own.name for own in _own(registry.collectors))
+        self.batches = []
+        self.collectors = tuple(collector.name for collector in _own(registry.collectors))
         result = None
         with self.step("the job") as found:
             result = self.job(path, self, collect=("contract-events", "contract-calls", *self.collectors))
@@ -80,22 +88,29 @@ class _Check:
             with self.step("the outputs") as found:
                 given = {**self.options, "jobs": 1, "write": ("report", "profile", "clusters"), "force": True}
                 found += _failures(run_job(path, self.scratch / "result", self.registry(), given, False))
-        if result is None:
-            return
+        if result is not None:
+            self._check_repeatable(path, registry)
+
+    def _check_repeatable(self, path: Path, registry: Registry) -> None:
+        """Check that each signature, clusterer and selector of the plugin gives the same result twice."""
         for setting, catalogue in (
             ("signature", registry.signatures),
             ("clusterer", registry.clusterers),
             ("select", registry.selectors),
         ):
-            for own in _own(catalogue):
-                if self.batches or not own.collectors:
-                    with self.step(f"{catalogue.kind} {own.name}") as found:
-                        first, second = (self.job(path, **{setting: own.name}).summary() for _ in range(2))
-                        if any(first[key] != second[key] for key in ("clusters", "kept")):
-                            found.append("two runs give different results")
+            for step in _own(catalogue):
+                if step.collectors and not self.batches:
+                    continue  # it needs events, and the input is a profile
+                with self.step(f"{catalogue.kind} {step.name}") as found:
+                    first = self.job(path, **{setting: step.name}).summary()
+                    second = self.job(path, **{setting: step.name}).summary()
+                    if any(first[key] != second[key] for key in ("clusters", "kept")):
+                        found.append("two runs give different results")
 
     @hookimpl
     def sigclust_collectors(self) -> Iterator[Collector]:
+        """Record the job's batches of events and calls, and keep its reading."""
+
         def keep(_: int, batch: Batch) -> None:
             self.batches.append(kept_batch(batch))
 
@@ -107,14 +122,17 @@ class _Check:
         yield Annotator("contract-check", "", self._check_within_job, order=1 << 30)
 
     def _check_within_job(self, result: Result, context: Context) -> None:
+        """Check the plugin's collectors, selectors and writers, which need the job's context."""
+
         def can_run(step: Any) -> bool:
             return bool(self.batches) or not (step.collectors or getattr(step, "needs_trace", False))
 
         reading = result.run.collected.pop("contract-events", None)
-        for name in self.collectors if reading else ():
-            with self.step(f"collector {name}") as found:
-                collector = configured(context.registry.collectors[name], context.settings)
-                found += collector_breaches(collector, self.batches, reading, context)
+        if reading:
+            for name in self.collectors:
+                with self.step(f"collector {name}") as found:
+                    collector = configured(context.registry.collectors[name], context.settings)
+                    found += collector_breaches(collector, self.batches, reading, context)
         for selector in filter(can_run, _own(context.registry.selectors)):
             with self.step(f"selector {selector.name}") as found:
                 for cluster in result.clusters:
@@ -122,22 +140,28 @@ class _Check:
                         found.append("it names a rank outside the cluster")
         for writer in filter(can_run, _own(context.registry.writers)):
             with self.step(f"writer {writer.name}") as found:
-                if self._files(writer, result, context, found) != self._files(writer, result, context, found):
+                first = self._files(writer, result, context, found)
+                second = self._files(writer, result, context, found)
+                if first != second:
                     found.append("two runs give different bytes")
 
     def _files(self, writer: Writer, result: Result, context: Context, found: list[str]) -> dict[Path, bytes]:
+        """Run a writer, and return its files' content. Add any change outside its directory to `found`."""
         directory = Path(tempfile.mkdtemp(dir=self.scratch)).resolve()
         with changed_paths() as changed:
             writer.write(result, directory, context)
         for path in sorted(changed):
             if not path.is_relative_to(directory) and not path.is_relative_to(context.scratch.resolve()):
                 found.append(f"it changes {path}, outside its directory and context.scratch")
-        return {p.relative_to(directory): p.read_bytes() for p in directory.rglob("*") if p.is_file()}
+        files = [path for path in directory.rglob("*") if path.is_file()]
+        return {path.relative_to(directory): path.read_bytes() for path in files}
 
 
 def _failures(result: Result) -> list[str]:
+    """Return the warnings in which the job reports that the plugin failed."""
     return [line for line in result.warnings if line.startswith("plugin ") and "(local " in line]
 
 
 def _own(catalogue: Catalogue[Any]) -> list[Any]:
+    """Return the entries that are not built in, and so are the plugin's own."""
     return [descriptor for descriptor in catalogue if not catalogue.origins[descriptor.name].builtin]

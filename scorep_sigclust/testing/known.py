@@ -1,10 +1,11 @@
-"""Small archives whose answers follow from how they are made, not from reading them."""
+"""Build small archives whose answers follow from how they are made, not from reading them."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 from scorep_sigclust.model.classes import ClassTable
@@ -12,12 +13,15 @@ from scorep_sigclust.model.events import Kind
 from scorep_sigclust.model.run import LEVELS
 from scorep_sigclust.testing.archives import TICKS_PER_SECOND, WORLD, ArchiveBuilder, event_rows
 
-WORK_TICKS, CALL_TICKS = 1_000_000, 1_000
+WORK_TICKS = 1_000_000
+CALL_TICKS = 1_000
 SLOWDOWN = 3
 
 
 @dataclass(frozen=True)
 class KnownArchive:
+    """An archive, and what a correct reader must find in it."""
+
     anchor: Path
     classes: dict[str, list[int]]
     """Per signature level: each rank's class, numbered by first appearance."""
@@ -34,7 +38,10 @@ def ring(
     size: int = 64,
     slow: Sequence[int] = (),
 ) -> KnownArchive:
-    """Each rank exchanges with both sides. All are alike, but at `exact` the two ends stand apart."""
+    """Write a ring, in which each rank exchanges with both neighbours.
+
+    All ranks are alike, but at the level `exact` the two ends stand apart.
+    """
     _at_least_three(ranks=ranks)
     partners = [[(rank - 1) % ranks, (rank + 1) % ranks] for rank in range(ranks)]
 
@@ -52,35 +59,49 @@ def stencil(
     size: int = 4096,
     slow: Sequence[int] = (),
 ) -> KnownArchive:
-    """An open grid: corners, edges and interior. From `peers` on, each corner and edge stands apart."""
+    """Write an open grid, whose classes are the corners, the edges and the interior.
+
+    From the level `peers` on, each corner and each edge stands apart.
+    """
     _at_least_three(rows=rows, columns=columns)
 
-    def inside(rank: int) -> tuple[bool, ...]:
+    def has_neighbours(rank: int) -> tuple[bool, ...]:
+        """Tell whether there is a rank above, to the left, to the right and below."""
         row, column = divmod(rank, columns)
         return row > 0, column > 0, column < columns - 1, row < rows - 1
 
     def kind(level: str, rank: int) -> Hashable:
-        return (
-            None if level == "paths" else inside(rank) if level in ("peers", "exact") else sum(inside(rank))
-        )
+        if level == "paths":
+            return None
+        if level in ("peers", "exact"):
+            return has_neighbours(rank)
+        return sum(has_neighbours(rank))
 
-    partners = [
-        [rank + step for step, there in zip((-columns, -1, 1, columns), inside(rank), strict=True) if there]
-        for rank in range(rows * columns)
-    ]
+    partners = []
+    for rank in range(rows * columns):
+        neighbours = (rank - columns, rank - 1, rank + 1, rank + columns)
+        partners.append(list(compress(neighbours, has_neighbours(rank))))
     return _exchange(directory, partners, kind, steps, size, slow)
 
 
 def star(
     directory: str | os.PathLike[str], ranks: int = 6, steps: int = 3, size: int = 8, slow: Sequence[int] = ()
 ) -> KnownArchive:
-    """Rank 0 exchanges with all others, which are alike up to `pattern`. From `peers` on, no two are."""
+    """Write a star, in which rank 0 exchanges with all others.
+
+    Those are alike up to the level `pattern`. From `peers` on, no two ranks are.
+    """
     _at_least_three(ranks=ranks)
 
     def kind(level: str, rank: int) -> Hashable:
-        return None if level == "paths" else rank if level in ("peers", "exact") else rank == 0
+        if level == "paths":
+            return None
+        if level in ("peers", "exact"):
+            return rank
+        return rank == 0
 
-    return _exchange(directory, [list(range(1, ranks)), *[[0]] * (ranks - 1)], kind, steps, size, slow)
+    partners = [list(range(1, ranks))] + [[0]] * (ranks - 1)
+    return _exchange(directory, partners, kind, steps, size, slow)
 
 
 def _at_least_three(**counts: int) -> None:
@@ -96,7 +117,10 @@ def _exchange(
     size: int,
     slow: Sequence[int],
 ) -> KnownArchive:
-    """In each step a rank works, sends to each partner, and waits for the slowest in its first receive."""
+    """Write a run with these partners. `kind(level, rank)` is equal for the ranks of one class.
+
+    In each step a rank works, sends to each partner, and waits for the slowest rank in its first receive.
+    """
     ranks = range(len(partners))
     if steps < 1 or not set(slow) <= set(ranks):
         raise ValueError("there must be a step, and `slow` must name ranks of the run")
@@ -104,27 +128,34 @@ def _exchange(
     main, work, send, receive = map(builder.region, ("main", "work", "MPI_Send", "MPI_Recv"))
     work_ticks = [WORK_TICKS * (SLOWDOWN if rank in slow else 1) for rank in ranks]
     calls_ticks = CALL_TICKS * max(map(len, partners))
-    all_sent = max(work_ticks) + calls_ticks
+    step_ticks = max(work_ticks) + 2 * calls_ticks
 
     def events(rank: int) -> Iterator[tuple[int, ...]]:
         now = 0
         yield now, Kind.ENTER, main
         for step in range(steps):
-            yield from ((now, Kind.ENTER, work), (now := now + work_ticks[rank], Kind.LEAVE, work))
+            yield now, Kind.ENTER, work
+            now += work_ticks[rank]
+            yield now, Kind.LEAVE, work
             for partner in partners[rank]:
-                yield from ((now, Kind.ENTER, send), (now, Kind.SEND, partner, WORLD, 0, size))
-                yield (now := now + CALL_TICKS), Kind.LEAVE, send
-            for left, partner in zip(range(len(partners[rank]))[::-1], partners[rank], strict=True):
+                yield now, Kind.ENTER, send
+                yield now, Kind.SEND, partner, WORLD, 0, size
+                now += CALL_TICKS
+                yield now, Kind.LEAVE, send
+            for done, partner in enumerate(partners[rank], 1):
                 yield now, Kind.ENTER, receive
-                now = (step + 1) * (all_sent + calls_ticks) - left * CALL_TICKS
-                yield from ((now, Kind.RECV, partner, WORLD, 0, size), (now, Kind.LEAVE, receive))
+                receives_left = len(partners[rank]) - done
+                now = (step + 1) * step_ticks - receives_left * CALL_TICKS
+                yield now, Kind.RECV, partner, WORLD, 0, size
+                yield now, Kind.LEAVE, receive
         yield now, Kind.LEAVE, main
 
+    messages = []
     for rank in ranks:
         builder.add_rank(rank, [event_rows(events(rank))])
-    return KnownArchive(
-        builder.close(),
-        {level: ClassTable.of(kind(level, rank) for rank in ranks).labels().tolist() for level in LEVELS},
-        [(rank, partner, size) for rank in ranks for _ in range(steps) for partner in partners[rank]],
-        [steps * ticks / TICKS_PER_SECOND for ticks in work_ticks],
-    )
+        messages += [(rank, partner, size) for partner in partners[rank]] * steps
+    classes = {}
+    for level in LEVELS:
+        classes[level] = ClassTable.of(kind(level, rank) for rank in ranks).labels().tolist()
+    useful_time = [steps * ticks / TICKS_PER_SECOND for ticks in work_ticks]
+    return KnownArchive(builder.close(), classes, messages, useful_time)

@@ -1,4 +1,4 @@
-"""Sees which files Python code changes. What C libraries and other processes do is not seen."""
+"""Watch which files Python code changes. What C libraries and other processes do is not seen."""
 
 from __future__ import annotations
 
@@ -24,6 +24,7 @@ _watchers: list[set[Path]] = []
 
 @contextmanager
 def changed_paths() -> Iterator[set[Path]]:
+    """Yield a set, which gets every path that is written, created or removed within the block."""
     _listen()
     _watchers.append(set())
     try:
@@ -38,11 +39,13 @@ def _listen() -> None:
 
 
 def _note(event: str, arguments: tuple[Any, ...]) -> None:
+    """Record the paths that an audit event changes. Those relative to a descriptor cannot be resolved."""
     if not _watchers:
         return
     names = [arguments[path] for path, base in _CHANGES.get(event, ()) if arguments[base] in (None, -1)]
     if event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR) and not isinstance(arguments[0], int):
         names.append(arguments[0])
-    for path in (Path(os.fsdecode(name)).resolve() for name in names):
+    for name in names:
+        path = Path(os.fsdecode(name)).resolve()
         if "__pycache__" not in path.parts and str(path) != os.devnull:
             _watchers[-1].add(path)
