@@ -100,6 +100,9 @@ def cube_dump(path, metrics, flavour="excl", *options, order=None):
 
 def cube_call_tree(path):
     """CubeLib's id and name of each call node, in the order in which it shows them."""
-    tree = run_cube("cube_dump", "-w", "calltree", path).partition("CALL TREE")[2]
+    usage = subprocess.run([need_tool("cube_dump"), "-h"], capture_output=True, encoding="utf-8")
+    # In CubeLib 4.4, -w takes no argument and shows all dimensions.
+    dimension = [] if "[-w]" in usage.stdout + usage.stderr else ["calltree"]
+    tree = run_cube("cube_dump", "-w", *dimension, path).partition("CALL TREE")[2]
     found = re.findall(r"^(?:[ |]*\|-)?(.*?)  \[ \( id=(\d+),", tree, re.MULTILINE)
     return {int(number): name for name, number in found}

@@ -198,7 +198,7 @@ def writer(action):
         (Signature("bad", "", lambda run: [0]), "not one per rank"),
         (Signature("bad", "", lambda run: [[]] * run.rank_count), "unhashable"),
         (Signature("bad", "", list, ("absent",)), "unknown collector 'absent'"),
-        (Signature("bad", "", lambda run: np.arange(run.rank_count) <= next(TICKS) % 2), "two runs give"),
+        (Signature("bad", "", lambda run: np.arange(run.rank_count) == 2 + next(TICKS) % 2), "two runs give"),
         (clusterer([0, 1]), "did not put every rank in one cluster"),
         (clusterer(range(8), [0]), "did not put every rank in one cluster"),
         (clusterer(range(4), range(4, 8)), "representative outside its cluster"),
