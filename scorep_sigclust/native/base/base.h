@@ -54,6 +54,10 @@ void *resize_array(void *items, size_t *capacity, size_t needed, size_t size);
 /* The address of a new last item. */
 #define APPEND(array) (RESERVE(array, (array).count + 1), &(array).items[(array).count++])
 
+/* Removes the last item, and gives it. */
+#define POP(array) ((array).items[--(array).count])
+#define LAST(array) ((array).items[(array).count - 1])
+
 typedef ARRAY(uint8_t) Bytes;
 typedef ARRAY(uint32_t) Indices;
 typedef ARRAY(uint64_t) Words;
@@ -73,6 +77,12 @@ ALWAYS_INLINE uint64_t later_of(uint64_t a, uint64_t b)
 ALWAYS_INLINE uint64_t earlier_of(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
+}
+
+/* Returns -1, 0 or 1, as qsort() wants. */
+ALWAYS_INLINE int compare_words(uint64_t a, uint64_t b)
+{
+    return (a > b) - (a < b);
 }
 
 /* By how much the first lies after the second, or 0. */

@@ -4,6 +4,10 @@
 
 #include "base/base.h"
 
+/* Odd numbers whose bits look random. Multiplying by one spreads a key over all bits. */
+#define GOLDEN_MULTIPLIER 0x9e3779b97f4a7c15u
+#define SECOND_KEY_MULTIPLIER 0xd6e8feb86659fd93u
+
 typedef struct {
     uint64_t first, second;
     uint32_t value;
@@ -17,7 +21,7 @@ typedef struct {
 
 ALWAYS_INLINE MapEntry *map_probe(const Map *map, uint64_t first, uint64_t second)
 {
-    __uint128_t mixed = (__uint128_t)(first + second * 0xd6e8feb86659fd93u) * 0x9e3779b97f4a7c15u;
+    __uint128_t mixed = (__uint128_t)(first + second * SECOND_KEY_MULTIPLIER) * GOLDEN_MULTIPLIER;
     size_t slot = (uint64_t)(mixed >> 64) ^ (uint64_t)mixed >> 32;
     for (;; slot++) {
         MapEntry *entry = &map->entries[slot & (map->capacity - 1)];

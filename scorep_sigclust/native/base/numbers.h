@@ -4,7 +4,13 @@
 
 #include "base/base.h"
 
-enum { PACKED_UNDEFINED = 255, LONG_LENGTH = 255, LONGEST_PACKED = 9 };
+enum {
+    WIDTH_32 = 4, /* the bytes of a 32-bit number */
+    WIDTH_64 = 8,
+    PACKED_UNDEFINED = 255, /* as a count byte: the number has all its bits set, and no bytes follow */
+    LONG_LENGTH = 255,      /* as a record's length: the true length follows in full width */
+    LONGEST_PACKED = 1 + WIDTH_64,
+};
 
 static const uint64_t LOW_BYTES[16] = {
     0, 0xff, 0xffff, 0xffffff, 0xffffffff, 0xffffffffff, 0xffffffffffff, 0xffffffffffffff, UINT64_MAX,
@@ -51,7 +57,14 @@ static inline uint64_t take_packed(Cursor *cursor, unsigned width)
     return take_full(cursor, count);
 }
 
-/* The payload of a record with a length. */
+/* Moves past a packed number without reading it. */
+ALWAYS_INLINE void skip_packed(Cursor *cursor)
+{
+    unsigned count = take_byte(cursor);
+    take_bytes(cursor, count == PACKED_UNDEFINED ? 0 : count);
+}
+
+/* Takes a record's length, and returns a cursor over the payload that follows. */
 static inline Cursor take_payload(Cursor *cursor)
 {
     uint64_t length = take_byte(cursor);

@@ -4,18 +4,28 @@
 
 enum { BACKWARD = -1, FORWARD = 1 };
 
-#define REFILL(array, length, byte) \
-    (RESERVE(array, (length) + 1), (array).count = (length), memset((array).items, byte, (length) * sizeof *(array).items))
+enum { BYTE_OF_NONE = 0xff };
+
+/* Gives an array this length, and sets all its bytes. */
+#define REFILL(array, length, byte)                                    \
+    do {                                                               \
+        RESERVE(array, (length) + 1);                                  \
+        (array).count = (length);                                      \
+        memset((array).items, byte, (length) * sizeof *(array).items); \
+    } while (0)
 
 static bool is_effect(const Point *point)
 {
-    return point->order % 2;
+    return point->order % ORDERS_PER_STEP == ORDER_EFFECT;
 }
 
 static int by_key(const void *first, const void *second)
 {
-    const Ranked *a = first, *b = second;
-    return a->key != b->key ? (a->key > b->key) - (a->key < b->key) : (a->point > b->point) - (a->point < b->point);
+    const Ranked *a = first;
+    const Ranked *b = second;
+    if (a->key != b->key)
+        return compare_words(a->key, b->key);
+    return compare_words(a->point, b->point);
 }
 
 static void sort_ranked(Settler *settler)
@@ -26,10 +36,11 @@ static void sort_ranked(Settler *settler)
 
 /* Meetings */
 
+/* Fills `meeting_of`, and leaves in `starts` where each meeting's members will end. */
 static void number_meetings(Settler *settler, bool only_certain)
 {
     map_clear(&settler->meetings);
-    REFILL(settler->meeting_of, settler->count, 0xff);
+    REFILL(settler->meeting_of, settler->count, BYTE_OF_NONE);
     settler->starts.count = 0;
     for (uint32_t index = 0; index < settler->count; index++) {
         const Point *point = &settler->points[index];
@@ -37,17 +48,19 @@ static void number_meetings(Settler *settler, bool only_certain)
             continue;
         uint32_t meeting = map_get(&settler->meetings, point->meeting, 0);
         if (meeting == NONE) {
-            map_set(&settler->meetings, point->meeting, 0, meeting = (uint32_t)settler->starts.count);
+            meeting = (uint32_t)settler->starts.count;
+            map_set(&settler->meetings, point->meeting, 0, meeting);
             *APPEND(settler->starts) = 0;
         }
-        settler->starts.items[settler->meeting_of.items[index] = meeting]++;
+        settler->meeting_of.items[index] = meeting;
+        settler->starts.items[meeting]++;
     }
     *APPEND(settler->starts) = 0;
     for (size_t meeting = 1; meeting < settler->starts.count; meeting++)
         settler->starts.items[meeting] += settler->starts.items[meeting - 1];
 }
 
-/* Only a scan has more than two orders. */
+/* Sorts a meeting's members by their order. Causes already come before effects, so only a scan needs this. */
 static void sort_members(Settler *settler, uint32_t *members, uint32_t count)
 {
     bool sorted = true;
@@ -63,38 +76,58 @@ static void sort_members(Settler *settler, uint32_t *members, uint32_t count)
         members[i] = settler->ranked.items[i].point;
 }
 
+/* Lists either the causes or the effects in `members`. Each meeting fills from its end. */
+static void list_members(Settler *settler, bool effects)
+{
+    for (uint32_t index = 0; index < settler->count; index++) {
+        uint32_t meeting = settler->meeting_of.items[index];
+        if (meeting == NONE || is_effect(&settler->points[index]) != effects)
+            continue;
+        settler->starts.items[meeting]--;
+        settler->members.items[settler->starts.items[meeting]] = index;
+    }
+}
+
+/* Fills `place_of` for one meeting. An effect takes no part if the input itself has it before its cause. */
+static void place_members(Settler *settler, uint32_t start, uint32_t end)
+{
+    uint64_t latest_kept_cause = 0;
+    for (uint32_t place = start; place < end; place++) {
+        uint32_t member = settler->members.items[place];
+        const Point *point = &settler->points[member];
+        if (point->kept && !is_effect(point))
+            latest_kept_cause = later_of(latest_kept_cause, point->time);
+        bool is_early_in_input = point->kept && is_effect(point) && point->time < latest_kept_cause;
+        if (!is_early_in_input)
+            settler->place_of.items[member] = place;
+    }
+}
+
 static void gather_meetings(Settler *settler, bool only_certain)
 {
     number_meetings(settler, only_certain);
     REFILL(settler->members, settler->count, 0);
-    REFILL(settler->place_of, settler->count, 0xff);
-    uint32_t *starts = settler->starts.items, *members = settler->members.items;
-    for (int effects = 1; effects >= 0; effects--) /* each meeting fills from its end */
-        for (uint32_t index = 0; index < settler->count; index++)
-            if (settler->meeting_of.items[index] != NONE && is_effect(&settler->points[index]) == effects)
-                members[--starts[settler->meeting_of.items[index]]] = index;
-
+    REFILL(settler->place_of, settler->count, BYTE_OF_NONE);
+    list_members(settler, true);
+    list_members(settler, false);
     for (size_t meeting = 0; meeting + 1 < settler->starts.count; meeting++) {
-        sort_members(settler, &members[starts[meeting]], starts[meeting + 1] - starts[meeting]);
-        uint64_t kept_cause = 0;
-        for (uint32_t place = starts[meeting]; place < starts[meeting + 1]; place++) {
-            const Point *point = &settler->points[members[place]];
-            if (point->kept && !is_effect(point) && point->time > kept_cause)
-                kept_cause = point->time;
-            if (!point->kept || !is_effect(point) || point->time >= kept_cause) /* else the input has it so */
-                settler->place_of.items[members[place]] = place;
-        }
+        uint32_t start = settler->starts.items[meeting];
+        uint32_t end = settler->starts.items[meeting + 1];
+        sort_members(settler, &settler->members.items[start], end - start);
+        place_members(settler, start, end);
     }
 }
 
 /* Spreading a time to all that depends on a point, or that it depends on */
 
+/* Moves a point to `time` if it is on the wrong side of it, and queues it so that its neighbours follow. */
 static void reach(Settler *settler, uint32_t index, uint64_t time, int direction)
 {
     Point *point = &settler->points[index];
     bool moves = direction == FORWARD ? point->time < time : point->time > time;
     /* Going back, a point that stays may still have causes that must move. */
-    if (settler->reached.items[index] || (direction == FORWARD ? !moves : point->kept))
+    bool stops_here = direction == FORWARD ? !moves : point->kept;
+    if (settler->reached.items[index] || stops_here)
         return;
     if (point->kept && !settler->moves_kept) {
         settler->blocked = true;
@@ -106,6 +139,7 @@ static void reach(Settler *settler, uint32_t index, uint64_t time, int direction
     *APPEND(settler->stack) = index;
 }
 
+/* Reaches the effects of a cause, or the causes of an effect. */
 static void cross_meeting(Settler *settler, uint32_t index, uint64_t time, int direction)
 {
     const uint32_t *bounds = &settler->starts.items[settler->meeting_of.items[index]];
@@ -118,27 +152,37 @@ static void cross_meeting(Settler *settler, uint32_t index, uint64_t time, int d
     }
 }
 
-/* The strongest demand comes first, so no point is reached twice, and cycles do no harm. */
-static void spread_from_ranked(Settler *settler, int direction)
+/* Spreads the time of one point along its location and across meetings, as far as it moves anything. */
+static void spread_from(Settler *settler, uint32_t seed, int direction)
 {
     const Point *points = settler->points;
+    *APPEND(settler->stack) = seed;
+    while (settler->stack.count) {
+        uint32_t index = POP(settler->stack);
+        uint32_t later = direction == FORWARD ? index + 1 : index; /* of the point and its neighbour */
+        bool has_neighbour = later && later < settler->count && !points[later].first;
+        if (has_neighbour)
+            reach(settler, index + (uint32_t)direction, points[seed].time, direction);
+        if (settler->place_of.items[index] != NONE && is_effect(&points[index]) == (direction == BACKWARD))
+            cross_meeting(settler, index, points[seed].time, direction);
+    }
+}
+
+/* Spreads the times of all points in `ranked`. The time that moves others furthest comes first, so no point is
+ * reached twice, and cycles do no harm. */
+static void spread_from_ranked(Settler *settler, int direction)
+{
     sort_ranked(settler);
     REFILL(settler->reached, settler->count, false);
     REFILL(settler->passed, settler->count, false);
     for (size_t i = 0; i < settler->ranked.count; i++) {
         uint32_t seed = settler->ranked.items[i].point;
-        if (settler->reached.items[seed])
-            continue;
-        for (*APPEND(settler->stack) = seed; settler->stack.count;) {
-            uint32_t index = settler->stack.items[--settler->stack.count], later = index + (direction == FORWARD);
-            if (later && later < settler->count && !points[later].first)
-                reach(settler, index + (uint32_t)direction, points[seed].time, direction);
-            if (settler->place_of.items[index] != NONE && is_effect(&points[index]) == (direction == BACKWARD))
-                cross_meeting(settler, index, points[seed].time, direction);
-        }
+        if (!settler->reached.items[seed])
+            spread_from(settler, seed, direction);
     }
 }
 
+/* Moves earlier whatever has to precede an effect on a kept rank. */
 static void hasten_causes_of_kept(Settler *settler)
 {
     settler->ranked.count = 0;
@@ -148,14 +192,15 @@ static void hasten_causes_of_kept(Settler *settler)
     spread_from_ranked(settler, BACKWARD);
 }
 
+/* Finds the causes that are later than one of their effects, and moves what depends on them, latest first. */
 static void delay_effects(Settler *settler)
 {
     const uint32_t *starts = settler->starts.items;
     settler->ranked.count = 0;
     for (size_t meeting = 0; meeting + 1 < settler->starts.count; meeting++) {
         uint64_t first_effect = UINT64_MAX;
-        for (uint32_t place = starts[meeting + 1]; place-- > starts[meeting];) {
-            uint32_t member = settler->members.items[place];
+        for (uint32_t end = starts[meeting + 1]; end > starts[meeting]; end--) {
+            uint32_t member = settler->members.items[end - 1];
             const Point *point = &settler->points[member];
             if (is_effect(point) && point->time < first_effect)
                 first_effect = point->time;

@@ -1,8 +1,15 @@
 /* Puts causes before their effects: a send before its receive, and a collective's Begin before its Ends.
  *
- * The true times do that, lie in the items' cells, and are known for kept ranks. So there is a solution that
- * moves only dropped ranks, and only within their cells. A kept rank gives way, within its cell, only where
- * the input's clocks disagree. */
+ * An expansion knows only in which cell of time each item of a dropped rank lies (stamps.h), so its first guess may
+ * receive a message before it is sent. The true times are in causal order, lie in the items' cells, and are known
+ * for kept ranks. So there is a solution that moves only dropped ranks, and only within their cells.
+ *
+ * The steps:
+ * 1. Group the points by meeting, that is, by message or collective.
+ * 2. Go back from each effect on a kept rank, and move its causes earlier where they are too late.
+ * 3. Go forward from each cause that is still too late, and move all that depends on it later.
+ * 4. If that would have to move a kept rank, the input's clocks disagree. Start again with only the orders that MPI
+ *    guarantees, and let kept ranks move within their cells. */
 #ifndef SIGCLUST_CAUSALITY_H
 #define SIGCLUST_CAUSALITY_H
 
@@ -19,13 +26,15 @@ typedef struct {
     uint8_t unused;
 } Point;
 
-enum { ORDER_CAUSE, ORDER_EFFECT };
+enum { ORDER_CAUSE, ORDER_EFFECT, ORDERS_PER_STEP };
 
+/* A point, and the key by which it is sorted. */
 typedef struct {
     uint64_t key;
     uint32_t point;
 } Ranked;
 
+/* The working memory of settle(). A zeroed Settler is ready. */
 typedef struct {
     Point *points;
     uint32_t count;
@@ -35,10 +44,12 @@ typedef struct {
     Bytes reached, passed;        /* per point, and per member */
     ARRAY(Ranked) ranked;
     Indices stack;
-    bool moves_kept, blocked;
+    bool moves_kept; /* points of kept ranks may move */
+    bool blocked;    /* one would have had to */
 } Settler;
 
-/* The points come location by location, each in order. Changes their times. */
+/* Changes the times of the points so that no effect precedes its cause. The points come location by location, each
+ * location in order. */
 void settle(Settler *settler, Point *points, size_t count);
 void settler_free(Settler *settler);
 

@@ -1,11 +1,24 @@
-/* Writes a location's events from its script and the events of a model: the same location of a kept rank.
+/* Rebuilds the events of a rank that the reduced trace dropped.
  *
- * Each MPI call of the model is a slot for the script's next call. A slot that the script has no call for is
- * skipped, and a call without a slot is inserted with no borrowed duration. docs/messages.md has the rules.
+ * The message store has every rank's MPI calls (its script, script.h) and their rough times (its stamps, stamps.h).
+ * All else comes from a model: the same location of the kept rank that represents this one. An item is one entry of
+ * a script: the Enter or Leave of an MPI call, or a record inside the call.
  *
- * A location is merged twice: to note its borrowed times, and, once the points of all ranks are settled, to
- * write its events. Most ranks have a script of the model's shape. They share its borrowed times, and their
- * items simply take the places of its own. */
+ * We assume that a rank does much the same as its model. Each MPI call of the model is a slot for the script's next
+ * call. A slot that the script has no call for is skipped, and a call without a slot is inserted with no duration.
+ *
+ * The steps:
+ * 1. borrow_times() merges script and model, and notes the model's time at each item: its borrowed time.
+ * 2. find_points() lists the items at which ranks meet (matching.h).
+ * 3. The points of all ranks are put in causal order (causality.h).
+ * 4. expand_location() merges again, and writes the events at their final times (schedule.h).
+ *
+ * Most ranks have a script of the same shape as their model's. They are "in step": they share its borrowed times,
+ * and their items simply take the places of its own. A kept rank is its own model, and only gets its peers and roots
+ * back.
+ *
+ * expand.c runs these steps. expand_paths.c reads the scripts, expand_merge.c pairs calls with slots, and
+ * expand_output.c writes the events. */
 #ifndef SIGCLUST_EXPAND_H
 #define SIGCLUST_EXPAND_H
 
@@ -14,6 +27,7 @@
 #include "messages/matching.h"
 #include "messages/schedule.h"
 
+/* A script that is being read, one item ahead. */
 typedef struct {
     SpanReader source;
     ScriptReader reader;
@@ -27,6 +41,7 @@ typedef struct {
     int64_t surplus; /* how many more calls of it the model has left than the script */
 } SharedPath;
 
+/* An MPI call whose Enter has been written, and whose Leave has not. */
 typedef struct {
     uint32_t path, context; /* the context is NONE for a plain Enter */
 } OpenCall;
@@ -38,7 +53,7 @@ typedef struct {
     uint64_t irregular; /* events of a kept rank that are not the one item, or none, that they seem */
 } ExpandCounts;
 
-/* For one rank, whose master comes first. */
+/* The state of one rank's expansion. The rank's master must be expanded first. */
 typedef struct {
     Fold fold;            /* follows the model */
     Grid grid;
@@ -48,11 +63,12 @@ typedef struct {
     Map strict_metrics;   /* those that come with every Enter and Leave */
     Map path_index;
     ARRAY(SharedPath) paths;
-    Indices node_paths, chain;
+    Indices node_paths;   /* per node of the fold: its index in `paths` */
+    Indices chain;        /* scratch: the regions that are about to be entered */
 
     /* The location. */
     ScriptStream script, model;
-    bool borrowing;
+    bool borrowing;       /* this is step 1, so no events are written */
     Writer writer;        /* while borrowing, `finished` is the buffer of the borrowed times */
     FileSpan output;
     Schedule schedule;
@@ -62,18 +78,19 @@ typedef struct {
     uint64_t now;         /* the model's time */
     uint32_t here;        /* the call path that the written events have reached */
     uint32_t floor;       /* no Leave may go below it */
-    uint32_t last_slot;
+    uint32_t last_slot;   /* the path of the model's latest MPI call */
     uint32_t skipping;    /* open calls of the model that are not written */
-    bool unwinding;
+    bool unwinding;       /* the location has calling contexts, which say the whole path themselves */
     ARRAY(OpenCall) open;
     Events attributes;    /* and program arguments: they belong to the model's next event */
     Events readings;      /* the latest value of each strict metric */
-    bool readings_due;
+    bool readings_due;    /* the model has new readings, which have not been written */
     ExpandCounts counts;
 } Expander;
 
-enum { DROPPED_ID = NONE - 1 };
+enum { DROPPED_ID = NONE - 1 }; /* as a translation: the rank has no such thing, so the event is left out */
 
+/* The inputs for one location. */
 typedef struct {
     LocationKind kind;
     Reader *events; /* the model's, opened; NULL if there is no model */
@@ -84,9 +101,11 @@ typedef struct {
 
 void expander_init(Expander *expander, const Tables *tables, Grid grid, uint32_t rank, uint32_t model_rank,
                    bool trusts_nesting);
-/* Each fills one of the job's spans, which begins empty. */
+/* Writes the borrowed times to job->times.borrowed, which begins empty. */
 void borrow_times(Expander *expander, ExpandJob *job);
+/* Writes the points to job->times.points, which begins empty. */
 void find_points(Expander *expander, ExpandJob *job);
+/* Writes the location's event file to the descriptor `output`. */
 void expand_location(Expander *expander, const ExpandJob *job, int output, uint64_t chunk_size);
 void expander_free(Expander *expander);
 

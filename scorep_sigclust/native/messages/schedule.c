@@ -2,65 +2,91 @@
 
 #include <stdlib.h>
 
-static uint64_t smaller(uint64_t first, uint64_t second)
-{
-    return first < second ? first : second;
-}
-
-static uint64_t larger(uint64_t first, uint64_t second)
-{
-    return first > second ? first : second;
-}
-
-/* start + distance, but not past `latest`. */
+/* Returns start + distance, but not more than `latest`. */
 static uint64_t later_by(uint64_t start, double distance, uint64_t latest)
 {
-    return distance < (double)(latest - start) ? smaller(start + (uint64_t)distance, latest) : latest;
+    return distance < (double)(latest - start) ? earlier_of(start + (uint64_t)distance, latest) : latest;
 }
 
-/* How much of the gap to the next item on one side is likely to lie in this cell. */
+/* Returns how much of the gap to the neighbouring item on one side is likely to lie in this cell. */
 static double margin(uint64_t borrowed_gap, bool cells_touch, double width)
 {
     return cells_touch && (double)borrowed_gap < width ? (double)borrowed_gap / 2 : width / 2;
 }
 
+/* The borrowed times of the items in one cell, and of those next to them. */
+typedef struct {
+    uint64_t previous, first, last, following;
+    bool touches_previous; /* the previous item is in the cell just before */
+    bool touches_next;
+} CellItems;
+
+/* Returns where in a cell of this width its first item lies, and sets the factor for the gaps between its items. */
+static double fit_items(CellItems items, double width, double *scale)
+{
+    double length = (double)(items.last - items.first);
+    double before = margin(items.first - items.previous, items.touches_previous, width);
+    double after = margin(items.following - items.last, items.touches_next, width);
+    /* Items fill a cell only if they run on into both neighbours. Else stretching would lengthen short calls. */
+    bool stretches = items.touches_previous && items.touches_next && length + before + after < width;
+    *scale = 1;
+    if (length > 0 && (length > width || stretches)) {
+        double room_before = items.touches_previous ? before : 0;
+        double room_after = items.touches_next ? after : 0;
+        *scale = width / (length + room_before + room_after);
+    }
+    if (before + after > 0 && width > *scale * length)
+        return (width - *scale * length) * before / (before + after);
+    return 0;
+}
+
+/* Reads the borrowed times up to the first item of the next cell, whose stamp has just been read. */
+static CellItems look_ahead(Schedule *schedule, uint64_t cell, uint64_t first_borrowed)
+{
+    CellItems items = {.previous = schedule->previous.borrowed, .first = first_borrowed, .last = first_borrowed};
+    items.touches_previous = schedule->item && cell == schedule->run.cell + 1;
+    for (uint64_t item = schedule->item + 1; item < schedule->stamps.item; item++)
+        if (!span_take(&schedule->lookahead, &items.last, sizeof items.last))
+            break;
+    bool has_following = span_take(&schedule->lookahead, &items.following, sizeof items.following);
+    items.touches_next = has_following && schedule->stamps.cell == cell + 1;
+    return items;
+}
+
+/* Sets `run` for the cell that begins with the next item. */
 static void begin_cell(Schedule *schedule, uint64_t first_borrowed)
 {
     StampReader *stamps = &schedule->stamps;
-    uint64_t cell = stamps->cell, step = schedule->grid.step, start, last_borrowed = first_borrowed, following = 0;
-    bool touches_previous = schedule->item && cell == schedule->run.cell + 1;
-    if (stamps->item != schedule->item || __builtin_mul_overflow(cell, step, &start) || start > schedule->grid.last)
+    const Grid *grid = &schedule->grid;
+    uint64_t cell = stamps->cell;
+    uint64_t start;
+    bool overflows = __builtin_mul_overflow(cell, grid->step, &start);
+    if (stamps->item != schedule->item || overflows || start > grid->last)
         damage("the stored times do not fit the stored calls");
-    uint64_t latest = start + smaller(step - 1, schedule->grid.last - start);
-    start = smaller(larger(start, schedule->grid.first), latest);
+    uint64_t latest = start + earlier_of(grid->step - 1, grid->last - start);
+    start = earlier_of(later_of(start, grid->first), latest);
+
     stamp_reader_advance(stamps);
     if (stamps->item <= schedule->item || (!stamps->ended && stamps->cell <= cell))
         damage("the stored times are out of order");
-    for (uint64_t item = schedule->item + 1; item < stamps->item;)
-        item = span_take(&schedule->lookahead, &last_borrowed, sizeof last_borrowed) ? item + 1 : stamps->item;
-    bool touches_next = span_take(&schedule->lookahead, &following, sizeof following) && stamps->cell == cell + 1;
-
-    double width = (double)(latest - start), length = (double)(last_borrowed - first_borrowed), scale = 1;
-    double before = margin(first_borrowed - schedule->previous.borrowed, touches_previous, width);
-    double after = margin(following - last_borrowed, touches_next, width), offset = 0;
-    /* Items fill a cell only if they run on into both neighbours. Else stretching would lengthen short calls. */
-    if (length > 0 && (length > width || (touches_previous && touches_next && length + before + after < width)))
-        scale = width / (length + (touches_previous ? before : 0) + (touches_next ? after : 0));
-    if (before + after > 0 && width > scale * length)
-        offset = (width - scale * length) * before / (before + after);
+    CellItems items = look_ahead(schedule, cell, first_borrowed);
+    double scale;
+    double offset = fit_items(items, (double)(latest - start), &scale);
     schedule->run = (CellRun){cell, stamps->item, first_borrowed, later_by(start, offset, latest), latest, scale};
 }
 
 static void take_point(Schedule *schedule)
 {
     if (!span_take(&schedule->points, &schedule->point, sizeof(Point)))
-        schedule->point = (Point){UINT64_MAX, UINT64_MAX};
+        schedule->point = (Point){.time = UINT64_MAX, .item = UINT64_MAX};
 }
 
+/* Reads the next item's borrowed time, and works out its final time. */
 static void find_next(Schedule *schedule)
 {
     Anchor *next = &schedule->next;
-    if ((schedule->ended = !span_take(&schedule->borrowed, &next->borrowed, sizeof next->borrowed)))
+    schedule->ended = !span_take(&schedule->borrowed, &next->borrowed, sizeof next->borrowed);
+    if (schedule->ended)
         return;
     next->time = next->borrowed;
     if (schedule->has_stamps) {
@@ -73,7 +99,7 @@ static void find_next(Schedule *schedule)
         next->time = schedule->point.time;
         take_point(schedule);
     }
-    next->time = larger(smaller(next->time, schedule->point.time), schedule->previous.time);
+    next->time = later_of(earlier_of(next->time, schedule->point.time), schedule->previous.time);
 }
 
 void schedule_open(Schedule *schedule, Grid grid, TimeSpans spans, bool kept)
@@ -106,17 +132,20 @@ void schedule_advance(Schedule *schedule)
 
 uint64_t schedule_between(const Schedule *schedule, uint64_t borrowed)
 {
-    Anchor previous = schedule->previous, next = schedule->next;
+    Anchor previous = schedule->previous;
+    Anchor next = schedule->next;
     if (!schedule->ended && borrowed >= next.borrowed)
         return next.time;
     if (!schedule->item && schedule->ended)
         return borrowed;
+    /* Before the first item and after the last, events keep their borrowed distance, as far as the run reaches. */
     if (!schedule->item)
-        return next.time - smaller(next.borrowed - borrowed, next.time - smaller(next.time, schedule->grid.first));
-    uint64_t elapsed = borrowed - smaller(borrowed, previous.borrowed);
+        return next.time - earlier_of(next.borrowed - borrowed, beyond(next.time, schedule->grid.first));
+    uint64_t elapsed = beyond(borrowed, previous.borrowed);
     if (schedule->ended)
-        return previous.time + smaller(elapsed, larger(schedule->grid.last, previous.time) - previous.time);
-    uint64_t room = next.time - previous.time, borrowed_room = next.borrowed - previous.borrowed;
+        return previous.time + earlier_of(elapsed, beyond(schedule->grid.last, previous.time));
+    uint64_t room = next.time - previous.time;
+    uint64_t borrowed_room = next.borrowed - previous.borrowed;
     if (room == borrowed_room || !elapsed)
         return previous.time + elapsed;
     return later_by(previous.time, (double)elapsed * (double)room / (double)borrowed_room, next.time);

@@ -29,20 +29,25 @@ void script_define_path(Script *script, CallTree *tree, const Tables *tables, ui
 
     uint32_t parent = nodes[above].script_id;
     while (script->undefined.count) {
-        uint32_t next = script->undefined.items[--script->undefined.count];
+        uint32_t next = POP(script->undefined);
         uint8_t *at = script_room(script);
         *at = SCRIPT_PATH;
-        at = put_packed(at + 1, parent, 4, false);
-        at = put_packed(at, tables->regions.items[labels[next].region].id, 4, false);
-        script_commit(script, put_packed(at, next == node ? context : NONE, 4, false));
-        parent = nodes[next].script_id = ++script->paths;
+        at = put_packed(at + 1, parent, WIDTH_32, false);
+        at = put_packed(at, tables->regions.items[labels[next].region].id, WIDTH_32, false);
+        at = put_packed(at, next == node ? context : NONE, WIDTH_32, false);
+        script_commit(script, at);
+        script->paths++;
+        nodes[next].script_id = script->paths;
+        parent = script->paths;
     }
 }
 
 void script_reader_begin(ScriptReader *reader, uint32_t rank)
 {
     reader->rank = rank;
-    reader->request = reader->paths.count = reader->open_calls.count = 0;
+    reader->request = 0;
+    reader->paths.count = 0;
+    reader->open_calls.count = 0;
 }
 
 void script_reader_free(ScriptReader *reader)
@@ -54,27 +59,28 @@ void script_reader_free(ScriptReader *reader)
 static void take_path(ScriptReader *reader, Cursor *cursor)
 {
     ScriptPath path;
-    path.parent = (uint32_t)take_packed(cursor, 4);
-    path.region = (uint32_t)take_packed(cursor, 4);
-    path.context = (uint32_t)take_packed(cursor, 4);
+    path.parent = (uint32_t)take_packed(cursor, WIDTH_32);
+    path.region = (uint32_t)take_packed(cursor, WIDTH_32);
+    path.context = (uint32_t)take_packed(cursor, WIDTH_32);
     if (path.parent > reader->paths.count || reader->paths.count > MAX_CALL_PATHS)
         damage("a stored call path has no caller");
     *APPEND(reader->paths) = path;
 }
 
+/* Reads an Enter or a Leave. A Leave stores nothing, since it ends the innermost open call. */
 static void take_call(ScriptReader *reader, Cursor *cursor, Event *row)
 {
     uint32_t number = 0;
     if (row->kind == EVENT_ENTER)
-        number = (uint32_t)take_packed(cursor, 4);
+        number = (uint32_t)take_packed(cursor, WIDTH_32);
     else if (reader->open_calls.count)
-        number = reader->open_calls.items[--reader->open_calls.count];
+        number = POP(reader->open_calls);
     if (!number || number > reader->paths.count || reader->open_calls.count > MAX_CALL_DEPTH)
         damage("a stored call has no call path");
     if (row->kind == EVENT_ENTER)
         *APPEND(reader->open_calls) = number;
-    row->field[0] = reader->paths.items[number - 1].region;
-    row->field[1] = reader->paths.items[number - 1].context;
+    row->field[CALL_REGION] = reader->paths.items[number - 1].region;
+    row->field[CALL_CONTEXT] = reader->paths.items[number - 1].context;
     row->path = number;
 }
 
@@ -84,14 +90,38 @@ static void take_record(ScriptReader *reader, Cursor *cursor, Event *row)
     if (!layout || row->kind == EVENT_METRIC || row->kind == EVENT_PROGRAM_BEGIN)
         damage("a stored record has the impossible type %u", row->kind);
     for (int i = 0; layout[i]; i++) {
-        uint64_t value = take_packed(cursor, 8), difference = value >> 1 ^ -(value & 1);
-        if (layout[i] == 'p')
+        uint64_t value = take_packed(cursor, WIDTH_64);
+        uint64_t difference = value >> 1 ^ -(value & 1); /* undoes zigzag() */
+        if (layout[i] == 'p') {
             value = reader->rank + difference;
-        else if (layout[i] == 'r')
-            value = reader->request += difference;
+        } else if (layout[i] == 'r') {
+            reader->request += difference;
+            value = reader->request;
+        }
         row->field[i] = value;
     }
-    row->path = reader->open_calls.count ? reader->open_calls.items[reader->open_calls.count - 1] : 0;
+    row->path = reader->open_calls.count ? LAST(reader->open_calls) : 0;
+}
+
+/* Moves past the fields of one entry, and adds those that name call paths to the shape. */
+static Hash outline_entry(Hash shape, Cursor *cursor, unsigned kind)
+{
+    if (kind == EVENT_ENTER)
+        return hash_absorb(shape, take_packed(cursor, WIDTH_32));
+    if (kind == EVENT_LEAVE)
+        return shape;
+    if (kind == SCRIPT_PATH) {
+        uint64_t parent = take_packed(cursor, WIDTH_32);
+        uint64_t region = take_packed(cursor, WIDTH_32);
+        skip_packed(cursor); /* the calling context is no part of the shape */
+        return hash_absorb(hash_absorb(shape, parent), region);
+    }
+    const char *layout = event_layout(kind);
+    if (!layout)
+        damage("a stored record has the impossible type %u", kind);
+    for (int i = 0; layout[i]; i++)
+        skip_packed(cursor);
+    return shape;
 }
 
 void outline_script(ScriptOutline *outline, FileSpan span)
@@ -99,20 +129,11 @@ void outline_script(ScriptOutline *outline, FileSpan span)
     Cursor *cursor = &outline->source.cursor;
     Hash shape = {0, 0};
     outline->items = 0;
-    for (span_open(&outline->source, span); span_has_more(&outline->source, SCRIPT_LONGEST_ITEM);) {
+    span_open(&outline->source, span);
+    while (span_has_more(&outline->source, SCRIPT_LONGEST_ITEM)) {
         unsigned kind = take_byte(cursor);
-        const char *layout = kind == SCRIPT_PATH ? "iii" : kind == EVENT_LEAVE ? "" : event_layout(kind);
-        if (!layout)
-            damage("a stored record has the impossible type %u", kind);
         shape = hash_absorb(shape, kind);
-        for (int i = 0; layout[i]; i++) {
-            if (kind == EVENT_ENTER || (kind == SCRIPT_PATH && i < 2)) { /* not the calling context */
-                shape = hash_absorb(shape, take_packed(cursor, 4));
-            } else {
-                unsigned count = take_byte(cursor);
-                take_bytes(cursor, count == PACKED_UNDEFINED ? 0 : count);
-            }
-        }
+        shape = outline_entry(shape, cursor, kind);
         outline->items += kind != SCRIPT_PATH;
     }
     outline->shape = shape;
@@ -122,9 +143,10 @@ bool script_next(ScriptReader *reader, Cursor *cursor, bool whole, Event *row)
 {
     while (cursor->end - cursor->at >= (whole ? 1 : SCRIPT_LONGEST_ITEM)) {
         memset(row->field, 0, sizeof row->field);
-        row->time = row->path = 0;
+        row->time = 0;
+        row->path = 0;
         row->kind = take_byte(cursor);
-        row->partner = -1;
+        row->partner = NO_PARTNER;
         if (row->kind == SCRIPT_PATH) {
             take_path(reader, cursor);
             continue;

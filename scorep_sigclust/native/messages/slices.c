@@ -13,15 +13,19 @@ void slicer_init(Slicer *slicer, const Tables *tables, uint32_t rank, bool trust
 
 void slicer_begin_location(Slicer *slicer, LocationKind kind, int points)
 {
-    slicer->matched = slicer->sliced = slicer->shown.count = 0;
+    slicer->matched = 0;
+    slicer->sliced = 0;
+    slicer->shown.count = 0;
     matcher_begin_location(&slicer->matcher, (FileSpan){points});
     fold_begin_location(&slicer->fold, kind);
 }
 
 void match_rows(Slicer *slicer, const Event *rows, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        match_record(&slicer->matcher, &rows[i], slicer->matched++, rows[i].time);
+    for (size_t i = 0; i < count; i++) {
+        match_record(&slicer->matcher, &rows[i], slicer->matched, rows[i].time);
+        slicer->matched++;
+    }
     if (!count)
         matcher_end_location(&slicer->matcher);
 }
@@ -49,15 +53,22 @@ static void show_stack(Slicer *slicer, size_t depth, uint64_t time)
     }
 }
 
+/* Adds a step if the row sends or receives a message. */
 static void show_message(Slicer *slicer, const Event *row)
 {
-    bool is_matched_probe = row->kind == EVENT_PROBE && row->field[3] != UINT64_MAX;
+    bool is_matched_probe = row->kind == EVENT_PROBE && row->field[PROBE_MESSAGE] != UINT64_MAX;
     bool sends = row->kind == EVENT_SEND || row->kind == EVENT_ISEND;
-    if (sends || row->kind == EVENT_RECV || row->kind == EVENT_IRECV || is_matched_probe)
-        *APPEND(slicer->steps) = (SliceStep){
-            row->time, slicer->sliced, is_matched_probe ? UINT64_MAX : row->field[3], sends ? EVENT_SEND : EVENT_RECV,
-            .partner = (int32_t)row->partner, .tag = (uint32_t)row->field[2],
-        };
+    bool receives = row->kind == EVENT_RECV || row->kind == EVENT_IRECV || is_matched_probe;
+    if (!sends && !receives)
+        return;
+    *APPEND(slicer->steps) = (SliceStep){
+        .time = row->time,
+        .row = slicer->sliced,
+        .bytes = is_matched_probe ? UINT64_MAX : row->field[MESSAGE_BYTES],
+        .kind = sends ? EVENT_SEND : EVENT_RECV,
+        .partner = (int32_t)row->partner,
+        .tag = (uint32_t)row->field[MESSAGE_TAG],
+    };
 }
 
 void slice_rows(Slicer *slicer, const Event *rows, size_t count)
@@ -74,7 +85,7 @@ void slice_rows(Slicer *slicer, const Event *rows, size_t count)
         }
     }
     if (!count) {
-        show_stack(slicer, 0, fold->now < slicer->end ? fold->now : slicer->end);
+        show_stack(slicer, 0, earlier_of(fold->now, slicer->end));
         fold_end_location(fold);
     }
 }

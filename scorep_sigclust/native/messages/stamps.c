@@ -5,20 +5,23 @@
 enum { STAMP_NEXT_CELL, STAMP_LATER_CELL, STAMP_ATTRIBUTE, STAMP_KIND_BITS = 2 };
 enum { LONGEST_VARINT = 10, LONGEST_STAMP = 4 * LONGEST_VARINT, MAX_ATTRIBUTES = 1 << 20 };
 
+/* A varint has seven bits of its number in each byte, lowest first. The eighth bit says that more bytes follow. */
+enum { VARINT_BITS = 7, VARINT_MORE = 1 << VARINT_BITS };
+
 static void put_varint(Bytes *bytes, uint64_t value)
 {
-    for (; value > 127; value >>= 7)
-        *APPEND(*bytes) = (uint8_t)(value | 128);
+    for (; value >= VARINT_MORE; value >>= VARINT_BITS)
+        *APPEND(*bytes) = (uint8_t)(value | VARINT_MORE);
     *APPEND(*bytes) = (uint8_t)value;
 }
 
 static uint64_t take_varint(Cursor *cursor)
 {
     uint64_t value = 0;
-    for (unsigned shift = 0; shift < 64; shift += 7) {
+    for (unsigned shift = 0; shift < 64; shift += VARINT_BITS) {
         uint8_t byte = take_byte(cursor);
-        value |= (uint64_t)(byte & 127) << shift;
-        if (byte < 128)
+        value |= (uint64_t)(byte % VARINT_MORE) << shift;
+        if (byte < VARINT_MORE)
             return value;
     }
     damage("a stored number is too long");
@@ -26,10 +29,14 @@ static uint64_t take_varint(Cursor *cursor)
 
 void stamps_begin(Stamps *stamps)
 {
-    stamps->items = stamps->cell = stamps->stamped = stamps->attributes.count = 0;
+    stamps->items = 0;
+    stamps->cell = 0;
+    stamps->stamped = 0;
+    stamps->attributes.count = 0;
     stamps->edge = stamps->step ? 0 : UINT64_MAX;
 }
 
+/* Writes a stamp's kind, and how many items it lies after the last stamp. */
 static void begin_stamp(Stamps *stamps, uint64_t item, unsigned kind)
 {
     put_varint(&stamps->bytes, (item - stamps->stamped) << STAMP_KIND_BITS | kind);
@@ -40,7 +47,8 @@ void stamp_time(Stamps *stamps, uint64_t now)
 {
     if (!stamps->step)
         return;
-    uint64_t cell = now / stamps->step, distance = cell - stamps->cell;
+    uint64_t cell = now / stamps->step;
+    uint64_t distance = cell - stamps->cell;
     if (!distance && stamps->items) /* the last cell has no edge */
         return;
     begin_stamp(stamps, stamps->items, distance == 1 ? STAMP_NEXT_CELL : STAMP_LATER_CELL);
@@ -63,7 +71,7 @@ void stamp_attributes(Stamps *stamps)
 {
     for (size_t i = 0; i < stamps->attributes.count; i++) {
         begin_stamp(stamps, stamps->items - 1, STAMP_ATTRIBUTE);
-        for (int field = 0; field < 3; field++)
+        for (int field = 0; field < ATTRIBUTE_FIELDS; field++)
             put_varint(&stamps->bytes, stamps->attributes.items[i].field[field]);
     }
 }
@@ -85,14 +93,19 @@ void stamp_reader_advance(StampReader *reader)
 {
     Cursor *cursor = &reader->source.cursor;
     while (span_has_more(&reader->source, LONGEST_STAMP)) {
-        uint64_t head = take_varint(cursor), kind = head & ((1 << STAMP_KIND_BITS) - 1);
+        uint64_t head = take_varint(cursor);
+        uint64_t kind = head & ((1 << STAMP_KIND_BITS) - 1);
         reader->item += head >> STAMP_KIND_BITS;
         if (kind > STAMP_ATTRIBUTE)
             damage("a stamp has an impossible kind");
-        if (kind != STAMP_ATTRIBUTE)
-            reader->cell += kind == STAMP_NEXT_CELL ? 1 : take_varint(cursor);
-        for (int field = 0; field < 3 && kind == STAMP_ATTRIBUTE; field++)
-            reader->attribute.field[field] = take_varint(cursor);
+        if (kind == STAMP_NEXT_CELL) {
+            reader->cell++;
+        } else if (kind == STAMP_LATER_CELL) {
+            reader->cell += take_varint(cursor);
+        } else {
+            for (int field = 0; field < ATTRIBUTE_FIELDS; field++)
+                reader->attribute.field[field] = take_varint(cursor);
+        }
         if ((kind == STAMP_ATTRIBUTE) == reader->of_attributes)
             return;
     }
@@ -100,25 +113,48 @@ void stamp_reader_advance(StampReader *reader)
     reader->item = UINT64_MAX;
 }
 
+/* Reads both to their ends and returns true, or stops at the first stamp that differs. */
+static bool times_agree(StampReader *exact, StampReader *stored, uint64_t step)
+{
+    while (!exact->ended || !stored->ended) {
+        uint64_t cell = exact->cell / step;
+        if (exact->item != stored->item || cell != stored->cell)
+            return false;
+        /* Only the first item of a cell has a stored stamp. */
+        do
+            stamp_reader_advance(exact);
+        while (!exact->ended && exact->cell - cell * step < step);
+        stamp_reader_advance(stored);
+    }
+    return true;
+}
+
+/* Reads both to their ends and returns true, or stops at the first attribute that differs. */
+static bool attributes_agree(StampReader *exact, StampReader *stored)
+{
+    while (!exact->ended || !stored->ended) {
+        bool is_same = !memcmp(exact->attribute.field, stored->attribute.field, sizeof exact->attribute.field);
+        if (exact->item != stored->item || !is_same)
+            return false;
+        stamp_reader_advance(exact);
+        stamp_reader_advance(stored);
+    }
+    return true;
+}
+
 StampVerdict compare_stamps(StampComparison *comparison, FileSpan exact, FileSpan stored, uint64_t step, uint64_t *item)
 {
-    StampReader *ours = &comparison->exact, *theirs = &comparison->stored;
-    for (int of_attributes = 0; of_attributes < 2; of_attributes++) {
-        stamp_reader_open(ours, exact, of_attributes);
-        stamp_reader_open(theirs, stored, of_attributes);
-        while (!ours->ended || !theirs->ended) {
-            uint64_t cell = ours->cell / step;
-            bool same = of_attributes ? !memcmp(ours->attribute.field, theirs->attribute.field, sizeof ours->attribute.field)
-                                      : cell == theirs->cell;
-            if (ours->item != theirs->item || !same) {
-                *item = ours->item < theirs->item ? ours->item : theirs->item;
-                return of_attributes ? ATTRIBUTE_DIFFERS : TIME_DIFFERS;
-            }
-            do
-                stamp_reader_advance(ours);
-            while (!of_attributes && !ours->ended && ours->cell - cell * step < step);
-            stamp_reader_advance(theirs);
-        }
+    stamp_reader_open(&comparison->exact, exact, false);
+    stamp_reader_open(&comparison->stored, stored, false);
+    if (!times_agree(&comparison->exact, &comparison->stored, step)) {
+        *item = earlier_of(comparison->exact.item, comparison->stored.item);
+        return TIME_DIFFERS;
+    }
+    stamp_reader_open(&comparison->exact, exact, true);
+    stamp_reader_open(&comparison->stored, stored, true);
+    if (!attributes_agree(&comparison->exact, &comparison->stored)) {
+        *item = earlier_of(comparison->exact.item, comparison->stored.item);
+        return ATTRIBUTE_DIFFERS;
     }
     return STAMPS_AGREE;
 }

@@ -9,6 +9,7 @@
 #include "otf2/event.h"
 #include "base/span.h"
 
+/* The stamps that are being written. */
 typedef struct {
     uint64_t step;          /* 0 only counts the items */
     uint64_t items;
@@ -19,12 +20,15 @@ typedef struct {
 } Stamps;
 
 void stamps_begin(Stamps *stamps);
+/* Writes a stamp for the next item, which is the first in its cell. */
 void stamp_time(Stamps *stamps, uint64_t now);
+/* Keeps an attribute until it is known whether its event is an item. */
 void stamps_hold_attribute(Stamps *stamps, const Event *row);
 /* Gives the attributes that are held to the last item. */
 void stamp_attributes(Stamps *stamps);
 void stamps_free(Stamps *stamps);
 
+/* Counts an item, and stamps it if it is the first in its cell. */
 ALWAYS_INLINE void stamp_item(Stamps *stamps, uint64_t now)
 {
     if (UNLIKELY(now >= stamps->edge))
@@ -42,6 +46,7 @@ typedef struct {
 } StampReader;
 
 void stamp_reader_open(StampReader *reader, FileSpan span, bool of_attributes);
+/* Moves to the next stamp of the reader's sort. At the end, `item` is UINT64_MAX. */
 void stamp_reader_advance(StampReader *reader);
 
 typedef enum { STAMPS_AGREE, TIME_DIFFERS, ATTRIBUTE_DIFFERS } StampVerdict;
@@ -50,7 +55,8 @@ typedef struct {
     StampReader exact, stored;
 } StampComparison;
 
-/* Holds stored stamps against those of a step of 1. If they differ, `item` is the first that does. */
+/* Compares stored stamps with exact ones, which have a step of 1. If they differ, sets `item` to the first that
+ * does. */
 StampVerdict compare_stamps(StampComparison *comparison, FileSpan exact, FileSpan stored, uint64_t step, uint64_t *item);
 void stamp_comparison_free(StampComparison *comparison);
 
