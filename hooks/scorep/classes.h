@@ -1,9 +1,18 @@
-/* Merges the verdicts of all ranks into classes, and writes them. Nothing here knows Score-P or MPI. */
+/* Merges the signatures of all ranks into classes, and writes them. Nothing here knows Score-P or MPI.
+ *
+ * Ranks with equal signatures form a class. We assume that there are few classes, so a rank is sent as the number of
+ * its class.
+ *
+ * The steps, at the end of the run:
+ * 1. Each rank sums up its threads in a Verdict (recorder.h).
+ * 2. The ranks merge their tables of classes up a binary tree (merge.c), leaving out those that are not present
+ *    (presence.h).
+ * 3. Rank 0 writes the table (publish.c), or a warning says why it cannot. */
 #ifndef SIGCLUST_CLASSES_H
 #define SIGCLUST_CLASSES_H
 
 #include "recorder.h"
-#include "roll.h"
+#include "presence.h"
 
 #define CLASSES_FILE "sigclust-classes.json"
 
@@ -23,15 +32,16 @@ typedef struct {
 
 typedef struct {
     bool whole;       /* the table has all ranks below this one in the tree */
-    bool handed_over; /* another rank now has the table, or knows of the failure */
-    uint32_t missing; /* a rank that is not on the roll, or NONE */
+    bool sent_to_parent; /* another rank now has the table, or knows of the failure */
+    uint32_t missing; /* a rank that is not present, or NONE */
 } Merge;
 
-/* Every rank on the roll must call this. Rank 0 gets the table of all, unless some rank could not do its part. */
-Merge merge_classes(ClassTable *table, Verdict own, const Transport *transport, const Roll *roll);
+/* Gives rank 0 the table of all ranks, unless some rank could not do its part. Every rank that is present must call
+ * this. */
+Merge merge_classes(ClassTable *table, Verdict own, const Transport *transport, const Presence *presence);
 void class_table_free(ClassTable *table);
 
-/* The end of a run, on every rank that has called sign_roll. Rank 0 writes CLASSES_FILE, or stderr says why not. */
-void publish_classes(const Process *process, const Transport *transport, const Roll *roll, const char *directory);
+/* Runs all three steps. Call it on every rank that has called announce_presence(). */
+void publish_classes(const Process *process, const Transport *transport, const Presence *presence, const char *directory);
 
 #endif

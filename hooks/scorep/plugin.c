@@ -1,4 +1,7 @@
-/* The Score-P substrate plugin `sigclust`. This is the only file that includes Score-P's headers. */
+/* The Score-P substrate plugin `sigclust`. This is the only file that includes Score-P's headers.
+ *
+ * It passes Score-P's events on to the recorder (recorder.h), and has the classes written when the run ends
+ * (classes.h). */
 #include <scorep/SCOREP_SubstratePlugins.h>
 
 #include "classes.h"
@@ -10,7 +13,7 @@ typedef struct SCOREP_Location Location;
 
 static const SCOREP_SubstratePluginCallbacks *scorep;
 static size_t plugin_id;
-static Roll roll;
+static Presence presence;
 
 static RegionFacts describe(uint32_t region)
 {
@@ -144,7 +147,7 @@ static void end_task(Location *location, uint64_t time, SCOREP_RegionHandle regi
     thread_leave(thread_of(location), region);
 }
 
-/* The conditional makes the compiler hold a function against the type that this Score-P declares. */
+/* Registers a callback. The conditional makes the compiler check it against the type that this Score-P declares. */
 #define ON(EVENT, Type, function) \
     [SCOREP_EVENT_##EVENT] = (SCOREP_Substrates_Callback)(1 ? function : (SCOREP_Substrates_##Type##Cb)0)
 
@@ -212,12 +215,13 @@ static int ipc_receive(void *bytes, size_t count, uint32_t from)
     return scorep->SCOREP_Ipc_Recv(bytes, (int)count, SCOREP_IPC_BYTE, (int)from);
 }
 
-/* Score-P's unification follows, and is the barrier that the roll needs: no rank gets its mappings before rank 0
+/* Score-P's unification follows, and is the barrier that presence.h needs: no rank gets its mappings before rank 0
  * has the definitions of all. */
 static void pre_unify(void)
 {
-    roll = sign_roll(scorep->SCOREP_GetExperimentDirName(), (uint32_t)scorep->SCOREP_Ipc_GetRank(),
-                     (uint32_t)scorep->SCOREP_Ipc_GetSize());
+    uint32_t rank = (uint32_t)scorep->SCOREP_Ipc_GetRank();
+    uint32_t size = (uint32_t)scorep->SCOREP_Ipc_GetSize();
+    presence = announce_presence(scorep->SCOREP_GetExperimentDirName(), rank, size);
 }
 
 static void write_data(void)
@@ -225,10 +229,10 @@ static void write_data(void)
     Transport transport = {
         (uint32_t)scorep->SCOREP_Ipc_GetRank(), (uint32_t)scorep->SCOREP_Ipc_GetSize(), ipc_send, ipc_receive,
     };
-    publish_classes(&process, &transport, &roll, scorep->SCOREP_GetExperimentDirName());
+    publish_classes(&process, &transport, &presence, scorep->SCOREP_GetExperimentDirName());
 }
 
-/* With this, Score-P always has a directory to name. */
+/* Asks Score-P to create the experiment directory, even if it writes nothing there itself. */
 static bool get_requirement(SCOREP_Substrates_RequirementFlag flag)
 {
     return flag == SCOREP_SUBSTRATES_REQUIREMENT_CREATE_EXPERIMENT_DIRECTORY;

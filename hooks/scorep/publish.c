@@ -1,4 +1,4 @@
-/* Writes the file that substrate/classes.py reads. */
+/* Writes the classes as JSON, for recording/substrate/classes.py to read. */
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -34,12 +34,15 @@ static void print_table(FILE *file, const ClassTable *table)
         print_class(file, &table->classes.items[i]);
     }
     fputs("],\n \"labels\": [", file);
-    for (size_t rank = 0; rank < table->labels.count; rank++)
-        fprintf(file, "%s%s%" PRIu32, rank ? "," : "", rank % LABELS_PER_LINE ? " " : "\n  ", table->labels.items[rank]);
+    for (size_t rank = 0; rank < table->labels.count; rank++) {
+        const char *comma = rank ? "," : "";
+        const char *space = rank % LABELS_PER_LINE ? " " : "\n  ";
+        fprintf(file, "%s%s%" PRIu32, comma, space, table->labels.items[rank]);
+    }
     fputs("]}\n", file);
 }
 
-/* The file appears whole or not at all. Gives 0 or an errno. */
+/* Writes the file so that it appears whole or not at all. Returns 0 or an errno. */
 static int write_table(const ClassTable *table, const char *directory)
 {
     char path[PATH_MAX], draft[PATH_MAX];
@@ -51,7 +54,10 @@ static int write_table(const ClassTable *table, const char *directory)
         return errno;
     print_table(file, table);
     bool failed = ferror(file);
-    if (fclose(file) || failed || rename(draft, path)) {
+    failed |= fclose(file) != 0;
+    if (!failed)
+        failed = rename(draft, path) != 0;
+    if (failed) {
         int cause = errno ? errno : EIO;
         remove(draft);
         return cause;
@@ -59,6 +65,7 @@ static int write_table(const ClassTable *table, const char *directory)
     return 0;
 }
 
+/* Tells whether any rank recorded an MPI call, or may have before it failed. */
 static bool saw_mpi(const ClassTable *table)
 {
     for (size_t i = 0; i < table->classes.count; i++)
@@ -72,6 +79,7 @@ static void warn_unwritten(const char *directory, const char *cause)
     fprintf(stderr, "scorep-sigclust: warning: %s/" CLASSES_FILE " was not written: %s\n", directory, cause);
 }
 
+/* Writes the table, or warns why it is not written. */
 static void conclude(const ClassTable *table, Merge merge, const char *directory)
 {
     if (merge.missing != NONE) {
@@ -90,17 +98,17 @@ static void conclude(const ClassTable *table, Merge merge, const char *directory
     }
 }
 
-void publish_classes(const Process *process, const Transport *transport, const Roll *roll, const char *directory)
+void publish_classes(const Process *process, const Transport *transport, const Presence *presence, const char *directory)
 {
-    if (roll->is_signed) {
+    if (presence->is_announced) {
         ClassTable table = {0};
-        Merge merge = merge_classes(&table, process_verdict(process), transport, roll);
-        /* A rank whose parent is missing speaks too, as it cannot tell whether rank 0 will. */
-        if (!merge.handed_over)
+        Merge merge = merge_classes(&table, process_verdict(process), transport, presence);
+        /* A rank whose parent is missing warns too, as it cannot tell whether rank 0 will. */
+        if (!merge.sent_to_parent)
             conclude(&table, merge, directory);
         class_table_free(&table);
     } else if (transport->rank == 0) {
-        warn_unwritten(directory, strerror(roll->error));
+        warn_unwritten(directory, strerror(presence->error));
     }
-    leave_roll(roll);
+    withdraw_presence(presence);
 }

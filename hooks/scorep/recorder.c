@@ -41,9 +41,9 @@ struct Thread {
     const Thread *master;
     uint32_t master_fork;
 
-    ARRAY(Stack) shelves; /* the stacks of suspended tasks, and spare ones */
-    Indices spare_shelves;
-    Map shelf_index;
+    ARRAY(Stack) task_stacks; /* the stacks of suspended tasks, and spare ones */
+    Indices spare_stacks;
+    Map stack_of_task;
     uint64_t task[2]; /* the key of the running task; zero for the implicit one */
 
     const Host *host;
@@ -72,7 +72,8 @@ static Hash absorb_text(Hash hash, const char *text)
     return hash_absorb(hash, 0);
 }
 
-/* Runs a step that may allocate. Events need one only when they bring something new, which keeps them cheap. */
+/* Runs a step that may allocate, and returns false after a fault. Events need such a step only when they bring
+ * something new, which keeps them cheap. */
 static __attribute__((noinline)) bool guarded(Thread *thread, void (*step)(Thread *, const void *),
                                               const void *argument)
 {
@@ -110,6 +111,7 @@ ALWAYS_INLINE void push_frame(Thread *thread, Frame frame)
         thread->stack.items[thread->stack.count++] = frame;
 }
 
+/* Returns the depth of the innermost floor. */
 static size_t floor_of(const Thread *thread)
 {
     size_t depth = thread->stack.count - 1;
@@ -130,6 +132,7 @@ Thread *thread_create(Process *process)
     /* The rank is not known before MPI_Init, and neither sequence nor pattern depends on it. */
     thread_signer_begin(&thread->signer, 0, 0);
     push_frame(thread, (Frame){.handle = NONE, .flags = IS_FLOOR});
+    /* Threads start at the same time, so link this one in without a lock. */
     thread->next = __atomic_load_n(&process->threads, __ATOMIC_RELAXED);
     while (!__atomic_compare_exchange_n(&process->threads, &thread->next, thread, true, __ATOMIC_RELEASE,
                                         __ATOMIC_RELAXED))
@@ -137,17 +140,23 @@ Thread *thread_create(Process *process)
     return thread;
 }
 
+/* Adds the hash and the flags of a region that this thread has not met yet. */
 static void learn_region(Thread *thread, const void *argument)
 {
     uint32_t handle = *(const uint32_t *)argument;
     RegionFacts facts = thread->host->describe(handle);
-    Hash hash = hash_absorb(absorb_text(absorb_text((Hash){0, 0}, facts.name), facts.file), facts.line);
-    uint32_t flags = facts.mpi ? IS_MPI | (is_polling(facts.name) ? IS_POLLING : 0) : 0;
+    Hash hash = absorb_text((Hash){0, 0}, facts.name);
+    hash = absorb_text(hash, facts.file);
+    hash = hash_absorb(hash, facts.line);
+    uint32_t flags = 0;
+    if (facts.mpi)
+        flags = is_polling(facts.name) ? IS_MPI | IS_POLLING : IS_MPI;
     *APPEND(thread->regions) = (Region){hash_finish(hash), flags};
     map_set(&thread->region_index, handle, 0, (uint32_t)thread->regions.count - 1);
 }
 
-/* A region that was only found on the stack is part of the path, but no call. */
+/* Pushes a region's frame. A region that was not `called`, but only found on the stack, is part of the path and is
+ * not signed. */
 ALWAYS_INLINE void enter_region(Thread *thread, uint32_t handle, bool called)
 {
     uint32_t index = map_get(&thread->region_index, handle, 0);
@@ -188,20 +197,27 @@ void thread_leave_context(Thread *thread)
         thread->stack.count = floor_of(thread) + 1;
 }
 
+static void reverse_frames(Frame *frames, size_t count)
+{
+    for (size_t low = 0; low < count / 2; low++) {
+        size_t high = count - 1 - low;
+        Frame swapped = frames[low];
+        frames[low] = frames[high];
+        frames[high] = swapped;
+    }
+}
+
 void thread_enter_context(Thread *thread, uint32_t context)
 {
     if (!is_recording(thread))
         return;
     /* Contexts link outwards, so the stack first holds the bare chain, innermost lowest. */
-    size_t first = thread->stack.count = floor_of(thread) + 1;
+    size_t first = floor_of(thread) + 1;
+    thread->stack.count = first;
     for (; context && !thread->fault; context = thread->host->context_parent(context))
         push_frame(thread, (Frame){.handle = thread->host->context_region(context)});
     size_t end = thread->stack.count;
-    for (size_t low = first, high = end - 1; low < high; low++, high--) {
-        Frame swapped = thread->stack.items[low];
-        thread->stack.items[low] = thread->stack.items[high];
-        thread->stack.items[high] = swapped;
-    }
+    reverse_frames(&thread->stack.items[first], end - first);
     thread->stack.count = first;
     for (size_t depth = first; depth < end && !thread->fault; depth++)
         enter_region(thread, thread->stack.items[depth].handle, depth == end - 1);
@@ -225,11 +241,12 @@ void thread_transfer(Thread *thread, Transfer transfer, uint32_t channel, uint32
         thread->unresolved |= thread->channel != NONE;
         thread->channel = channel;
     }
-    if (UNLIKELY(map_get(&thread->signer.partners.index, peer, 0) == NONE) && !guarded(thread, learn_partner, &peer))
+    bool is_new = map_get(&thread->signer.partners.index, peer, 0) == NONE;
+    if (UNLIKELY(is_new) && !guarded(thread, learn_partner, &peer))
         return;
     bool received = transfer == RECV || transfer == IRECV || transfer == RMA_GET;
-    sign_message(&thread->signer,
-                 (Message){.kind = (uint8_t)transfer, .received = received, .polled = flags & IS_POLLING, .partner = peer});
+    Message message = {.kind = (uint8_t)transfer, .received = received, .polled = flags & IS_POLLING, .partner = peer};
+    sign_message(&thread->signer, message);
 }
 
 void thread_fork(Thread *thread, uint32_t fork)
@@ -240,7 +257,8 @@ void thread_fork(Thread *thread, uint32_t fork)
         thread->fault = FAULT_LIMIT;
         return;
     }
-    thread->forks[thread->open_forks++] = (Fork){fork, top_frame(thread)->path};
+    thread->forks[thread->open_forks] = (Fork){fork, top_frame(thread)->path};
+    thread->open_forks++;
     thread->forked = true;
 }
 
@@ -260,7 +278,7 @@ void thread_assign(Thread *worker, const Thread *master, uint32_t fork)
     }
 }
 
-/* The master runs on meanwhile, but it only changes forks above the one that is looked for. */
+/* Returns the master's call path at a fork. The master runs on meanwhile, but it only changes later forks. */
 static Hash path_at_fork(const Thread *master, uint32_t fork)
 {
     for (size_t depth = 0; master && depth < MAX_NESTED_FORKS; depth++)
@@ -287,27 +305,28 @@ void thread_end_team(Thread *thread, uint32_t team)
         thread->stack.count = floor;
 }
 
-static void swap_stack(Thread *thread, uint32_t shelf)
+static void swap_stack(Thread *thread, uint32_t place)
 {
     Stack running = thread->stack;
-    thread->stack = thread->shelves.items[shelf];
-    thread->shelves.items[shelf] = running;
+    thread->stack = thread->task_stacks.items[place];
+    thread->task_stacks.items[place] = running;
 }
 
 static void suspend_task(Thread *thread)
 {
-    if (!thread->spare_shelves.count) {
-        if (thread->shelves.count == MAX_TASKS)
+    if (!thread->spare_stacks.count) {
+        if (thread->task_stacks.count == MAX_TASKS)
             fail(FAILURE_LIMIT, "too many tasks are suspended");
-        APPEND(thread->shelves);
-        *APPEND(thread->spare_shelves) = (uint32_t)thread->shelves.count - 1;
+        APPEND(thread->task_stacks);
+        *APPEND(thread->spare_stacks) = (uint32_t)thread->task_stacks.count - 1;
     }
-    uint32_t shelf = thread->spare_shelves.items[--thread->spare_shelves.count];
-    map_set(&thread->shelf_index, thread->task[0], thread->task[1], shelf);
-    swap_stack(thread, shelf);
+    uint32_t place = POP(thread->spare_stacks);
+    map_set(&thread->stack_of_task, thread->task[0], thread->task[1], place);
+    swap_stack(thread, place);
 }
 
-/* A task's paths start at the root, wherever it runs. One that has left all its regions is forgotten. */
+/* Suspends the running task and resumes another. A task's paths start at the root, wherever it runs. A task that has
+ * left all its regions is forgotten. */
 static void switch_task(Thread *thread, const void *argument)
 {
     const uint64_t *task = argument;
@@ -315,15 +334,15 @@ static void switch_task(Thread *thread, const void *argument)
         suspend_task(thread);
     thread->task[0] = task[0];
     thread->task[1] = task[1];
-    uint32_t shelf = map_get(&thread->shelf_index, task[0], task[1]);
-    if (shelf == NONE) {
+    uint32_t place = map_get(&thread->stack_of_task, task[0], task[1]);
+    if (place == NONE) {
         thread->stack.count = 0;
         *APPEND(thread->stack) = (Frame){.handle = NONE, .flags = IS_FLOOR};
         return;
     }
-    map_remove(&thread->shelf_index, task[0], task[1]);
-    swap_stack(thread, shelf);
-    *APPEND(thread->spare_shelves) = shelf;
+    map_remove(&thread->stack_of_task, task[0], task[1]);
+    swap_stack(thread, place);
+    *APPEND(thread->spare_stacks) = place;
 }
 
 void thread_switch_task(Thread *thread, uint32_t team, uint32_t creator, uint32_t generation)

@@ -1,7 +1,15 @@
-/* Folds the events of a running process into its signatures. Nothing here knows Score-P.
+/* Computes the signatures of a running process from its events. Nothing here knows Score-P.
  *
- * Call paths are formed as the trace reader forms them, so that both give the same classes. No function
- * fails: a fault silences its thread, and the process's verdict then says so. */
+ * Call paths are formed as the trace reader forms them, and signed by the same code (fold/signature.h), so that both
+ * give the same classes. Each thread has its own state, so an event takes no lock.
+ *
+ * The steps:
+ * 1. thread_create() adds a thread to the process.
+ * 2. The other thread_... functions follow its call stack, and sign its MPI calls and messages.
+ * 3. process_verdict() adds up all threads.
+ *
+ * We must never harm the application, so no function fails. After a fault the thread ignores its events, and the
+ * process's verdict says so. */
 #ifndef SIGCLUST_RECORDER_H
 #define SIGCLUST_RECORDER_H
 
@@ -41,18 +49,19 @@ typedef struct {
 
 typedef enum { SEND, ISEND, RECV, IRECV, RMA_PUT, RMA_GET, RMA_ATOMIC } Transfer;
 
+/* Notes the program's file name, since ranks of different programs are never alike. */
 void process_name_program(Process *process, const char *command);
 Verdict process_verdict(const Process *process);
 
-/* NULL if there is no memory; the functions below take that too. Any thread may call this. */
+/* Adds a thread. Any thread may call this. Returns NULL if there is no memory, and the functions below accept that. */
 Thread *thread_create(Process *process);
 
 void thread_enter(Thread *thread, uint32_t region);
 void thread_leave(Thread *thread, uint32_t region);
-/* With unwinding, a call comes with its whole stack. */
+/* Enters a call that comes with its whole stack, as calls do when Score-P unwinds. */
 void thread_enter_context(Thread *thread, uint32_t context);
 void thread_leave_context(Thread *thread);
-/* `peer` is a rank in `channel`, a communicator or a window. */
+/* Notes a message or a one-sided access. `peer` is a rank in `channel`, which is a communicator or a window. */
 void thread_transfer(Thread *thread, Transfer transfer, uint32_t channel, uint32_t peer);
 
 /* `fork` numbers the forks of the process. A worker is assigned to one before its team begins. */

@@ -21,8 +21,8 @@ typedef struct {
     long allocations, allocated, failing; /* the allocation with the number `failing` fails */
     bool absent;           /* Score-P has not loaded the plugin */
     bool slow;             /* before each of its callbacks */
-    bool blind;            /* its looks at the roll fail */
-    unsigned sweeps;       /* it deletes the roll's files: 1 before it signs, 2 before it looks */
+    bool blind;            /* its reads of the presence files fail */
+    unsigned sweeps;       /* it deletes the presence files: 1 before it announces, 2 before it looks */
     const char *directory; /* if it sees another one than the rest */
     pthread_t merger;
     pthread_cond_t changed;
@@ -123,13 +123,13 @@ static void *finish(void *rank)
     usleep(self->slow * DELAY_MICROSECONDS);
     if (self->sweeps == 1)
         sweep();
-    Roll roll = self->absent ? (Roll){0} : sign_roll(seen, transport.rank, rank_count);
+    Presence presence = self->absent ? (Presence){0} : announce_presence(seen, transport.rank, rank_count);
     pthread_barrier_wait(&unification);
     usleep(self->slow * DELAY_MICROSECONDS);
     if (self->sweeps == 2)
         sweep();
     if (!self->absent)
-        publish_classes(&self->process, &transport, &roll, seen);
+        publish_classes(&self->process, &transport, &presence, seen);
     return NULL;
 }
 

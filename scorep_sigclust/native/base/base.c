@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum { LEAST_GROWTH = 4 }; /* items */
+
 _Thread_local Guard *active_guard;
 
 void fail(FailureKind kind, const char *format, ...)
@@ -39,7 +41,8 @@ void *resize_array(void *items, size_t *capacity, size_t needed, size_t size)
 void *grow_array(void *items, size_t *capacity, size_t needed, size_t size)
 {
     size_t before = *capacity;
-    char *memory = resize_array(items, capacity, later_of(needed, before + before / 2 + 4), size);
+    size_t usual = before + before / 2 + LEAST_GROWTH;
+    char *memory = resize_array(items, capacity, later_of(needed, usual), size);
     memset(memory + before * size, 0, (*capacity - before) * size);
     return memory;
 }

@@ -1,4 +1,14 @@
-/* Failure, memory and growing byte buffers, for the whole core. */
+/* Failures, growing arrays and small arithmetic, for the whole core.
+ *
+ * No function of the core returns an error code. fail() jumps straight to the guard that the caller from outside has
+ * set:
+ *
+ *     Guard guard;
+ *     if (FAILED(&guard))
+ *         return report(guard.kind, guard.message);
+ *     do_the_work(&state);
+ *
+ * Nothing is cleaned up on the way. So all memory must hang off a structure that this caller frees. */
 #ifndef SIGCLUST_BASE_H
 #define SIGCLUST_BASE_H
 
@@ -20,7 +30,7 @@
 
 typedef enum { FAILURE_DAMAGE = 1, FAILURE_LIMIT, FAILURE_MEMORY, FAILURE_SYSTEM } FailureKind;
 
-/* fail() jumps to the thread's guard. So all memory must hang off a structure that the caller frees. */
+/* Where fail() jumps to, and what it reports. */
 typedef struct {
     jmp_buf jump;
     FailureKind kind;
@@ -30,17 +40,21 @@ typedef struct {
 
 extern _Thread_local Guard *active_guard;
 
+/* Sets this thread's guard, and is false. It returns once more, and is true, if fail() is called later. */
 #define FAILED(guard) (active_guard = (guard), _setjmp((guard)->jump))
 
 _Noreturn void fail(FailureKind kind, const char *format, ...) __attribute__((format(printf, 2, 3), cold));
+/* Fails because the input is damaged. */
 #define damage(...) fail(FAILURE_DAMAGE, __VA_ARGS__)
 
 void *allocate_zeroed(size_t count, size_t size);
-/* Makes room for at least `needed` items; new ones are zero. */
+/* Makes room for at least `needed` items, and some to spare. New items are zero. */
 void *grow_array(void *items, size_t *capacity, size_t needed, size_t size);
+/* Makes room for exactly `needed` items. New items are not initialised. */
 void *resize_array(void *items, size_t *capacity, size_t needed, size_t size);
 
 #define ARRAY(Type) struct { Type *items; size_t count, capacity; }
+/* Makes sure that an array has room for `needed` items. This may move them. */
 #define RESERVE(array, needed)                                                                        \
     (UNLIKELY((size_t)(needed) > (array).capacity)                                                    \
          ? (void)((array).items = grow_array((array).items, &(array).capacity, needed, sizeof *(array).items)) \
@@ -51,13 +65,14 @@ void *resize_array(void *items, size_t *capacity, size_t needed, size_t size);
          ? (void)((array).items = resize_array((array).items, &(array).capacity, needed, sizeof *(array).items)) \
          : (void)0)
 #define FREE_ARRAY(array) (free((array).items), (void)memset(&(array), 0, sizeof(array)))
-/* The address of a new last item. */
+/* Adds an item at the end, and gives its address. After `count` was lowered, the item has its old content. */
 #define APPEND(array) (RESERVE(array, (array).count + 1), &(array).items[(array).count++])
 
 /* Removes the last item, and gives it. */
 #define POP(array) ((array).items[--(array).count])
 #define LAST(array) ((array).items[(array).count - 1])
 
+/* The type of a growing array. A zeroed one is empty. The macros below may evaluate their arguments twice. */
 typedef ARRAY(uint8_t) Bytes;
 typedef ARRAY(uint32_t) Indices;
 typedef ARRAY(uint64_t) Words;
@@ -85,7 +100,7 @@ ALWAYS_INLINE int compare_words(uint64_t a, uint64_t b)
     return (a > b) - (a < b);
 }
 
-/* By how much the first lies after the second, or 0. */
+/* Returns by how much the first lies after the second, or 0. */
 ALWAYS_INLINE uint64_t beyond(uint64_t later, uint64_t earlier)
 {
     return later > earlier ? later - earlier : 0;

@@ -2,7 +2,9 @@
 
 #include <stdlib.h>
 
-enum { FIRST_CAPACITY = 32, LARGEST_GAP = 1024, LARGEST_DENSE_ID = 1 << 22 };
+enum { FIRST_CAPACITY = 32 };
+enum { MOST_SLOTS_PER_ENTRY = 16 }; /* a map with more gives its memory back when it is cleared */
+enum { LARGEST_GAP = 1024, LARGEST_DENSE_ID = 1 << 22 }; /* how far one id may extend an IdTable's array */
 
 static void enlarge(Map *map)
 {
@@ -46,7 +48,7 @@ void map_remove(Map *map, uint64_t first, uint64_t second)
 
 void map_clear(Map *map)
 {
-    if (map->capacity > 16 * (map->count + FIRST_CAPACITY))
+    if (map->capacity > MOST_SLOTS_PER_ENTRY * (map->count + FIRST_CAPACITY))
         map_free(map); /* one large use must not slow every later clearing */
     else if (map->count)
         memset(map->entries, 0, map->capacity * sizeof(MapEntry));

@@ -1,4 +1,6 @@
-/* A hash map from a pair of 64-bit keys to a 32-bit value. A zeroed Map is empty. */
+/* A hash map from a pair of 64-bit keys to a 32-bit value. A zeroed Map is empty.
+ *
+ * It uses open addressing with linear probing. Its capacity is a power of two, and it is never more than half full. */
 #ifndef SIGCLUST_MAP_H
 #define SIGCLUST_MAP_H
 
@@ -19,6 +21,7 @@ typedef struct {
     size_t count, capacity;
 } Map;
 
+/* Returns the entry with this key, or the free one where it would go. The map must have a capacity. */
 ALWAYS_INLINE MapEntry *map_probe(const Map *map, uint64_t first, uint64_t second)
 {
     __uint128_t mixed = (__uint128_t)(first + second * SECOND_KEY_MULTIPLIER) * GOLDEN_MULTIPLIER;
@@ -30,7 +33,7 @@ ALWAYS_INLINE MapEntry *map_probe(const Map *map, uint64_t first, uint64_t secon
     }
 }
 
-/* NONE if the key is not there. */
+/* Returns the value, or NONE if the key is not there. */
 ALWAYS_INLINE uint32_t map_get(const Map *map, uint64_t first, uint64_t second)
 {
     if (!map->count)
@@ -44,7 +47,7 @@ void map_remove(Map *map, uint64_t first, uint64_t second);
 void map_clear(Map *map);
 void map_free(Map *map);
 
-/* A map from ids, which are mostly small and dense but may be anything. */
+/* A map from ids, which are mostly small and dense but may be anything. The small ones index an array. */
 typedef struct {
     Indices dense;
     Map sparse;

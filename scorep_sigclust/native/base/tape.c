@@ -1,11 +1,15 @@
 #include "base/tape.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { WRITE_SIZE = 1 << 18, GROUP = 4 }; /* a group of words shares one byte for its sizes */
+#include "base/files.h"
+
+enum { WRITE_SIZE = 1 << 18 }; /* the bytes that are gathered for one write */
+
+/* A group of words shares one byte for its sizes. A word with the code n has 2^n bytes. */
+enum { GROUP = 4, CODE_BITS = 2, CODE_COUNT = 1 << CODE_BITS, LAYOUT_COUNT = 1 << GROUP * CODE_BITS };
 
 /* How to read a group, for each value of that byte. */
 typedef struct {
@@ -13,29 +17,33 @@ typedef struct {
     uint8_t ends[GROUP]; /* of each word, from the group's first byte */
 } Layout;
 
+static Layout layout_of(unsigned codes)
+{
+    Layout layout = {0};
+    unsigned end = 0;
+    for (unsigned i = 0; i < GROUP; i++) {
+        unsigned size = 1u << (codes >> CODE_BITS * i) % CODE_COUNT;
+        end += size;
+        layout.masks[i] = UINT64_MAX >> (64 - 8 * size);
+        layout.ends[i] = (uint8_t)end;
+    }
+    return layout;
+}
+
+/* Returns the table of all layouts, which is filled on first use. */
 static const Layout *group_layouts(void)
 {
-    static Layout layouts[256];
-    for (unsigned codes = layouts[0].ends[0] ? 256 : 0; codes < 256; codes++) {
-        for (unsigned i = 0, end = 0; i < GROUP; i++) {
-            unsigned size = 1u << (codes >> 2 * i & 3);
-            end += size;
-            layouts[codes].masks[i] = UINT64_MAX >> (64 - 8 * size);
-            layouts[codes].ends[i] = (uint8_t)end;
-        }
-    }
+    static Layout layouts[LAYOUT_COUNT];
+    bool is_filled = layouts[0].ends[0];
+    if (!is_filled)
+        for (unsigned codes = 0; codes < LAYOUT_COUNT; codes++)
+            layouts[codes] = layout_of(codes);
     return layouts;
 }
 
 void tape_file_flush(TapeFile *file)
 {
-    for (size_t done = 0; done < file->buffer.count;) {
-        ssize_t size = pwrite(file->descriptor, file->buffer.items + done, file->buffer.count - done,
-                              (off_t)(file->written + done));
-        if (size < 0 && errno != EINTR)
-            fail(FAILURE_SYSTEM, "cannot write a scratch file");
-        done += size > 0 ? (size_t)size : 0;
-    }
+    write_at(file->descriptor, file->buffer.items, file->buffer.count, file->written);
     file->written += file->buffer.count;
     file->buffer.count = 0;
 }
@@ -53,10 +61,10 @@ void tape_file_append(TapeFile *file, const void *bytes, size_t size)
     flush_if_full(file);
 }
 
-/* Gives the byte for the group's sizes. */
+/* Writes a group of words at `*next`, which moves on, and returns the byte for their sizes. */
 ALWAYS_INLINE uint8_t put_group(uint8_t **next, const uint64_t *words)
 {
-    /* By a word's highest bit. */
+    /* Both tables are indexed by a word's highest bit. */
     static const uint32_t CODES[64] = {[8 ... 15] = 1, [16 ... 31] = 2, [32 ... 63] = 3};
     static const size_t SIZES[64] = {[0 ... 7] = 1, [8 ... 15] = 2, [16 ... 31] = 4, [32 ... 63] = 8};
     uint8_t *at = *next;
@@ -70,7 +78,7 @@ ALWAYS_INLINE uint8_t put_group(uint8_t **next, const uint64_t *words)
         codes[i] = CODES[bit];
     }
     *next = at;
-    return (uint8_t)(codes[0] + 4 * (codes[1] + 4 * (codes[2] + 4 * codes[3])));
+    return (uint8_t)(codes[0] + CODE_COUNT * (codes[1] + CODE_COUNT * (codes[2] + CODE_COUNT * codes[3])));
 }
 
 /* A chunk has the sizes of all its groups first, so that finding a word does not wait for the one before. */
@@ -105,13 +113,14 @@ TapePlace tape_finish(TapeFile *file, TapeIndex *index)
 uint32_t shelf_add(Shelf *shelf, const char *path)
 {
     char **copy = APPEND(shelf->paths);
-    *copy = strcpy(allocate_zeroed(strlen(path) + 1, 1), path);
+    *copy = allocate_zeroed(strlen(path) + 1, 1);
+    strcpy(*copy, path);
     return (uint32_t)shelf->paths.count - 1;
 }
 
 static int descriptor_of(Shelf *shelf, uint32_t file)
 {
-    __typeof__(shelf->open[0]) *place = &shelf->open[file % MOST_OPEN_FILES];
+    OpenFile *place = &shelf->open[file % MOST_OPEN_FILES];
     if (place->used && place->file == file)
         return place->descriptor;
     if (place->used)
@@ -130,14 +139,9 @@ static void read_bytes(Shelf *shelf, uint32_t file, void *bytes, size_t size, ui
         damage("a tape is in no scratch file");
     shelf->reads++;
     shelf->bytes_read += size;
-    for (size_t done = 0; done < size;) {
-        ssize_t got = pread(descriptor_of(shelf, file), (char *)bytes + done, size - done, (off_t)(offset + done));
-        if (!got)
-            damage("a scratch file was cut short");
-        if (got < 0 && errno != EINTR)
-            fail(FAILURE_SYSTEM, "cannot read a scratch file");
-        done += got > 0 ? (size_t)got : 0;
-    }
+    int descriptor = descriptor_of(shelf, file);
+    if (!read_at(descriptor, bytes, size, offset))
+        damage("a scratch file was cut short");
 }
 
 void shelf_free(Shelf *shelf)
@@ -196,7 +200,8 @@ void tape_read_chunk(Shelf *shelf, const Tape *tape, size_t number, Words *words
 
 size_t tape_chunks_until(const Tape *tape, uint64_t key)
 {
-    size_t low = 0, high = tape->index.count;
+    size_t low = 0;
+    size_t high = tape->index.count;
     while (low < high) {
         size_t middle = (low + high) / 2;
         if (tape->index.items[middle].key <= key)

@@ -1,7 +1,12 @@
-/* A tape is a sequence of 64-bit words in a scratch file. It is written and read in chunks.
+/* Writes and reads tapes: compressed sequences of 64-bit words in a scratch file.
  *
- * A word takes 1, 2, 4 or 8 bytes, and two more bits that say which. Many tapes share a file, and their chunks may
- * lie in any order, so each tape ends with an index of its chunks. */
+ * The replay keeps what it cannot hold in memory on tapes. We assume that most words are small, so a word takes 1,
+ * 2, 4 or 8 bytes, and two more bits that say which.
+ *
+ * A tape is written and read in chunks:
+ * 1. tape_write_chunk() compresses some words, and appends them to a file that many tapes share.
+ * 2. tape_finish() appends the index of the tape's chunks, and returns where it is.
+ * 3. tape_open() reads that index. tape_read_chunk() then reads any chunk, in any order. */
 #ifndef SIGCLUST_TAPE_H
 #define SIGCLUST_TAPE_H
 
@@ -28,26 +33,30 @@ typedef struct {
 } TapeFile;
 
 void tape_write_chunk(TapeFile *file, TapeIndex *index, uint64_t key, const uint64_t *words, size_t count);
-/* Writes the index, and empties it. */
+/* Writes the index and empties it. Returns what tape_open() needs. */
 TapePlace tape_finish(TapeFile *file, TapeIndex *index);
+/* Appends bytes that are no part of a tape, uncompressed. */
 void tape_file_append(TapeFile *file, const void *bytes, size_t size);
 void tape_file_flush(TapeFile *file);
 
 enum { MOST_OPEN_FILES = 32 };
 
-/* The files from which tapes are read. There may be more than a process can have open. */
+typedef struct {
+    uint32_t file;
+    int descriptor;
+    bool used;
+} OpenFile;
+
+/* The files from which tapes are read. There may be more than a process can have open, so each is opened when it is
+ * needed, and closed when another needs its place. */
 typedef struct {
     ARRAY(char *) paths;
-    struct {
-        uint32_t file;
-        int descriptor;
-        bool used;
-    } open[MOST_OPEN_FILES];
+    OpenFile open[MOST_OPEN_FILES];
     Bytes buffer;
     uint64_t reads, bytes_read;
 } Shelf;
 
-/* Gives the file's number. */
+/* Adds a file without opening it, and returns its number. */
 uint32_t shelf_add(Shelf *shelf, const char *path);
 void shelf_free(Shelf *shelf);
 
@@ -59,11 +68,12 @@ typedef struct {
 void tape_open(Shelf *shelf, Tape *tape, uint32_t file, TapePlace place);
 /* Replaces the content of `words`. A few zeros follow them, so that a reader may check for the end afterwards. */
 void tape_read_chunk(Shelf *shelf, const Tape *tape, size_t chunk, Words *words);
-/* The number of chunks whose key is not above this one. */
+/* Returns the number of chunks whose key is not above this one. */
 size_t tape_chunks_until(const Tape *tape, uint64_t key);
 
-enum { TAPE_SLACK = 8 }; /* words */
+enum { TAPE_SLACK = 8 }; /* the zero words that follow a chunk that was read */
 
+/* Turns a small number of either sign into a small word. */
 ALWAYS_INLINE uint64_t word_of_signed(int64_t value)
 {
     return (uint64_t)value << 1 ^ (uint64_t)(value >> 63);

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/files.h"
 #include "otf2/event.h"
 
 void chunks_open(ChunkFile *file, const char *path, uint64_t chunk_size)
@@ -34,35 +35,32 @@ static void read_exactly(ChunkFile *file, size_t size)
     if (size > file->capacity) {
         free(file->memory);
         file->capacity = 0;
-        if (!(file->memory = malloc(size)))
+        file->memory = malloc(size);
+        if (!file->memory)
             fail(FAILURE_MEMORY, "out of memory");
         file->capacity = size;
     }
-    for (size_t done = 0; done < size;) {
-        ssize_t got = pread(file->descriptor, file->memory + done, size - done, (off_t)(file->offset + done));
-        if (got < 0 && errno != EINTR)
-            fail(FAILURE_SYSTEM, "cannot read");
-        if (got == 0)
-            damage("the file shrank while it was read");
-        done += got > 0 ? (size_t)got : 0;
-    }
+    if (!read_at(file->descriptor, file->memory, size, file->offset))
+        damage("the file shrank while it was read");
     file->offset += size;
 }
 
 void chunks_load_next(ChunkFile *file)
 {
-    uint64_t start = file->offset, left = file->file_size - start;
+    uint64_t start = file->offset;
+    uint64_t left = file->file_size - start;
     if (left < CHUNK_HEADER_SIZE)
         damage("the file is cut short: it ends at byte %" PRIu64 " without an end mark", file->file_size);
-    size_t size = left < file->chunk_size ? left : file->chunk_size;
+    size_t size = earlier_of(left, file->chunk_size);
     file->cursor = (Cursor){0};
     read_exactly(file, size);
     const uint8_t *header = file->memory;
-    if (header[0] != RECORD_CHUNK_HEADER || (header[1] != LITTLE_ENDIAN_MARK && header[1] != BIG_ENDIAN_MARK))
+    uint8_t order = header[HEADER_BYTE_ORDER];
+    if (header[HEADER_TYPE] != RECORD_CHUNK_HEADER || (order != LITTLE_ENDIAN_MARK && order != BIG_ENDIAN_MARK))
         damage("there is no OTF2 chunk header at byte %" PRIu64, start);
-    file->cursor = (Cursor){header + 2, header + size, header[1] == BIG_ENDIAN_MARK};
-    file->first_event = take_full(&file->cursor, 8);
-    file->last_event = take_full(&file->cursor, 8);
+    file->cursor = (Cursor){header + HEADER_FIRST_EVENT, header + size, order == BIG_ENDIAN_MARK};
+    file->first_event = take_full(&file->cursor, WIDTH_64);
+    file->last_event = take_full(&file->cursor, WIDTH_64);
 }
 
 bool chunks_frame(ChunkFile *file, unsigned type)
@@ -93,7 +91,10 @@ bool chunks_next_record(ChunkFile *file, unsigned *type, Cursor *payload)
     while (!file->finished) {
         if (file->cursor.at == file->cursor.end) {
             chunks_load_next(file);
-        } else if (!chunks_frame(file, *type = take_byte(&file->cursor))) {
+            continue;
+        }
+        *type = take_byte(&file->cursor);
+        if (!chunks_frame(file, *type)) {
             *payload = take_payload(&file->cursor);
             return true;
         }

@@ -13,7 +13,9 @@ void reader_load_definitions(Reader *reader, const char *path, uint64_t chunk_si
 
 void reader_open(Reader *reader, const char *path, uint64_t chunk_size, uint64_t limit)
 {
-    reader->events = reader->time = reader->list_left = 0;
+    reader->events = 0;
+    reader->time = 0;
+    reader->list_left = 0;
     reader->limit = limit;
     chunks_open(&reader->file, path, chunk_size);
 }
@@ -42,12 +44,13 @@ void take_fields(Cursor *record, const char *layout, uint64_t field[EVENT_FIELDS
         if (*layout == 'b')
             *field++ = take_byte(record);
         else if (*layout == 't')
-            *field++ = take_full(record, 8);
+            *field++ = take_full(record, WIDTH_64);
         else
             *field++ = take_packed(record, field_width(*layout));
     }
 }
 
+/* Replaces a row's local ids by global ones, and corrects the times among its fields. */
 static void make_global(Reader *reader, const char *layout, Event *row)
 {
     for (int i = 0; layout[i]; i++) {
@@ -59,47 +62,61 @@ static void make_global(Reader *reader, const char *layout, Event *row)
     }
 }
 
+static void take_attribute(Reader *reader, Event *row)
+{
+    uint64_t id = take_packed(&reader->list, WIDTH_32);
+    unsigned type = take_byte(&reader->list);
+    uint64_t value = take_value(&reader->list, type);
+    if (type >= TYPE_FIRST_REFERENCE && type <= TYPE_LAST_REFERENCE)
+        value = global_id(&reader->local, (int)type - TYPE_FIRST_REFERENCE, value);
+    row->field[ATTRIBUTE_ID] = global_id(&reader->local, MAPPING_ATTRIBUTE, id);
+    row->field[ATTRIBUTE_TYPE] = type;
+    row->field[ATTRIBUTE_VALUE] = value;
+}
+
+/* Gives the next row of the record that begin_list() has started. */
 static void take_list_item(Reader *reader, Event *row)
 {
     Cursor *list = &reader->list;
     *row = reader->listed;
     reader->list_left--;
     if (row->kind == EVENT_METRIC) {
-        row->field[3] = take_byte(list);
-        row->field[4] = take_packed(list, 8);
-        reader->listed.field[1]++;
+        row->field[METRIC_TYPE] = take_byte(list);
+        row->field[METRIC_VALUE] = take_packed(list, WIDTH_64);
+        reader->listed.field[METRIC_INDEX]++;
     } else if (row->kind == EVENT_ATTRIBUTE) {
-        row->field[0] = global_id(&reader->local, MAPPING_ATTRIBUTE, take_packed(list, 4));
-        unsigned type = (unsigned)(row->field[1] = take_byte(list));
-        row->field[2] = take_value(list, type);
-        if (type >= TYPE_FIRST_REFERENCE && type <= TYPE_LAST_REFERENCE)
-            row->field[2] = global_id(&reader->local, (int)type - TYPE_FIRST_REFERENCE, row->field[2]);
+        take_attribute(reader, row);
     } else if (reader->list_left) { /* a program's arguments come first, then its ProgramBegin */
-        *row = (Event){row->time, {global_id(&reader->local, MAPPING_STRING, take_packed(list, 4))},
-                       EVENT_ARGUMENT, 0, -1};
+        uint64_t argument = take_packed(list, WIDTH_32);
+        argument = global_id(&reader->local, MAPPING_STRING, argument);
+        *row = (Event){.time = row->time, .field = {argument}, .kind = EVENT_ARGUMENT, .partner = NO_PARTNER};
     }
 }
 
-/* The list is walked first, so that a damaged record gives no row and --salvage does not copy it. */
-static bool begin_list(Reader *reader, const Event *row, Cursor list, uint64_t rows)
+/* Starts a record that gives several rows. The list is checked first, so that a damaged record gives no row at all
+ * and --salvage does not copy it. */
+static void begin_list(Reader *reader, const Event *row, Cursor list, uint64_t rows)
 {
     Cursor ahead = list;
-    for (uint64_t left = rows - (row->kind == EVENT_PROGRAM_BEGIN); left; left--) {
+    uint64_t items = row->kind == EVENT_PROGRAM_BEGIN ? rows - 1 : rows;
+    for (uint64_t i = 0; i < items; i++) {
         if (row->kind == EVENT_METRIC)
             take_byte(&ahead);
-        take_packed(&ahead, row->kind == EVENT_METRIC ? 8 : 4);
-        if (row->kind == EVENT_ATTRIBUTE)
-            take_value(&ahead, take_byte(&ahead));
+        take_packed(&ahead, row->kind == EVENT_METRIC ? WIDTH_64 : WIDTH_32);
+        if (row->kind == EVENT_ATTRIBUTE) {
+            unsigned type = take_byte(&ahead);
+            take_value(&ahead, type);
+        }
     }
     reader->listed = *row;
     reader->list = list;
     reader->list_left = rows;
-    return false;
 }
 
 static void take_timestamp(Reader *reader)
 {
-    uint64_t time = local_time(&reader->local, take_full(&reader->file.cursor, 8));
+    uint64_t raw = take_full(&reader->file.cursor, WIDTH_64);
+    uint64_t time = local_time(&reader->local, raw);
     if (time < reader->time)
         damage("time runs backwards by %" PRIu64 " ticks after event %" PRIu64, reader->time - time, reader->events);
     reader->time = time;
@@ -123,12 +140,17 @@ bool reader_step(Reader *reader, Event *row)
     if (!reader->timed || type == EVENT_ARGUMENT)
         damage("event %" PRIu64 " has no timestamp or an impossible type", reader->events + 1);
 
-    *row = (Event){.time = reader->time, .kind = type, .partner = -1};
+    *row = (Event){.time = reader->time, .kind = type, .partner = NO_PARTNER};
     Cursor payload;
-    Cursor *record = has_no_length(type) ? cursor : (payload = take_payload(cursor), &payload);
+    Cursor *record = cursor;
+    if (!has_no_length(type)) {
+        payload = take_payload(cursor);
+        record = &payload;
+    }
     if (type == EVENT_ATTRIBUTE) {
-        uint64_t count = take_packed(record, 4);
-        return begin_list(reader, row, *record, count);
+        uint64_t count = take_packed(record, WIDTH_32);
+        begin_list(reader, row, *record, count);
+        return false;
     }
     const char *layout = event_layout(type);
     if (layout) {
@@ -136,40 +158,47 @@ bool reader_step(Reader *reader, Event *row)
         make_global(reader, layout, row);
     }
     reader->events++;
-    if (type == EVENT_METRIC && row->field[1]) {
-        row->field[2] = row->field[1];
-        row->field[1] = 0;
-        return begin_list(reader, row, *record, row->field[2]);
+    if (type == EVENT_METRIC && row->field[LIST_LENGTH]) {
+        row->field[METRIC_COUNT] = row->field[LIST_LENGTH];
+        row->field[METRIC_INDEX] = 0;
+        begin_list(reader, row, *record, row->field[METRIC_COUNT]);
+        return false;
     }
-    if (type == EVENT_PROGRAM_BEGIN)
-        return begin_list(reader, row, *record, row->field[1] + 1);
+    if (type == EVENT_PROGRAM_BEGIN) {
+        begin_list(reader, row, *record, row->field[LIST_LENGTH] + 1);
+        return false;
+    }
     return true;
 }
 
-/* The commonest pair of records: a timestamp, and an Enter or Leave. False leaves them to reader_step(). */
+/* Reads the commonest pair of records quickly: a timestamp, and an Enter or Leave. Returns false, and changes
+ * nothing, if they have to go through reader_step(). */
 ALWAYS_INLINE bool take_timed_call(Reader *reader, Event *row)
 {
-    enum { TYPE = 9, COUNT, REGION, LONGEST = REGION + 8 };
     Cursor *cursor = &reader->file.cursor;
     const uint8_t *at = cursor->at;
-    if (cursor->end - at < LONGEST || at[0] != RECORD_TIMESTAMP || (at[TYPE] | 1) != EVENT_LEAVE || at[COUNT] > 4
-        || cursor->big_endian || reader->list_left || reader->events == reader->limit)
+    if (cursor->end - at < PAIR_REGION + WIDTH_64)
+        return false;
+    if (at[0] != RECORD_TIMESTAMP || !is_enter_or_leave(at[PAIR_TYPE]) || at[PAIR_COUNT] > WIDTH_32)
+        return false;
+    if (cursor->big_endian || reader->list_left || reader->events == reader->limit)
         return false;
     uint64_t raw, region;
     memcpy(&raw, at + 1, sizeof raw);
-    memcpy(&region, at + REGION, sizeof region);
+    memcpy(&region, at + PAIR_REGION, sizeof region);
     uint64_t time = clock_correct(&reader->local.segment, raw);
     if (raw > reader->local.segment.end || time < reader->time)
         return false;
     memset(row->field, 0, sizeof row->field);
-    row->field[0] = global_id(&reader->local, MAPPING_REGION, region & LOW_BYTES[at[COUNT]]);
-    row->time = reader->time = time;
-    row->kind = at[TYPE];
+    row->field[0] = global_id(&reader->local, MAPPING_REGION, region & LOW_BYTES[at[PAIR_COUNT]]);
+    row->time = time;
+    reader->time = time;
+    row->kind = at[PAIR_TYPE];
     row->path = 0;
-    row->partner = -1;
+    row->partner = NO_PARTNER;
     reader->timed = true;
     reader->events++;
-    cursor->at += REGION + at[COUNT];
+    cursor->at += PAIR_REGION + at[PAIR_COUNT];
     return true;
 }
 
@@ -188,7 +217,7 @@ bool reader_next(Reader *reader, Event *row)
 
 void reader_skip_to_last(Reader *reader, uint64_t chunks)
 {
-    enum { EMPTY_CHUNK_SIZE = CHUNK_HEADER_SIZE + 2 };
+    enum { EMPTY_CHUNK_SIZE = CHUNK_HEADER_SIZE + END_MARK_SIZE };
     ChunkFile *file = &reader->file;
     if (file->file_size <= EMPTY_CHUNK_SIZE)
         return;

@@ -2,11 +2,11 @@
 
 #include <stdlib.h>
 
-static uint64_t keep(Definitions *definitions, uint64_t value)
+static void keep(Definitions *definitions, uint64_t value)
 {
     if (definitions->values.count == MAX_DEFINITION_VALUES)
         fail(FAILURE_LIMIT, "its definitions hold more than the limit of %d values", MAX_DEFINITION_VALUES);
-    return *APPEND(definitions->values) = value;
+    *APPEND(definitions->values) = value;
 }
 
 static void take_string(Definitions *definitions, Cursor *record)
@@ -16,13 +16,35 @@ static void take_string(Definitions *definitions, Cursor *record)
         damage("a string has no end");
     size_t size = (size_t)(end - record->at) + 1;
     append_bytes(&definitions->strings, take_bytes(record, size), size);
-    keep(definitions, definitions->string_count++);
+    keep(definitions, definitions->string_count);
+    definitions->string_count++;
 }
 
+/* Keeps a type, and then a value of that type. */
 static void take_typed(Definitions *definitions, Cursor *record)
 {
-    unsigned type = (unsigned)keep(definitions, take_byte(record));
+    unsigned type = take_byte(record);
+    keep(definitions, type);
     keep(definitions, take_value(record, type));
+}
+
+/* Keeps the length of a list, and then its packed numbers. */
+static void take_numbers(Definitions *definitions, Cursor *record, uint64_t count, unsigned width)
+{
+    keep(definitions, count);
+    for (uint64_t i = 0; i < count; i++)
+        keep(definitions, take_packed(record, width));
+}
+
+/* Keeps the length of a list, and then a byte and a typed value for each property in it. */
+static void take_properties(Definitions *definitions, Cursor *record)
+{
+    unsigned count = take_byte(record);
+    keep(definitions, count);
+    for (unsigned i = 0; i < count; i++) {
+        keep(definitions, take_byte(record));
+        take_typed(definitions, record);
+    }
 }
 
 static void take_field(Definitions *definitions, Cursor *record, char letter)
@@ -32,10 +54,10 @@ static void take_field(Definitions *definitions, Cursor *record, char letter)
         keep(definitions, take_byte(record));
         break;
     case 'i': case 'q': case 'z':
-        keep(definitions, take_packed(record, letter == 'i' ? 4 : 8));
+        keep(definitions, take_packed(record, letter == 'i' ? WIDTH_32 : WIDTH_64));
         break;
     case 'f':
-        keep(definitions, take_full(record, 8));
+        keep(definitions, take_full(record, WIDTH_64));
         break;
     case 's':
         take_string(definitions, record);
@@ -44,22 +66,17 @@ static void take_field(Definitions *definitions, Cursor *record, char letter)
         take_typed(definitions, record);
         break;
     case 'l':
-        for (uint64_t left = keep(definitions, take_byte(record)); left; left--)
-            keep(definitions, take_packed(record, 4));
+        take_numbers(definitions, record, take_byte(record), WIDTH_32);
         break;
     case 'm':
-        for (uint64_t left = keep(definitions, take_packed(record, 4)); left; left--)
-            keep(definitions, take_packed(record, 8));
+        take_numbers(definitions, record, take_packed(record, WIDTH_32), WIDTH_64);
         break;
     case 'p':
-        for (uint64_t left = keep(definitions, take_byte(record)); left; left--) {
-            keep(definitions, take_byte(record));
-            take_typed(definitions, record);
-        }
+        take_properties(definitions, record);
         break;
     case '*':
         while (record->at < record->end)
-            keep(definitions, take_packed(record, 8));
+            keep(definitions, take_packed(record, WIDTH_64));
         break;
     }
 }

@@ -1,4 +1,7 @@
-/* Splits a definition file into numbers and strings. formats/otf2/schema.py has the layouts and their letters. */
+/* Splits a definition file into numbers and strings, which Python then turns into definitions.
+ *
+ * This code knows no record type. The caller gives a layout for each, with a letter per field.
+ * formats/otf2/schema.py has the layouts and explains their letters. */
 #ifndef SIGCLUST_DEFINITIONS_H
 #define SIGCLUST_DEFINITIONS_H
 
@@ -15,7 +18,8 @@ typedef struct {
     uint64_t string_count;
 } Definitions;
 
-/* A record whose layout is NULL gets no values. One that ends early, as older versions do, gets fewer. */
+/* Reads a whole file. A record whose layout is NULL gets no values. One that ends early, as those of older versions
+ * do, gets fewer. */
 void definitions_read(Definitions *definitions, const char *path, uint64_t chunk_size,
                       const char *const layouts[RECORD_TYPES]);
 void definitions_free(Definitions *definitions);

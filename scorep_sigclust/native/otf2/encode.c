@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-enum { END_MARK_SIZE = 2 };
-
 static void begin_chunk(Writer *writer)
 {
     writer->chunk.count = CHUNK_HEADER_SIZE;
@@ -16,7 +14,8 @@ void writer_init(Writer *writer, uint64_t chunk_size)
     if (chunk_size < SMALLEST_CHUNK || chunk_size > LARGEST_CHUNK)
         fail(FAILURE_LIMIT, "the chunk size is outside the limits");
     writer->chunk_size = chunk_size;
-    if (!(writer->chunk.items = malloc(chunk_size + LONGEST_PACKED)))
+    writer->chunk.items = malloc(chunk_size + LONGEST_PACKED);
+    if (!writer->chunk.items)
         fail(FAILURE_MEMORY, "out of memory");
     writer->chunk.capacity = chunk_size + LONGEST_PACKED;
     begin_chunk(writer);
@@ -25,10 +24,10 @@ void writer_init(Writer *writer, uint64_t chunk_size)
 static void end_chunk(Writer *writer)
 {
     uint8_t *header = writer->chunk.items;
-    header[0] = RECORD_CHUNK_HEADER;
-    header[1] = writer->big_endian ? BIG_ENDIAN_MARK : LITTLE_ENDIAN_MARK;
-    put_full(header + 2, writer->first_event, 8, writer->big_endian);
-    put_full(header + 10, writer->events, 8, writer->big_endian);
+    header[HEADER_TYPE] = RECORD_CHUNK_HEADER;
+    header[HEADER_BYTE_ORDER] = writer->big_endian ? BIG_ENDIAN_MARK : LITTLE_ENDIAN_MARK;
+    put_full(header + HEADER_FIRST_EVENT, writer->first_event, WIDTH_64, writer->big_endian);
+    put_full(header + HEADER_LAST_EVENT, writer->events, WIDTH_64, writer->big_endian);
     append_bytes(&writer->finished, header, writer->chunk.count);
     begin_chunk(writer);
 }
@@ -55,7 +54,7 @@ void writer_put_time(Writer *writer, uint64_t time)
         return;
     uint8_t *at = writer->chunk.items + writer->chunk.count;
     *at = RECORD_TIMESTAMP;
-    put_full(at + 1, time, 8, writer->big_endian);
+    put_full(at + 1, time, WIDTH_64, writer->big_endian);
     writer->chunk.count += TIMESTAMP_SIZE;
     writer->time = time;
     writer->timed = true;
@@ -74,12 +73,12 @@ static void put_record(Bytes *output, unsigned type, const uint8_t *payload, siz
         append_bytes(output, payload, size);
 }
 
-/* `width` as from value_width(): negative for a packed number. */
+/* Appends a number. `width` is as from value_width(), so it is negative for a packed number. */
 static void put_number(const Writer *writer, Bytes *output, uint64_t value, int width, bool is_signed)
 {
     RESERVE(*output, output->count + LONGEST_PACKED);
     uint8_t *at = output->items + output->count;
-    if (width == -4)
+    if (width == PACKED_32)
         value = (uint32_t)value;
     if (width > 0)
         at = put_full(at, value, (unsigned)width, writer->big_endian);
@@ -93,12 +92,24 @@ static void put_number(const Writer *writer, Bytes *output, uint64_t value, int 
 static void put_attribute_list(Writer *writer)
 {
     writer->payload.count = 0;
-    put_number(writer, &writer->payload, writer->attribute_count, -4, false);
+    put_number(writer, &writer->payload, writer->attribute_count, PACKED_32, false);
     append_bytes(&writer->payload, writer->attributes.items, writer->attributes.count);
     put_record(&writer->records, EVENT_ATTRIBUTE, writer->payload.items, writer->payload.count, writer->big_endian);
-    writer->attributes.count = writer->attribute_count = 0;
+    writer->attributes.count = 0;
+    writer->attribute_count = 0;
 }
 
+/* Returns the width of a field, as put_number() wants it. */
+static int stored_width(char letter)
+{
+    if (letter == 'b')
+        return 1;
+    if (letter == 't')
+        return WIDTH_64;
+    return -(int)field_width(letter);
+}
+
+/* Writes an event, with the attributes and list items that have been gathered for it. */
 static void put_event(Writer *writer, const Event *row, const char *layout)
 {
     Bytes *payload = &writer->payload;
@@ -109,12 +120,13 @@ static void put_event(Writer *writer, const Event *row, const char *layout)
     bool has_items = row->kind == EVENT_METRIC || row->kind == EVENT_PROGRAM_BEGIN;
     payload->count = 0;
     for (int i = 0; layout[i]; i++) {
-        int width = layout[i] == 'b' ? 1 : layout[i] == 't' ? 8 : -(int)field_width(layout[i]);
-        put_number(writer, payload, has_items && i == 1 ? writer->item_count : row->field[i], width, layout[i] == 'z');
+        uint64_t value = has_items && i == LIST_LENGTH ? writer->item_count : row->field[i];
+        put_number(writer, payload, value, stored_width(layout[i]), layout[i] == 'z');
     }
     if (has_items && writer->item_count)
         append_bytes(payload, writer->items.items, writer->items.count);
-    writer->items.count = writer->item_count = 0;
+    writer->items.count = 0;
+    writer->item_count = 0;
     if (has_no_length(row->kind)) {
         *APPEND(writer->records) = (uint8_t)row->kind;
         append_bytes(&writer->records, payload->items, payload->count);
@@ -132,22 +144,24 @@ void writer_put_row(Writer *writer, const Event *row)
 {
     const uint64_t *field = row->field;
     if (row->kind == EVENT_ATTRIBUTE) {
-        unsigned type = (uint8_t)field[1];
-        put_number(writer, &writer->attributes, field[0], -4, false);
+        unsigned type = (uint8_t)field[ATTRIBUTE_TYPE];
+        put_number(writer, &writer->attributes, field[ATTRIBUTE_ID], PACKED_32, false);
         put_number(writer, &writer->attributes, type, 1, false);
-        put_number(writer, &writer->attributes, field[2], value_width(type), type == TYPE_INT32 || type == TYPE_INT64);
+        bool is_signed = type == TYPE_INT32 || type == TYPE_INT64;
+        put_number(writer, &writer->attributes, field[ATTRIBUTE_VALUE], value_width(type), is_signed);
         writer->attribute_count++;
         return;
     }
     if (row->kind == EVENT_ARGUMENT) {
-        put_number(writer, &writer->items, field[0], -4, false);
+        put_number(writer, &writer->items, field[0], PACKED_32, false);
         writer->item_count++;
         return;
     }
-    if (row->kind == EVENT_METRIC && field[2]) {
-        put_number(writer, &writer->items, field[3], 1, false);
-        put_number(writer, &writer->items, field[4], -8, false);
-        if (++writer->item_count < field[2])
+    if (row->kind == EVENT_METRIC && field[METRIC_COUNT]) {
+        put_number(writer, &writer->items, field[METRIC_TYPE], 1, false);
+        put_number(writer, &writer->items, field[METRIC_VALUE], PACKED_64, false);
+        writer->item_count++;
+        if (writer->item_count < field[METRIC_COUNT])
             return;
     }
     const char *layout = event_layout(row->kind);
@@ -158,32 +172,49 @@ void writer_put_row(Writer *writer, const Event *row)
     put_event(writer, row, layout);
 }
 
+/* Tells whether a row is a call or an MPI record that can go straight into the chunk. */
+ALWAYS_INLINE bool is_usual(const Writer *writer, const Event *row, uint64_t time)
+{
+    enum { LONGEST_USUAL = TIMESTAMP_SIZE + RECORD_HEAD_SIZE + EVENT_FIELDS * LONGEST_PACKED };
+    if (row->kind < EVENT_ENTER || row->kind > EVENT_COLLECTIVE_END)
+        return false;
+    if (writer->attribute_count || writer->item_count || writer->big_endian)
+        return false;
+    return time >= writer->time && writer_room(writer) >= LONGEST_USUAL;
+}
+
+/* Writes the record of such a row, and returns its end. */
+ALWAYS_INLINE uint8_t *put_usual(uint8_t *record, const Event *row)
+{
+    record[0] = (uint8_t)row->kind;
+    if (row->kind <= EVENT_LEAVE)
+        return put_packed(record + 1, (uint32_t)row->field[0], WIDTH_32, false);
+    if (has_no_length(row->kind))
+        return put_packed(record + 1, row->field[0], WIDTH_64, false);
+    uint8_t *at = record + RECORD_HEAD_SIZE;
+    const char *layout = event_layout(row->kind);
+    for (size_t i = 0; layout[i]; i++) {
+        unsigned width = field_width(layout[i]);
+        if (layout[i] == 'b')
+            at = put_full(at, row->field[i], 1, false);
+        else
+            at = put_packed(at, row->field[i] & LOW_BYTES[width], width, false);
+    }
+    record[1] = (uint8_t)(at - record - RECORD_HEAD_SIZE);
+    return at;
+}
+
 void writer_put_at(Writer *writer, const Event *row, uint64_t time)
 {
-    enum { LONGEST_USUAL = TIMESTAMP_SIZE + 2 + EVENT_FIELDS * LONGEST_PACKED };
-    if (row->kind < EVENT_ENTER || row->kind > EVENT_COLLECTIVE_END || writer->attribute_count || writer->item_count
-        || writer->big_endian || time < writer->time || writer_room(writer) < LONGEST_USUAL) {
+    if (!is_usual(writer, row, time)) {
         Event timed = *row;
         timed.time = time;
         writer_put_row(writer, &timed);
         return;
     }
     writer_put_time(writer, time);
-    uint8_t *record = writer->chunk.items + writer->chunk.count, *at = record + 1;
-    *record = (uint8_t)row->kind;
-    if (has_no_length(row->kind)) {
-        bool is_call = row->kind <= EVENT_LEAVE;
-        at = put_packed(at, is_call ? (uint32_t)row->field[0] : row->field[0], is_call ? 4 : 8, false);
-    } else {
-        const uint64_t *field = row->field;
-        at++;
-        for (const char *letter = event_layout(row->kind); *letter; letter++, field++) {
-            unsigned width = field_width(*letter);
-            at = *letter == 'b' ? put_full(at, *field, 1, false) : put_packed(at, *field & LOW_BYTES[width], width, false);
-        }
-        record[1] = (uint8_t)(at - record - 2);
-    }
-    writer->chunk.count = (size_t)(at - writer->chunk.items);
+    uint8_t *end = put_usual(writer->chunk.items + writer->chunk.count, row);
+    writer->chunk.count = (size_t)(end - writer->chunk.items);
     writer->events++;
 }
 

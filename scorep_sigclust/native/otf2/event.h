@@ -57,6 +57,8 @@ enum { IO_HANDLE, IO_BEGIN_MODE, IO_BEGIN_OPERATION = 4 };
 enum { IO_COMPLETE_BYTES = 1, IO_COMPLETE_OPERATION };
 enum { IO_CANCELLED_OPERATION = 1 };
 
+enum { LIST_LENGTH = 1 }; /* as Metric and ProgramBegin are stored: how many values or arguments follow */
+
 enum { NO_PARTNER = -1 };
 
 /* EVENT_ROW in model/events.py. A Metric record gives a row per value: metric, index, count, type, value. */

@@ -9,14 +9,17 @@ void local_reset(Local *local)
 {
     for (int kind = 0; kind < MAPPING_COUNT; kind++)
         id_table_clear(&local->mappings[kind]);
-    local->locations.count = local->points.count = local->next_point = 0;
+    local->locations.count = 0;
+    local->points.count = 0;
+    local->next_point = 0;
     local->segment = (ClockSegment){.end = UINT64_MAX};
 }
 
+/* Reads one mapping table, and returns how many entries it added. */
 static size_t read_mapping(Local *local, Cursor *record)
 {
     unsigned kind = take_byte(record);
-    uint64_t count = take_packed(record, 8);
+    uint64_t count = take_packed(record, WIDTH_64);
     unsigned mode = take_byte(record);
     if (kind >= MAPPING_COUNT)
         return 0;
@@ -25,8 +28,8 @@ static size_t read_mapping(Local *local, Cursor *record)
     if (count > MAX_LOCAL_ENTRIES)
         fail(FAILURE_LIMIT, "a mapping table has %" PRIu64 " entries; the limit is %d", count, MAX_LOCAL_ENTRIES);
     for (uint64_t entry = 0; entry < count; entry++) {
-        uint64_t id = mode == MAPPING_SPARSE ? take_packed(record, 8) : entry;
-        uint64_t mapped = take_packed(record, 8);
+        uint64_t id = mode == MAPPING_SPARSE ? take_packed(record, WIDTH_64) : entry;
+        uint64_t mapped = take_packed(record, WIDTH_64);
         if (kind == MAPPING_LOCATION) {
             *APPEND(local->locations) = mapped;
             mapped = local->locations.count - 1;
@@ -39,8 +42,8 @@ static size_t read_mapping(Local *local, Cursor *record)
 
 static void read_clock_offset(Local *local, Cursor *record)
 {
-    uint64_t time = take_full(record, 8);
-    int64_t offset = (int64_t)take_packed(record, 8);
+    uint64_t time = take_full(record, WIDTH_64);
+    int64_t offset = (int64_t)take_packed(record, WIDTH_64);
     if (local->points.count) {
         ClockSegment *before = &local->points.items[local->points.count - 1];
         if (time <= before->start)
@@ -50,6 +53,12 @@ static void read_clock_offset(Local *local, Cursor *record)
                         / (double)(time - before->start);
     }
     *APPEND(local->points) = (ClockSegment){.start = time, .offset = offset};
+}
+
+static void begin_next_segment(Local *local)
+{
+    local->segment = local->points.items[local->next_point];
+    local->next_point++;
 }
 
 void local_read(Local *local, ChunkFile *file)
@@ -68,14 +77,14 @@ void local_read(Local *local, ChunkFile *file)
     /* One point alone corrects nothing, and the last segment goes on for ever. */
     if (local->points.count > 1) {
         local->points.items[local->points.count - 2].end = UINT64_MAX;
-        local->segment = local->points.items[local->next_point++];
+        begin_next_segment(local);
     }
 }
 
 uint64_t local_time(Local *local, uint64_t time)
 {
     while (time > local->segment.end)
-        local->segment = local->points.items[local->next_point++];
+        begin_next_segment(local);
     return clock_correct(&local->segment, time);
 }
 

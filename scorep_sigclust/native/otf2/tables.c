@@ -53,6 +53,7 @@ static void require(bool condition)
         damage("the tables of definitions are inconsistent");
 }
 
+/* Fails unless every value in the table is below the limit. */
 static void check_ids(const IdTable *table, size_t limit)
 {
     for (size_t i = 0; i < table->dense.count; i++)
@@ -65,8 +66,15 @@ void tables_check(const Tables *tables)
 {
     require(tables->rank_count && tables->column_count);
     const size_t limits[IDS_COUNT] = {
-        tables->regions.count, tables->comms.count,      tables->contexts.count, tables->metrics.count,
-        tables->comms.count,   tables->column_count - 1, tables->column_count,   1, 1,
+        [IDS_REGION] = tables->regions.count,
+        [IDS_COMM] = tables->comms.count,
+        [IDS_CONTEXT] = tables->contexts.count,
+        [IDS_METRIC] = tables->metrics.count,
+        [IDS_WINDOW] = tables->comms.count,
+        [IDS_IO_HANDLE] = tables->column_count - 1, /* it has two columns */
+        [IDS_ATTRIBUTE] = tables->column_count,
+        [IDS_STRING] = 1,
+        [IDS_PARAMETER] = 1,
     };
     for (int kind = 0; kind < IDS_COUNT; kind++)
         check_ids(&tables->ids[kind], limits[kind]);

@@ -1,4 +1,7 @@
-/* The global definitions that per-event work needs. formats/otf2/tables.py builds the rows. */
+/* The global definitions that the work on each event needs, as flat arrays.
+ *
+ * formats/otf2/tables.py builds the rows, and tables_check() checks them once. After that, an index in a row is
+ * trusted. An id in an event is not: defined() turns it into an index, or reports damage. */
 #ifndef SIGCLUST_TABLES_H
 #define SIGCLUST_TABLES_H
 
@@ -6,9 +9,13 @@
 #include "fold/signature.h"
 
 enum {
-    REGION_MPI = 1, REGION_POLLING = 2, REGION_SIGNED = 4, REGION_INIT = 8, REGION_FINALIZE = 16,
+    REGION_MPI = 1,
+    REGION_POLLING = 2, /* such as MPI_Test: how often it is called depends on timing */
+    REGION_SIGNED = 4,  /* it counts in the signatures */
+    REGION_INIT = 8,
+    REGION_FINALIZE = 16,
     REGION_MEETS = 32, /* it is no MPI call, but may wait for another location or start its work */
-    REGION_LOCAL = 64,
+    REGION_LOCAL = 64, /* it is a call that talks to nobody */
 };
 
 typedef struct {
@@ -17,7 +24,13 @@ typedef struct {
     uint32_t flags;
 } RegionRow;
 
-typedef enum { COMM_GROUP, COMM_SELF, COMM_WORLD_RANKS, COMM_INTER, COMM_FOREIGN } CommKind;
+typedef enum {
+    COMM_GROUP,       /* its members are listed */
+    COMM_SELF,
+    COMM_WORLD_RANKS, /* its peers are world ranks already */
+    COMM_INTER,
+    COMM_FOREIGN,     /* it is not MPI's */
+} CommKind;
 
 typedef struct {
     uint32_t kind;
@@ -32,8 +45,12 @@ typedef struct {
     uint32_t first_slot, size;
 } MetricRow;
 
+/* How the values of a counter add up on a call path. */
 typedef enum {
-    COUNT_DIFFERENCE, COUNT_SUM, COUNT_SUM_NEXT, COUNT_MAXIMUM,
+    COUNT_DIFFERENCE, /* each value is a running total */
+    COUNT_SUM,        /* each is the amount since the last record */
+    COUNT_SUM_NEXT,   /* each is the amount until the next record */
+    COUNT_MAXIMUM,    /* each is a level */
     COUNT_BOTH, /* differences, and the maximum in the next column: only its falls can tell which it is */
     COUNT_NOTHING,
 } CounterRule;
@@ -66,6 +83,7 @@ typedef struct {
 
 _Noreturn void fail_undefined(int kind, uint64_t id);
 
+/* Looks up a global id in the table IDS_..., and reports damage if it is not defined. */
 ALWAYS_INLINE uint32_t defined(const Tables *tables, int kind, uint64_t id)
 {
     uint32_t index = id_table_get(&tables->ids[kind], id);
@@ -74,11 +92,12 @@ ALWAYS_INLINE uint32_t defined(const Tables *tables, int kind, uint64_t id)
     return index;
 }
 
-/* The side of a communicator that holds `rank`'s peers. `sides` remembers the answers for one rank. */
+/* Returns the side of a communicator that holds `rank`'s peers. `sides` remembers the answers for one rank. */
 unsigned peer_side(const Tables *tables, uint32_t comm, uint32_t rank, Map *sides);
+/* Does the work of world_rank() for all but a listed member of a plain communicator. */
 uint32_t unusual_world_rank(const Tables *tables, uint32_t comm, uint32_t rank, uint64_t peer, Map *sides);
 
-/* The world rank of a peer of `rank`, or NONE if the definitions do not tell. */
+/* Returns the world rank of a peer of `rank`, or NONE if the definitions do not tell. */
 ALWAYS_INLINE uint32_t world_rank(const Tables *tables, uint32_t comm, uint32_t rank, uint64_t peer, Map *sides)
 {
     const CommRow *row = &tables->comms.items[comm];
@@ -87,7 +106,8 @@ ALWAYS_INLINE uint32_t world_rank(const Tables *tables, uint32_t comm, uint32_t 
     return unusual_world_rank(tables, comm, rank, peer, sides);
 }
 
-/* The same for a root, or for a peer that nothing counts: NONE on unusual communicators, and never damage. */
+/* Returns the world rank of a root, or of a peer that nothing counts. On unusual communicators it returns NONE, and
+ * it never reports damage. */
 ALWAYS_INLINE uint32_t plain_world_rank(const Tables *tables, uint32_t comm, uint64_t peer)
 {
     const CommRow *row = &tables->comms.items[comm];
