@@ -1,4 +1,12 @@
-"""From classes to clusters: merge to the cap, then divide where ranks clearly differ, or to the tolerance."""
+"""The `behaviour` clusterer, which turns signature classes into clusters.
+
+1. Set damaged and muted ranks apart from healthy ones.
+2. If there are more classes than --max-clusters, merge them (merge.py).
+3. Split each class where its ranks clearly differ (split.py), or divide it down to --tolerance (limits.py).
+4. Give each cluster a reason (reasons.py).
+
+Steps 1 to 3 give a draft. choice.py makes drafts for several signature levels, and finishes the best.
+"""
 
 from __future__ import annotations
 
@@ -8,11 +16,13 @@ from typing import Any
 
 import numpy as np
 
-from scorep_sigclust.clustering.health import rank_states, soundest
-from scorep_sigclust.clustering.levels import renumbered
-from scorep_sigclust.clustering.limits import divided, is_one_class, merged
+from scorep_sigclust.clustering import thresholds
+from scorep_sigclust.clustering.health import HEALTHY, STATES, rank_states, soundest
+from scorep_sigclust.clustering.levels import is_one_class, renumbered
+from scorep_sigclust.clustering.limits import divide_to_tolerance
 from scorep_sigclust.clustering.medoid import medoid
-from scorep_sigclust.clustering.quantities import WORTH_A_LINE, Quantity, time_quantities
+from scorep_sigclust.clustering.merge import merge_classes
+from scorep_sigclust.clustering.quantities import Quantity, time_quantities
 from scorep_sigclust.clustering.reasons import give_reasons
 from scorep_sigclust.clustering.split import split_clear_groups
 from scorep_sigclust.clustering.structure import Structure
@@ -30,11 +40,11 @@ class Draft:
     classes: Ints
     clusters: list[Cluster]
     warnings: list[str] = field(default_factory=list)
-    cut_short: bool = False  # a limit left a clear difference undivided
+    hit_limit: bool = False  # the limit on clusters left a clear difference undivided
 
 
 class Behaviour:
-    """`tolerance` is in per cent. `also_by` are quantities besides time."""
+    """Makes clusters of one run. `tolerance` is in per cent, and `also_by` are quantities besides time."""
 
     def __init__(
         self,
@@ -45,37 +55,48 @@ class Behaviour:
         tolerance: float | None = None,
         max_clusters: int = 64,
     ) -> None:
-        self.run, self.by_time, self.tolerance, self.max_clusters = run, by_time, tolerance, max_clusters
-        self.states, self.structure = rank_states(run), Structure(run)
+        self.run = run
+        self.by_time = by_time
+        self.tolerance = tolerance
+        self.max_clusters = max_clusters
+        self.states = rank_states(run)
+        self.structure = Structure(run)
         self.quantities = [*time_quantities(run), *also_by]
-        self._dividing = self.quantities if by_time else list(also_by)
-        self._cap = f"--max-clusters {max_clusters}"
+        self.time = self.quantities[0]
+        self._split_by = self.quantities if by_time else list(also_by)
 
     def draft(self, classes: Ints) -> Draft:
+        """Split the classes where ranks clearly differ, or divide them to the tolerance if there is one."""
         if self.tolerance is None:
-            return self._split(classes, self._dividing, self.max_clusters)
-        start = self.undivided(classes)
-        clusters = divided(self.run, start.clusters, self.tolerance, self.max_clusters)
+            return self._split(classes, self._split_by, self.max_clusters)
+        start = self.split_by_request(classes)
+        clusters = divide_to_tolerance(self.run, start.clusters, self.tolerance, self.max_clusters)
         return replace(start, clusters=clusters)
 
-    def undivided(self, classes: Ints) -> Draft:
-        """Divided only by what the user named."""
-        return self._split(classes, [q for q in self._dividing if q.named], self.max_clusters)
+    def split_by_request(self, classes: Ints) -> Draft:
+        """Split the classes only by the counters of --split-by."""
+        requested = [quantity for quantity in self._split_by if quantity.is_requested]
+        return self._split(classes, requested, self.max_clusters)
 
-    def divided(self, classes: Ints, limit: int) -> Draft:
-        """Divide loose classes where ranks clearly differ, while there are fewer clusters than `limit`.
+    def split_loose(self, classes: Ints, limit: int) -> Draft:
+        """Split the classes of a loose level where ranks clearly differ, into at most `limit` clusters.
 
         Their ranks all do somewhat different work, so only differences that a reason would give count.
         """
-        quantities = [one if one.named else replace(one, margin=WORTH_A_LINE) for one in self._dividing]
+        quantities = []
+        for quantity in self._split_by:
+            if not quantity.is_requested:
+                quantity = replace(quantity, margin=thresholds.NOTABLE_DIFFERENCES)
+            quantities.append(quantity)
         return self._split(classes, quantities, limit)
 
     def finish(self, draft: Draft) -> list[Cluster]:
-        """A bound that got in the way adds to `run.warnings`."""
+        """Return the clusters with their reasons, and add the draft's warnings to the run."""
         self.run.warnings += draft.warnings
-        if draft.cut_short and len(draft.clusters) == self.max_clusters:
+        if draft.hit_limit and len(draft.clusters) == self.max_clusters:
             self.run.warnings.append(
-                f"{self._cap} leaves ranks in one cluster that clearly differ; raise it to see them"
+                f"--max-clusters {self.max_clusters} leaves ranks in one cluster that clearly differ; "
+                "raise it to see them"
             )
         for cluster in draft.clusters:
             cluster.exact = is_one_class(draft.classes, cluster.ranks)
@@ -83,30 +104,38 @@ class Behaviour:
         return sorted(draft.clusters, key=lambda cluster: cluster.ranks[0])
 
     def _split(self, classes: Ints, quantities: Sequence[Quantity], limit: int) -> Draft:
-        states, warnings = self.states, []
-        classes = renumbered(classes.astype(np.int64) * 3 + states)
-        class_count = int(classes.max()) + 1
-        if class_count > self.max_clusters:
-            groups = members(merged(self.structure, classes, states, self.max_clusters))
-            warnings.append(
-                f"{self._cap} merged {class_count} signature classes into {len(groups)} clusters; "
-                "in those marked inexact, ranks differ in their MPI events"
-            )
-        else:
-            groups = members(classes)
-
+        classes = renumbered(classes.astype(np.int64) * len(STATES) + self.states)
+        groups, warnings = self._merged_to_cap(classes)
         # Behaviour can be compared only within a class, and only where it was recorded in full.
-        comparable = [ranks for ranks in groups if is_one_class(classes, ranks) and not states[ranks[0]]]
-        others = [ranks for ranks in groups if not is_one_class(classes, ranks) or states[ranks[0]]]
-        comparable, cut_short = split_clear_groups(
-            comparable, quantities, max(limit - len(others), len(comparable))
+        comparable = []
+        others = []
+        for ranks in groups:
+            if is_one_class(classes, ranks) and self.states[ranks[0]] == HEALTHY:
+                comparable.append(ranks)
+            else:
+                others.append(ranks)
+        room = max(limit - len(others), len(comparable))
+        parts, hit_limit = split_clear_groups(comparable, quantities, room)
+        clusters = [Cluster(ranks, self._representative(ranks)) for ranks in parts + others]
+        return Draft(classes, clusters, warnings, hit_limit)
+
+    def _merged_to_cap(self, classes: Ints) -> tuple[list[Ints], list[str]]:
+        """Return at most `max_clusters` groups of ranks, and a warning if classes had to be merged."""
+        class_count = int(classes.max()) + 1
+        if class_count <= self.max_clusters:
+            return members(classes), []
+        groups = members(merge_classes(self.structure, classes, self.states, self.max_clusters))
+        warning = (
+            f"--max-clusters {self.max_clusters} merged {class_count} signature classes into "
+            f"{len(groups)} clusters; in those marked inexact, ranks differ in their MPI events"
         )
-        times = self.quantities[0].table
-        clusters = [Cluster(ranks, medoid(times, soundest(self.run, ranks))) for ranks in comparable + others]
-        return Draft(classes, clusters, warnings, cut_short)
+        return groups, [warning]
+
+    def _representative(self, ranks: Ints) -> int:
+        return medoid(self.time.table, soundest(self.run, ranks))
 
 
 def find_clusters(run: Run, classes: Ints, **options: Any) -> list[Cluster]:
-    """The clusters within given classes. The options are those of Behaviour."""
+    """Return the clusters within the given classes. The options are those of `Behaviour`."""
     behaviour = Behaviour(run, **options)
     return behaviour.finish(behaviour.draft(classes))

@@ -1,4 +1,4 @@
-"""Ranks whose record is incomplete, and which therefore stand for no healthy rank."""
+"""Tell healthy ranks from those whose record is incomplete, which must not stand for healthy ones."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ import numpy as np
 from scorep_sigclust.model.arrays import Ints
 from scorep_sigclust.model.run import Run
 
-HEALTHY, DAMAGED, MUTED = range(3)
+STATES = range(3)
+HEALTHY, DAMAGED, MUTED = STATES
 
 
 def rank_states(run: Run) -> Ints:
+    """Return each rank's state."""
     states = np.full(run.rank_count, HEALTHY, np.int8)
     states[run.muted] = MUTED
     states[list(run.damaged)] = DAMAGED
@@ -18,7 +20,7 @@ def rank_states(run: Run) -> Ints:
 
 
 def soundest(run: Run, ranks: Ints) -> Ints:
-    """Those of the ranks that are healthy; failing that the damaged ones, and then the muted."""
+    """Return the healthy ones of these ranks. Failing that, return the damaged ones, and then the muted."""
     states = rank_states(run)[ranks]
     sound: Ints = ranks[states == states.min()]
     return sound

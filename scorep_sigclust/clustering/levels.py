@@ -1,14 +1,16 @@
-"""Signature levels that overlook calls which talk to nobody. The default chooses among these."""
+"""Give each rank's class at a signature level, and derive the loose levels from those of the source.
+
+The loose levels overlook local calls: MPI calls that talk to nobody, such as `MPI_Comm_rank`.
+"""
 
 from __future__ import annotations
 
-import hashlib
 import re
 from collections.abc import Callable
 
 import numpy as np
 
-from scorep_sigclust.clustering.focused import FOCUSED_LEVELS, focused_classes
+from scorep_sigclust.clustering.focused import FOCUSED_LEVELS, VisitCounter, focused_classes, hash_rows
 from scorep_sigclust.model.arrays import Ints, Mask
 from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.model.definitions import mpi_call_name
@@ -18,21 +20,26 @@ _MESSAGE_CALL = re.compile(r"mpi_(i?[bsr]?send|i?recv|i?sendrecv(_replace)?|r?(p
 
 
 def exact_level(run: Run) -> str:
-    """The finest level that timing and the numbering of ranks do not reach."""
+    """Return the finest level that depends neither on timing nor on the numbering of ranks."""
     if run.focus:
         return "visits"
-    return run.default_signature or ("pattern" if "pattern" in run.classes else "visits")
+    if run.default_signature:
+        return run.default_signature
+    return "pattern" if "pattern" in run.classes else "visits"
 
 
 def has_level(run: Run, level: str) -> bool:
-    derivable = level == "program" or (level in _DERIVED and {"paths", "visits"} <= run.classes.keys())
-    return derivable or level in run.classes or level in run.loose_classes
+    """Say whether the run has the classes of this level, or they can be derived."""
+    if level == "program" or level in run.classes or level in run.loose_classes:
+        return True
+    return level in _DERIVED and {"paths", "visits"} <= run.classes.keys()
 
 
 def classes_at(run: Run, level: str) -> Ints:
-    """Each rank's class, numbered from 0."""
+    """Return each rank's class, numbered from 0."""
     if run.focus and level in FOCUSED_LEVELS:
-        if (key := f"{level} in focus") not in run.loose_classes:
+        key = f"{level} in focus"
+        if key not in run.loose_classes:
             run.loose_classes[key] = focused_classes(run, level, classes_at(run, "program"))
         return renumbered(run.loose_classes[key])
     if level in run.classes:
@@ -43,29 +50,42 @@ def classes_at(run: Run, level: str) -> Ints:
 
 
 def renumbered(labels: Ints) -> Ints:
+    """Number the labels from 0 without holes, keeping their order."""
     numbers: Ints = (np.cumsum(np.bincount(labels) > 0) - 1)[labels]
     return numbers
 
 
 def crossed(first: Ints, second: Ints) -> Ints:
-    """Classes of the ranks that are alike in both."""
+    """Return the classes of the ranks that are alike in both."""
     second = np.unique(second, return_inverse=True)[1]
     pairs = first.astype(np.int64) * (int(second.max()) + 1) + second
     return np.unique(pairs, return_inverse=True)[1]
 
 
+def first_ranks(classes: Ints) -> Ints:
+    """Return the lowest rank of each class."""
+    return np.unique(classes, return_index=True)[1]
+
+
+def is_one_class(classes: Ints, ranks: Ints) -> bool:
+    """Say whether these ranks all have the same class."""
+    return bool((classes[ranks] == classes[ranks[0]]).all())
+
+
 def talking_paths(tree: CallTree) -> Mask:
+    """Mark the MPI call paths that neither poll nor are local."""
     talking: Mask = tree.mpi & ~tree.where(lambda region: region.is_polling or region.is_local)
     return talking
 
 
 def message_paths(tree: CallTree) -> Mask:
+    """Mark the call paths that send to or receive from one other rank."""
     return tree.where(lambda one: one.is_mpi and bool(_MESSAGE_CALL.fullmatch(mpi_call_name(one.name))))
 
 
 @once_per_run
 def partner_counts(run: Run) -> Ints:
-    """Zero in a profile, which knows no partners."""
+    """Return each rank's number of partners. It is zero in a profile, which knows none."""
     counts = np.zeros(run.rank_count, np.int64)
     for rows in run.partners():
         ranks, found = np.unique(rows["rank"][rows["partner"] >= 0], return_counts=True)
@@ -75,7 +95,10 @@ def partner_counts(run: Run) -> Ints:
 
 @once_per_run
 def places(run: Run) -> Ints:
-    """The number of partners. In a profile, the visits of the busiest message call stand in for it."""
+    """Return a number per rank that shows its place in a grid.
+
+    In a trace, it is the number of partners. In a profile, it is the visits of the busiest message call.
+    """
     if run.kind == "trace":
         return partner_counts(run)
     paths = np.flatnonzero(message_paths(run.tree))
@@ -88,21 +111,20 @@ def places(run: Run) -> Ints:
 
 
 def _without_local_calls(run: Run, level: str) -> Ints:
-    """Joins those classes of `paths` or `visits` that only local calls keep apart."""
-    tree, classes = run.tree, run.classes[level]
+    """Join those classes of `paths` or `visits` that only local calls keep apart."""
+    tree = run.tree
+    classes = run.classes[level]
     if not classes.any() or not tree.where(lambda region: region.is_local).any():
         return classes
-    paths = np.flatnonzero(talking_paths(tree))
-    paths = paths[np.argsort(tree.identities[paths], kind="stable")]
-    starts = np.unique(tree.identities[paths], return_index=True)[1]
-    weights = np.frombuffer(hashlib.shake_128(b"").digest(8 * len(starts)), "<u8") | np.uint64(1)
+    talking = talking_paths(tree)
     hashes = np.zeros(run.rank_count, np.uint64)
-    for slab in run.profile.slabs() if len(paths) else ():
-        counts = np.add.reduceat(slab.by_rank("visits")[:, paths], starts, axis=1)
-        compared = (counts > 0 if level == "paths" else counts).astype(np.uint64, copy=False)
-        hashes[slab.ranks.start : slab.ranks.stop] = compared @ weights
-    firsts = np.unique(classes, return_index=True)[1]
-    return crossed(np.unique(hashes[firsts], return_inverse=True)[1][classes], classes_at(run, "program"))
+    if talking.any():
+        counter = VisitCounter(tree, talking)
+        for slab in run.profile.slabs():
+            visits = counter.count(slab)
+            hashes[slab.ranks.start : slab.ranks.stop] = hash_rows(visits > 0 if level == "paths" else visits)
+    joined = np.unique(hashes[first_ranks(classes)], return_inverse=True)[1]
+    return crossed(joined[classes], classes_at(run, "program"))
 
 
 _DERIVED: dict[str, Callable[[Run], Ints]] = {

@@ -1,101 +1,85 @@
-"""Bring too many classes down to a cap: centres by farthest-first, then improved as medoids."""
+"""Merge classes until no more than a limit are left.
+
+Each class becomes a point: its mean times and numbers of calls. The search of search.py groups these points.
+Classes with different MPI call paths are of different "kinds", and are merged only if the limit demands it.
+"""
 
 from __future__ import annotations
 
 import numpy as np
 
+from scorep_sigclust.clustering import thresholds
+from scorep_sigclust.clustering.health import HEALTHY
+from scorep_sigclust.clustering.levels import renumbered
 from scorep_sigclust.clustering.medoid import medoid
-from scorep_sigclust.clustering.table import Table, evenly
+from scorep_sigclust.clustering.search import divide
+from scorep_sigclust.clustering.structure import Structure
+from scorep_sigclust.clustering.table import Table, labels_of, useful_times
 from scorep_sigclust.model.arrays import Floats, Ints
+from scorep_sigclust.model.classes import members
+from scorep_sigclust.model.result import Cluster
 
-_CELLS = 1 << 21
+_CELLS = 1 << 21  # for the points of all classes
 _FEWEST_ROWS = 8
-_SAMPLE = 1024
-_ROUNDS = 3
-_CHUNK = 1 << 13  # classes at a time, so that their differences stay in the cache
 
 
-def merge_classes(classes: Ints, ranks: Ints, kinds: Ints, tables: list[Table], limit: int) -> Ints:
-    """A label below `limit` for each of `ranks`. Ranks of a class stay together.
+def merge_classes(structure: Structure, classes: Ints, states: Ints, limit: int) -> Ints:
+    """Return a label below `limit` for each rank.
 
-    `classes` (numbered from 0 without holes) and `kinds` are per entry of `ranks`. Classes of different kinds
-    are merged last; among others the distance is the sum of absolute differences in `tables`.
+    Damaged ranks get one label and muted ranks another. They join healthy ranks only at a limit of 1.
     """
+    pools = states
+    if np.count_nonzero(np.bincount(states)) > limit:
+        pools = np.minimum(states, limit - 1)
+    room = limit - int(np.count_nonzero(np.bincount(pools)[1:]))
+    labels = np.where(pools, room + pools.astype(np.int64) - 1, 0)
+    healthy = np.flatnonzero(states == HEALTHY)
+    if len(healthy) and room > 1:
+        labels[healthy] = _merge_healthy(structure, healthy, renumbered(classes[healthy]), room)
+    return renumbered(labels)
+
+
+def _merge_healthy(structure: Structure, ranks: Ints, classes: Ints, limit: int) -> Ints:
+    """Return a label below `limit` for each of `ranks`, whose classes are `classes`."""
+    if classes.max() < limit:
+        return classes
+    run = structure.run
+    kinds = np.zeros(classes.max() + 1, np.int64)
+    if "paths" in run.classes:
+        kinds[classes] = run.classes["paths"][ranks]
+    kinds = renumbered(kinds)
+    if kinds.max() >= limit:
+        # Even the kinds are too many, so they are what is merged.
+        classes = kinds[classes]
+        kinds = np.zeros(kinds.max() + 1, np.int64)
+
+    tables = [useful_times(run), structure.calls]
+    row_count = max(_FEWEST_ROWS, _CELLS // len(kinds)) // len(tables)
+    means = np.concatenate([_class_means(table, ranks, classes, row_count) for table in tables])
+    points = Table(means, np.arange(len(means)), np.ones(len(kinds)))
+    by_kind = [Cluster(group, medoid(points, group)) for group in members(kinds)]
+    merged = divide(points, by_kind, 0.0, limit, power=thresholds.MERGING_POWER)
+    labels: Ints = labels_of(merged)[classes]
+    return labels
+
+
+def _class_means(table: Table, ranks: Ints, classes: Ints, row_count: int) -> Floats:
+    """Return [rows, classes] as shares of the mean total: the rows that vary most, and one for the rest."""
     sizes = np.bincount(classes)
-    rows = max(_FEWEST_ROWS, _CELLS // len(sizes)) // len(tables)
-    points = np.concatenate([_class_means(table, classes, ranks, sizes, rows) for table in tables])
-    space = _Space(points, np.empty(len(sizes), np.int32))
-    space.kinds[classes] = kinds
-    centres, labels = space.farthest_first(int(sizes.argmax()), limit)
-
-    table = Table(points, np.arange(len(points)), sizes)
-    for _ in range(_ROUNDS if len(sizes) * len(points) <= _CELLS else 1):
-        moved = []
-        for label, centre in enumerate(centres):
-            alike = np.flatnonzero((labels == label) & (space.kinds == space.kinds[centre]))
-            moved.append(medoid(table, evenly(np.repeat(alike, sizes[alike]), _SAMPLE)))
-        if moved == centres:
-            break
-        centres = moved
-        labels = space.nearest(centres)
-    merged: Ints = labels[classes]
-    return merged
-
-
-def _class_means(table: Table, classes: Ints, ranks: Ints, sizes: Ints, count: int) -> Floats:
-    """[rows, classes] as shares of the mean total: the rows that vary most, and one for the rest."""
 
     def means(values: Floats) -> Floats:
         return np.bincount(classes, values[ranks]) / sizes
 
     # Every rank counts here: a sample would miss the row in which one rank stands out.
     spreads = table.per_row(ranks, lambda block: block.std(axis=1))[:-1]
-    chosen = np.argsort(-spreads, kind="stable")[: count - 1]
+    chosen = np.argsort(-spreads, kind="stable")[: row_count - 1]
     scale = 1 / (float(table.totals[ranks].mean()) or 1.0)
-    points = np.empty((len(chosen) + 1, len(sizes)), np.float32)
+    points = np.zeros((len(chosen) + 1, len(sizes)), np.float32)
     rest = means(table.totals)
     for place, row in enumerate(chosen):
         values = means(table.values[row])
         points[place] = values * scale
         rest -= values
-    points[-1] = rest * scale if len(chosen) < len(spreads) else 0.0
+    if len(chosen) < len(spreads):
+        points[-1] = rest * scale
     return points
-
-
-class _Space:
-    def __init__(self, points: Floats, kinds: Ints) -> None:
-        self.points, self.kinds = points, kinds
-        self.kind_distance = np.float32(1 + 2 * np.ptp(points, axis=1).sum())
-
-    def distances(self, centre: int, classes: slice) -> Floats:
-        differences = self.points[:, classes] - self.points[:, centre, None]
-        distances: Floats = np.abs(differences, out=differences).sum(axis=0)
-        distances += (self.kinds[classes] != self.kinds[centre]) * self.kind_distance
-        return distances
-
-    def farthest_first(self, first: int, count: int) -> tuple[list[int], Ints]:
-        labels, nearest = self._unassigned()
-        centres = [first]
-        while True:
-            self._offer(centres[-1], len(centres) - 1, labels, nearest)
-            if len(centres) == count:
-                return centres, labels
-            centres.append(int(nearest.argmax()))
-
-    def nearest(self, centres: list[int]) -> Ints:
-        labels, nearest = self._unassigned()
-        for label, centre in enumerate(centres):
-            self._offer(centre, label, labels, nearest)
-        return labels
-
-    def _unassigned(self) -> tuple[Ints, Floats]:
-        return np.zeros(len(self.kinds), np.int32), np.full(len(self.kinds), np.inf, np.float32)
-
-    def _offer(self, centre: int, label: int, labels: Ints, nearest: Floats) -> None:
-        for start in range(0, len(labels), _CHUNK):
-            chunk = slice(start, start + _CHUNK)
-            distances = self.distances(centre, chunk)
-            labels[chunk][distances < nearest[chunk]] = label
-            np.minimum(nearest[chunk], distances, out=nearest[chunk])
-        # A centre keeps its label even where another lies on the same point.
-        labels[centre], nearest[centre] = label, -1

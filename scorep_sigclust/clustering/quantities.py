@@ -36,7 +36,7 @@ class Quantity:
     table: Table
     floor: float = 0.0  # differences up to this may be interruptions, unless several ranks agree
     blip: float = 0.0  # the same, in a path that other ranks hardly run
-    named: bool = False  # the user asked for it, so it divides even under a tolerance
+    is_requested: bool = False  # the user asked for it, so it divides even under a tolerance
     visits: Visits | None = None
     margin: float = 1.0  # a class is divided by this many times the least difference
 
@@ -143,7 +143,7 @@ def counter_quantities(run: Run, names: Sequence[str]) -> list[Quantity]:
             raise UsageError(f"--split-by: the run has no counter {typed!r}; the choices are: {choices}")
         weights = {found[0]: 1.0}
         table = side_table(run, partial(_counts, run, weights), _useful_paths(run, weights))
-        quantities.append(Quantity(found[0], table, named=True))
+        quantities.append(Quantity(found[0], table, is_requested=True))
     return quantities
 
 

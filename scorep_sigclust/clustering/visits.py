@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from scorep_sigclust.clustering.gaps import LEAST_STEP, levels_under
-from scorep_sigclust.clustering.table import CROWD, SIDE_CELLS, Table, evenly, useful_times
+from scorep_sigclust.clustering.table import HUGE_GROUP, SIDE_CELLS, Table, evenly, useful_times
 from scorep_sigclust.model.arrays import Floats, Ints
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.records import dataclass
@@ -57,7 +57,7 @@ class Visits:
 
     def levels(self, row: int, ranks: Ints) -> Iterator[tuple[Ints, float]]:
         """The places of each group that the scatter cannot explain, and its step from the commonest."""
-        if len(ranks) > CROWD or row not in self._rows:
+        if len(ranks) > HUGE_GROUP or row not in self._rows:
             return
         count, shortest, longest = self._rows[row][:, ranks].astype(np.float64)
         if not count.all():
