@@ -1,7 +1,14 @@
-"""Weighs two accounts of sorted logarithms: a few levels with noise around each, or one smooth spread.
+"""Weigh two explanations of sorted logarithms: a few groups with noise around each, or one smooth spread.
 
-Each account is averaged over the shapes and widths that its scatter may have, so a few values prove little,
-and less still if they scatter more than noise usually does.
+The Bayes factor is the ratio of their likelihoods. Neither the shape nor the width of the scatter is known,
+so each likelihood is averaged over both:
+
+- The shape is a bell or an even spread. One group may also have jitter: delays that only ever add time.
+- The width is one of a grid of standard deviations. Its prior comes from the noise that was seen elsewhere,
+  or else from what is usual.
+
+So a few values prove little, and less still if they scatter more than noise usually does. All likelihoods
+are logarithms, and the mean of each group is integrated out. The priors are in thresholds.py.
 """
 
 from __future__ import annotations
@@ -10,133 +17,162 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
+from scorep_sigclust.clustering import thresholds
+from scorep_sigclust.clustering.noise import Noise
 from scorep_sigclust.model.arrays import Floats
 
-# The standard deviations that are weighed.
-_LOG_DEVIATIONS = np.arange(math.log(0.0005), math.log(2), 0.02)
+_GRID_STEP = 0.02
+_LOG_DEVIATIONS = np.arange(
+    math.log(thresholds.LEAST_DEVIATION), math.log(thresholds.LARGEST_DEVIATION), _GRID_STEP
+)
 _DEVIATIONS = np.exp(_LOG_DEVIATIONS)
-_WIDTHS = math.sqrt(12) * _DEVIATIONS  # of an even spread with that deviation
-_USUAL_DEVIATION = 0.015
-_STEP_RANGE = 4.0  # steps between levels span this many factors of e
+_EVEN_RANGES = math.sqrt(12) * _DEVIATIONS  # of an even spread with each deviation
 
 
-class Noise(NamedTuple):
-    """Scatter seen elsewhere, for a group too small to show its own."""
-
-    deviation: float = 0.0
-    freedom: float = 0.0  # how many values it is worth
-    same_path: bool = False  # otherwise it is only a hint, since call paths differ in their noise
-
-
-def _around(deviation: float, doubt: float) -> Floats:
-    weights = np.exp(-0.5 * ((_LOG_DEVIATIONS - math.log(max(deviation, _DEVIATIONS[0]))) / doubt) ** 2)
+def _prior_around(deviation: float, width: float) -> Floats:
+    """Return a log-normal probability for each deviation of the grid."""
+    centre = math.log(max(deviation, _DEVIATIONS[0]))
+    weights = np.exp(-0.5 * ((_LOG_DEVIATIONS - centre) / width) ** 2)
     return np.asarray(weights / weights.sum())
 
 
-_USUAL_NOISE = 0.85 * _around(_USUAL_DEVIATION, 0.8) + 0.15 / len(_DEVIATIONS)
-_USUAL_SPREAD = _around(0.12, 1.0)
-_USUAL_JITTER = 0.97 * _around(0.03, 0.35) + 0.03 * _USUAL_SPREAD
-_JITTER_SKEWS = (0.03, 0.15)
-# Where the other call paths scatter too, each of them is another chance for a long delay.
-_QUIET_TO_NOISY, _JITTER_SHARES = (0.011, 0.017), (0.6, 0.82)
+def _mixed(usual: Floats, other: Floats | float, chance_of_other: float) -> Floats:
+    return (1 - chance_of_other) * usual + chance_of_other * other
+
+
+_NOISE_PRIOR = _mixed(
+    _prior_around(thresholds.USUAL_NOISE, thresholds.USUAL_NOISE_WIDTH),
+    1 / len(_DEVIATIONS),
+    thresholds.ANY_NOISE_CHANCE,
+)
+_SPREAD_PRIOR = _prior_around(thresholds.USUAL_SPREAD, thresholds.USUAL_SPREAD_WIDTH)
+_JITTER_PRIOR = _mixed(
+    _prior_around(thresholds.USUAL_JITTER, thresholds.USUAL_JITTER_WIDTH),
+    _SPREAD_PRIOR,
+    thresholds.WIDE_JITTER_CHANCE,
+)
 
 
 class BayesFactor:
-    """The odds that ascending `values` are groups, for any way of cutting them."""
+    """Judges ways to cut ascending `values` into groups.
+
+    `edges` are the indices at which the groups start, followed by the number of values.
+    """
 
     def __init__(self, values: Floats, noise: Noise) -> None:
-        self._values = values - values[len(values) // 2]
+        self.offset = values[len(values) // 2]  # taken off all values, to keep the sums precise
+        self._values = values - self.offset
         self.sums = np.concatenate([[0.0], self._values.cumsum()])
         # Not a dot product: starting the threads of BLAS costs more than the sum.
         self._squares = float(np.square(self._values).sum())
         self._noise = noise
 
-    @cached_property
-    def _noise_prior(self) -> Floats:
-        deviation, freedom, same_path = self._noise
-        if not freedom:
-            return _USUAL_NOISE
-        trust, doubt = (0.98, 0.15) if same_path else (0.7, 0.2)
-        return trust * _around(deviation, math.sqrt(0.5 / freedom + doubt**2)) + (1 - trust) * _USUAL_NOISE
-
-    @cached_property
-    def _as_one(self) -> float:
-        whole = [0, len(self._values)]
-        shapes = [(0.63, self._bell(whole)), (0.37, self._even(whole))]
-        spread = 0.05 if self._noise.same_path else 0.3  # the other ranks would show it too
-        level = _average(shapes, (1 - spread) * self._noise_prior + spread * _USUAL_SPREAD)
-        skews = [(1 / len(_JITTER_SKEWS), self._one_sided(skew)) for skew in _JITTER_SKEWS]
-        jitter = _average(skews, self._noise_prior if self._noise.same_path else _USUAL_JITTER)
-        share = np.interp(
-            self._noise.deviation * (not self._noise.same_path), _QUIET_TO_NOISY, _JITTER_SHARES
-        )
-        return float(np.logaddexp(math.log(1 - share) + level, math.log(share) + jitter))
-
     def means(self, edges: Sequence[int]) -> list[float]:
+        """Return the mean of each group, less `offset`."""
         return [float(self.sums[stop] - self.sums[start]) / (stop - start) for start, stop in pairwise(edges)]
 
-    def deviation(self, edges: Sequence[int]) -> float:
-        """Within the groups between these edges, drawn towards what is seen elsewhere or is usual."""
-        other, worth = self._noise[:2] if self._noise.freedom else (_USUAL_DEVIATION, 1.0)
-        freedom = len(self._values) - len(edges) + 1
-        own = self.within(edges)
-        if freedom >= 6:  # enough values of its own outweigh a wider scatter
-            other = min(other, 1.5 * math.sqrt(own / freedom))
-        return math.sqrt((own + worth * other**2) / (freedom + worth))
+    def smallest_step(self, edges: Sequence[int]) -> float:
+        """Return the least difference between the means of neighbouring groups."""
+        return float(min(np.diff(self.means(edges))))
 
-    def of_groups(self, edges: Sequence[int]) -> float:
-        """The logarithm of the odds against one spread."""
-        sizes = [stop - start for start, stop in pairwise(edges)]
-        # Any sizes are as likely as any others, and so is any order of magnitude of a step.
-        members = sum(math.lgamma(size + 1) for size in sizes) + math.lgamma(len(sizes))
-        members -= math.lgamma(len(self._values) + len(sizes))
-        steps = sum(math.log(_STEP_RANGE * (high - low)) for low, high in pairwise(self.means(edges)))
-        scatter = _average([(0.7, self._bell(edges)), (0.3, self._even(edges))], self._noise_prior)
-        return scatter + members - steps - self._as_one
-
-    def within(self, edges: Sequence[int]) -> float:
-        between = sum(
-            (self.sums[stop] - self.sums[start]) ** 2 / (stop - start) for start, stop in pairwise(edges)
-        )
+    def squares_within(self, edges: Sequence[int]) -> float:
+        """Return the sum of the squared differences between each value and the mean of its group."""
+        between = 0.0
+        for start, stop in pairwise(edges):
+            between += (self.sums[stop] - self.sums[start]) ** 2 / (stop - start)
         return max(self._squares - float(between), 0.0)
 
-    # Logarithms of the likelihood per deviation, with the level of each group integrated out.
+    def freedom(self, edges: Sequence[int]) -> int:
+        """Return the degrees of freedom within the groups."""
+        return len(self._values) - len(edges) + 1
+
+    def deviation(self, edges: Sequence[int]) -> float:
+        """Estimate the standard deviation within the groups, drawn towards the noise that is expected."""
+        expected = self._noise.deviation if self._noise.freedom else thresholds.USUAL_NOISE
+        weight = self._noise.freedom or 1.0
+        freedom = self.freedom(edges)
+        squares = self.squares_within(edges)
+        if freedom >= thresholds.OWN_FREEDOM:
+            expected = min(expected, thresholds.OWN_NOISE_FACTOR * math.sqrt(squares / freedom))
+        return math.sqrt((squares + weight * expected**2) / (freedom + weight))
+
+    def log_odds(self, edges: Sequence[int]) -> float:
+        """Return the logarithm of the odds for these groups against one spread."""
+        sizes = [stop - start for start, stop in pairwise(edges)]
+        # Any sizes are as likely as any others, and so is any order of magnitude of a step.
+        size_prior = sum(math.lgamma(size + 1) for size in sizes) + math.lgamma(len(sizes))
+        size_prior -= math.lgamma(len(self._values) + len(sizes))
+        steps = np.diff(self.means(edges))
+        step_prior = -sum(math.log(thresholds.STEP_RANGE * step) for step in steps)
+        likelihood = self._bell_or_even(edges, thresholds.EVEN_GROUPS_CHANCE, self._noise_prior)
+        return likelihood + size_prior + step_prior - self._likelihood_of_one_group
+
+    @cached_property
+    def _noise_prior(self) -> Floats:
+        noise = self._noise
+        if not noise.freedom:
+            return _NOISE_PRIOR
+        trust = thresholds.SAME_PATH_TRUST if noise.same_path else thresholds.OTHER_PATH_TRUST
+        width = thresholds.SAME_PATH_WIDTH if noise.same_path else thresholds.OTHER_PATH_WIDTH
+        sampling_variance = 0.5 / noise.freedom
+        seen = _prior_around(noise.deviation, math.sqrt(sampling_variance + width**2))
+        return _mixed(_NOISE_PRIOR, seen, trust)
+
+    @cached_property
+    def _likelihood_of_one_group(self) -> float:
+        if self._noise.same_path:
+            spread_chance = thresholds.SAME_PATH_SPREAD_CHANCE
+            jitter_prior = self._noise_prior
+            other_paths = 0.0
+        else:
+            spread_chance = thresholds.SPREAD_CHANCE
+            jitter_prior = _JITTER_PRIOR
+            other_paths = self._noise.deviation
+        prior = _mixed(self._noise_prior, _SPREAD_PRIOR, spread_chance)
+        symmetric = self._bell_or_even([0, len(self._values)], thresholds.EVEN_CHANCE, prior)
+        skews = thresholds.JITTER_SKEWS
+        jitter = _average([(1 / len(skews), self._jitter(skew)) for skew in skews], jitter_prior)
+        jitter_chance = np.interp(other_paths, thresholds.QUIET_AND_NOISY, thresholds.JITTER_CHANCES)
+        return float(np.logaddexp(math.log(1 - jitter_chance) + symmetric, math.log(jitter_chance) + jitter))
+
+    def _bell_or_even(self, edges: Sequence[int], even_chance: float, prior: Floats) -> float:
+        return _average([(1 - even_chance, self._bell(edges)), (even_chance, self._even(edges))], prior)
 
     def _bell(self, edges: Sequence[int]) -> Floats:
-        freedom = len(self._values) - len(edges) + 1
-        sizes = sum(math.log(stop - start) for start, stop in pairwise(edges))
-        peak = freedom * (_LOG_DEVIATIONS + math.log(math.tau) / 2) + sizes / 2
-        return np.asarray(-peak - self.within(edges) / 2 / _DEVIATIONS**2)
+        """Return the likelihood of normal noise around each group, for each deviation."""
+        log_sizes = sum(math.log(stop - start) for start, stop in pairwise(edges))
+        normalisation = self.freedom(edges) * (_LOG_DEVIATIONS + math.log(math.tau) / 2) + log_sizes / 2
+        return np.asarray(-normalisation - self.squares_within(edges) / 2 / _DEVIATIONS**2)
 
     def _even(self, edges: Sequence[int]) -> Floats:
+        """Return the likelihood of uniform noise around each group, for each deviation."""
         ranges = np.array([self._values[stop - 1] - self._values[start] for start, stop in pairwise(edges)])
-        fits = ranges.max() < _WIDTHS
-        likelihood = np.full(len(_WIDTHS), -np.inf)
-        widths = _WIDTHS[fits]
+        fits = ranges.max() < _EVEN_RANGES
+        likelihood = np.full(len(_EVEN_RANGES), -np.inf)
+        widths = _EVEN_RANGES[fits]
         likelihood[fits] = np.log(widths - ranges[:, None]).sum(axis=0) - len(self._values) * np.log(widths)
         return likelihood
 
-    def _one_sided(self, skew: float) -> Floats:
-        """Delays only ever add time: an exponential tail above a peak, and one `skew` times as long below."""
+    def _jitter(self, skew: float) -> Floats:
+        """Return the likelihood of one group with jitter, for each length of its tail.
+
+        Jitter has an exponential tail above its peak, and one `skew` times as long below.
+        """
         count = len(self._values)
-        below = int(count * skew / (1 + skew))
-        peak = self._values[below]
-        excess = (
-            self.sums[-1]
-            - self.sums[below]
-            - (count - below) * peak
-            + (below * peak - self.sums[below]) / skew
-        )
-        leeway = math.log(1 / count + math.sqrt(math.tau * skew / count) * min(1, count * skew) ** 0.5)
-        return np.asarray(
-            -(count - 1) * _LOG_DEVIATIONS - count * math.log(1 + skew) - excess / _DEVIATIONS + leeway
-        )
+        count_below = int(count * skew / (1 + skew))
+        peak = self._values[count_below]
+        above = self.sums[-1] - self.sums[count_below] - (count - count_below) * peak
+        below = count_below * peak - self.sums[count_below]
+        # How far the peak could move, in lengths of the tail, without the likelihood falling much.
+        leeway = 1 / count + math.sqrt(math.tau * skew / count) * min(1, count * skew) ** 0.5
+        normalisation = (count - 1) * _LOG_DEVIATIONS + count * math.log(1 + skew)
+        return np.asarray(-normalisation - (above + below / skew) / _DEVIATIONS + math.log(leeway))
 
 
 def _average(shapes: list[tuple[float, Floats]], prior: Floats) -> float:
-    terms = np.array([math.log(share) + likelihood for share, likelihood in shapes]) + np.log(prior)
+    """Average likelihoods over the shapes, each with its probability, and over the grid of deviations."""
+    terms = np.array([math.log(chance) + likelihood for chance, likelihood in shapes]) + np.log(prior)
     return float(terms.max() + np.log(np.exp(terms - terms.max()).sum()))

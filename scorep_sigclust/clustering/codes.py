@@ -1,4 +1,4 @@
-"""Sorts clusters by the code that they run, such as the models and the server of a coupled run.
+"""Sort clusters by the code that they run, such as the models and the server of a coupled run.
 
 Times can be compared only among ranks that run the same code.
 """
@@ -9,31 +9,38 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from scorep_sigclust.clustering import thresholds
 from scorep_sigclust.clustering.quantities import mean
 from scorep_sigclust.clustering.table import LUMPED, Table
 from scorep_sigclust.model.arrays import Floats, Ints, Mask
 from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.records import dataclass
 
-_IDLE_FACTOR = 4  # a cluster with this much less work than the median rank is idle
-
 
 @dataclass(eq=False)
 class Code:
-    groups: list[int]  # the places of the clusters that run it
+    """The clusters that run one code."""
+
+    groups: list[int]  # their indices
     role: str = ""  # such as "runs ocean"; empty if all ranks run one code
 
 
 def sort_by_code(tree: CallTree, times: Table, groups: Sequence[Ints]) -> list[Code]:
-    """A group runs the code of a larger one if it enters the call paths that hold most of that one's work."""
+    """Return the codes that these groups of ranks run.
+
+    A group runs the code of a larger one if it enters the call paths that hold most of that one's work.
+    """
     means = np.array([times.per_row(ranks, mean) for ranks in groups])
-    seconds, totals = means[:, :-1], means[:, -1]
+    seconds = means[:, :-1]
+    totals = means[:, -1]
     sizes = np.array([len(ranks) for ranks in groups])
+    largest_first_idle_last = np.lexsort((totals, -sizes, is_idle(totals, sizes)))
     codes: list[Code] = []
-    for group in np.lexsort((totals, -sizes, is_idle(totals, sizes))).tolist():
+    for group in largest_first_idle_last.tolist():
+        entered = seconds[group] > 0
         for code in codes:
             theirs = seconds[code.groups[0]]
-            if 2 * theirs[seconds[group] > 0].sum() >= theirs.sum():
+            if 2 * theirs[entered].sum() >= theirs.sum():
                 code.groups.append(group)
                 break
         else:
@@ -46,10 +53,10 @@ def sort_by_code(tree: CallTree, times: Table, groups: Sequence[Ints]) -> list[C
 
 
 def is_idle(totals: Floats, sizes: Ints) -> Mask:
-    """Which groups have far less work than the median rank. They are nobody's yardstick."""
+    """Mark the groups that have far less work than the median rank. No group is compared with them."""
     order = np.argsort(totals, kind="stable")
-    median = totals[order[np.searchsorted(2 * sizes[order].cumsum(), sizes.sum(), side="right")]]
-    idle: Mask = totals * _IDLE_FACTOR < median
+    middle = np.searchsorted(2 * sizes[order].cumsum(), sizes.sum(), side="right")
+    idle: Mask = totals * thresholds.IDLE_FACTOR < totals[order[middle]]
     return idle
 
 

@@ -1,4 +1,8 @@
-"""Says in a few words how a cluster's times, latencies and counts differ from the commonest ones."""
+"""Say in a few words how a cluster's times, latencies and counts differ from the usual ones.
+
+The usual values are those of one cluster: of the largest that are not idle, the one from which the fewest
+ranks differ. A difference is named if it is large, beyond that cluster's scatter, and worth a reader's time.
+"""
 
 from __future__ import annotations
 
@@ -8,12 +12,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from scorep_sigclust.clustering import thresholds
 from scorep_sigclust.clustering.codes import is_idle
-from scorep_sigclust.clustering.gaps import LEAST_STEP
 from scorep_sigclust.clustering.quantities import (
     FILE_TIME,
     SLOWEST_THREAD,
-    WORTH_A_LINE,
+    TIME,
     Quantity,
     RateQuantity,
     mean,
@@ -25,10 +29,8 @@ from scorep_sigclust.model.run import Run
 from scorep_sigclust.text import figure, seconds
 
 WRITES = "writes the output"
-_CANDIDATES = 8  # the largest clusters, one of which has the commonest behaviour
-_FASTER = 1.1  # of two behaviours that are about as common, the faster is the usual one
-_LARGEST_USUAL = 1.25  # a total that is further from the usual one is not called usual
-_LARGEST_FACTOR = 30  # beyond it, the factor says only how small the other figure is
+_CANDIDATES = 8  # the largest clusters, one of which has the usual behaviour
+_SAMPLE = 1024  # of its ranks, which show its scatter
 
 
 class Contrasts:
@@ -38,140 +40,181 @@ class Contrasts:
     """
 
     def __init__(self, run: Run, groups: Sequence[Ints], quantities: Sequence[Quantity]) -> None:
-        means = [
-            np.array([quantity.table.per_row(ranks, mean) for ranks in groups]) for quantity in quantities
-        ]
+        means = [_group_means(quantity, groups) for quantity in quantities]
         sizes = np.array([len(ranks) for ranks in groups])
 
         def against(usual: int) -> list[_Contrast]:
-            return [
-                _Contrast(run, *pair, sizes, usual, groups[usual])
-                for pair in zip(quantities, means, strict=True)
-            ]
+            pairs = zip(quantities, means, strict=True)
+            return [_Contrast(run, quantity, own, sizes, usual, groups[usual]) for quantity, own in pairs]
 
         totals = means[0][:, -1]
         largest = np.lexsort((totals, -sizes))
         busy = largest[~is_idle(totals, sizes)[largest]]
         candidates = [against(usual) for usual in busy[:_CANDIDATES].tolist()]
-        stakes = [np.ptp(contrast.signed_weights, axis=0) for contrast in candidates[0]]
+        importance = [np.ptp(contrast.differences, axis=0) for contrast in candidates[0]]
+        self._contrasts = min(candidates, key=lambda contrasts: _disagreement(contrasts, sizes, importance))
 
-        def dissent(contrasts: list[_Contrast]) -> float:
-            return sum(
-                float(
-                    (sizes @ (own.is_large * np.where(own.signed_weights < 0, _FASTER, 1)) * stake)[:-1].sum()
-                )
-                for own, stake in zip(contrasts, stakes, strict=True)
-            )
-
-        self._contrasts = min(candidates, key=dissent)
-
-    def clear(self, group: int) -> list[str]:
+    def clear_facts(self, group: int) -> list[str]:
+        """Describe the clear differences of a group."""
         facts: list[str] = []
         for contrast in self._contrasts:
-            if not (facts and contrast.quantity.name == SLOWEST_THREAD):
+            repeats_the_time = facts and contrast.quantity.name == SLOWEST_THREAD
+            if not repeats_the_time:
                 facts += [contrast.describe(group, row) for row in contrast.leading_rows(group)]
         return facts
 
     def likeness(self, group: int) -> str:
-        """What to say of a group without a clear difference."""
+        """Describe a group that has no clear difference."""
         time = self._contrasts[0]
-        is_near = time.step(group, time.quantity.table.total_row) <= math.log(_LARGEST_USUAL)
+        is_near = time.log_step(group, time.quantity.table.total_row) <= math.log(thresholds.LARGEST_USUAL)
         return "usual times" if is_near else "times within the noise"
 
-    def telling_apart(self, groups: list[int]) -> list[str]:
-        """For each, the figure in which these groups differ most, however little."""
-        spreads = [np.ptp(contrast.signed_weights[groups], axis=0) for contrast in self._contrasts]
-        contrast, spread = max(zip(self._contrasts, spreads, strict=True), key=lambda pair: pair[1].max())
+    def slight_facts(self, groups: list[int]) -> list[str]:
+        """Describe, for each of these groups, the figure in which they differ most, however little."""
+        contrast = max(self._contrasts, key=lambda one: np.ptp(one.differences[groups], axis=0).max())
+        spread = np.ptp(contrast.differences[groups], axis=0)
         row = int(spread.argmax())
-        if len(spread) > 1 and spread[:-1].max() >= 2 / 3 * spread[row]:
+        if len(spread) > 1 and spread[:-1].max() >= thresholds.MAIN_PATH_SHARE * spread[row]:
             row = int(spread[:-1].argmax())
-        weights = np.abs(contrast.signed_weights[groups, row])
+        distances = np.abs(contrast.differences[groups, row])
         # One of them may go without a figure, if it is as good as usual.
-        weights[weights.argmin()] *= weights.min() >= 1
-        return [
-            contrast.describe(group, row) if own else "" for group, own in zip(groups, weights, strict=True)
-        ]
+        if distances.min() < 1:
+            distances[distances.argmin()] = 0
+        facts = []
+        for group, distance in zip(groups, distances, strict=True):
+            facts.append(contrast.describe(group, row) if distance else "")
+        return facts
+
+
+def _group_means(quantity: Quantity, groups: Sequence[Ints]) -> Floats:
+    return np.array([quantity.table.per_row(ranks, mean) for ranks in groups])
+
+
+def _disagreement(contrasts: list[_Contrast], sizes: Ints, importance: list[Floats]) -> float:
+    """Count the ranks that differ from the usual group in each call path, weighted by its importance."""
+    total = 0.0
+    for contrast, row_weights in zip(contrasts, importance, strict=True):
+        differs = contrast.is_large * np.where(contrast.differences < 0, thresholds.FASTER_WEIGHT, 1)
+        total += float((sizes @ differs * row_weights)[:-1].sum())
+    return total
+
+
+def _deviations(block: Floats) -> Floats:
+    return np.sqrt(mean((block - mean(block)[:, None]) ** 2))
 
 
 class _Contrast:
-    """One quantity against one group. Arrays are [groups, rows], and the last row is the total."""
+    """Compares all groups with the usual one, in one quantity.
+
+    Arrays are [groups, rows], and the last row is the total. `differences` is in least differences.
+    """
 
     def __init__(
-        self, run: Run, quantity: Quantity, means: Floats, sizes: Ints, usual: int, ranks: Ints
+        self, run: Run, quantity: Quantity, means: Floats, sizes: Ints, usual: int, usual_ranks: Ints
     ) -> None:
-        self.quantity, self._run, self._means, self._usual = quantity, run, means, means[usual]
-        table, sample = quantity.table, evenly(ranks, 1024)
+        self.quantity = quantity
+        self._run = run
+        self._means = means
+        self._usual = means[usual]
+        sample = evenly(usual_ranks, _SAMPLE)
         least = quantity.least_differences(sample)
-        differences = means - self._usual
-        differences[:, :-1] *= table.paths != LUMPED
-        if isinstance(quantity, RateQuantity):
-            differences[(means == 0) | (self._usual == 0)] = 0
-            # Otherwise only the mix of call paths differs.
-            differences[:, -1] *= (np.abs(differences) > LEAST_STEP * self._usual)[:, :-1].any(axis=1)
-        self.signed_weights = differences / np.where(least > 0, least, 1.0)
-        floor = quantity.floor * (means * _LARGEST_FACTOR > self._usual)  # no interruption takes work away
-        large = np.maximum(np.maximum(LEAST_STEP * np.minimum(means, self._usual), least), floor)
-        self.is_large = (np.abs(differences) >= large) & (differences != 0)
-        scatter = table.per_row(sample, lambda block: np.sqrt(mean((block - mean(block)[:, None]) ** 2)))
-        self._is_clear = self.is_large & (np.abs(differences) >= 3 * scatter / np.sqrt(sizes)[:, None])
-        self._is_clear &= np.abs(self.signed_weights) >= WORTH_A_LINE
+        plain = self._plain_differences()
+        self.differences = plain / np.where(least > 0, least, 1.0)
+
+        # No interruption takes work away, so the floor does not hold for a group that lacks the work.
+        floor = quantity.floor * (means * thresholds.LARGEST_FACTOR > self._usual)
+        least_step = thresholds.LEAST_STEP * np.minimum(means, self._usual)
+        needed = np.maximum(np.maximum(least_step, least), floor)
+        self.is_large = (np.abs(plain) >= needed) & (plain != 0)
+
+        scatter = quantity.table.per_row(sample, _deviations)
+        by_chance = thresholds.CLEAR_STANDARD_ERRORS * scatter / np.sqrt(sizes)[:, None]
+        self._is_clear = self.is_large & (np.abs(plain) >= by_chance)
+        self._is_clear &= np.abs(self.differences) >= thresholds.NOTABLE_DIFFERENCES
+
+    def _plain_differences(self) -> Floats:
+        """Return the differences in the quantity's own unit, with 0 for those that mean nothing."""
+        differences: Floats = self._means - self._usual
+        differences[:, :-1] *= self.quantity.table.paths != LUMPED
+        if isinstance(self.quantity, RateQuantity):
+            differences[(self._means == 0) | (self._usual == 0)] = 0
+            # If the rate differs in no call path, its total differs only by the mix of paths.
+            is_step = np.abs(differences) > thresholds.LEAST_STEP * self._usual
+            differences[:, -1] *= is_step[:, :-1].any(axis=1)
+        return differences
 
     def leading_rows(self, group: int) -> list[int]:
-        """The one or two call paths that hold most of the difference, or else the total."""
-        weights = np.abs(self.signed_weights[group]) * self._is_clear[group]
-        rows = [row for row in np.argsort(-weights[:-1], kind="stable")[:2].tolist() if weights[row]]
-        if weights[-1] and not (rows and weights[rows[0]] >= 2 / 3 * weights[-1]):
-            total = len(weights) - 1
-            return [
-                total,
-                *(row for row in rows[:1] if self.step(group, row) > 2 * self.step(group, total)),
-            ]
-        return [row for row in rows if weights[row] >= weights[rows[0]] / 3]
+        """Return the one or two call paths that hold most of the difference, or else the total."""
+        weights = np.abs(self.differences[group]) * self._is_clear[group]
+        total = self.quantity.table.total_row
+        heaviest = np.argsort(-weights[:total], kind="stable")[:2].tolist()
+        rows = [row for row in heaviest if weights[row]]
+        if not rows:
+            return [total] if weights[total] else []
+        first = rows[0]
+        if weights[first] >= thresholds.MAIN_PATH_SHARE * weights[total]:
+            return [row for row in rows if weights[row] >= thresholds.SECOND_PATH_SHARE * weights[first]]
+        if self.log_step(group, first) > thresholds.STEEP_PATH_FACTOR * self.log_step(group, total):
+            return [total, first]
+        return [total]
 
-    def step(self, group: int, row: int) -> float:
-        """How far the group is from the usual value, as the logarithm of the factor."""
-        own, usual = self._means[group, row], self._usual[row]
+    def log_step(self, group: int, row: int) -> float:
+        """Return how far the group is from the usual value, as the logarithm of the factor."""
+        own = self._means[group, row]
+        usual = self._usual[row]
         if own == usual:
             return 0.0
         return abs(math.log(own / usual)) if own > 0 and usual > 0 else math.inf
 
     def describe(self, group: int, row: int) -> str:
-        quantity, own, usual = self.quantity, float(self._means[group, row]), float(self._usual[row])
-        is_total = row == quantity.table.total_row
-        path = 0 if is_total else int(quantity.table.paths[row])
-        place = "" if is_total else f" in {self._run.tree.name(path)}"
-        what = quantity.total_name if is_total else quantity.name + place
-        if own * _LARGEST_FACTOR <= usual:
-            return f"{'next to ' * (own > 0)}no {what}"
-        is_time = quantity.name in ("time", SLOWEST_THREAD, FILE_TIME)
-        if own < usual * _LARGEST_FACTOR:
-            difference = f" ({'+' if own > usual else '-'}{seconds(abs(own - usual))})" if is_time else ""
-            return f"{format_factor(own / usual)}x the {what}{difference}"
+        """Put the group's value in one row into words: as a factor, or as an amount if that is huge."""
+        quantity = self.quantity
+        own = float(self._means[group, row])
+        usual = float(self._usual[row])
+        is_time = quantity.name in (TIME, SLOWEST_THREAD, FILE_TIME)
+        path = None
+        place = ""
+        what = quantity.total_name
+        if row != quantity.table.total_row:
+            path = int(quantity.table.paths[row])
+            place = f" in {self._run.tree.name(path)}"
+            what = quantity.name + place
+
+        if own * thresholds.LARGEST_FACTOR <= usual:
+            return f"next to no {what}" if own > 0 else f"no {what}"
+        if own < usual * thresholds.LARGEST_FACTOR:
+            text = f"{format_factor(own / usual)}x the {what}"
+            sign = "+" if own > usual else "-"
+            return f"{text} ({sign}{seconds(abs(own - usual))})" if is_time else text
         amount = f"{seconds(own)}{place}" if is_time else f"{figure(own)} {what}"
-        if not is_total and self._writes(path):
+        if path is not None and self._writes_output(path):
             return f"{WRITES}: {amount}"
         everyone = quantity.table.row(row)
-        is_rare = 2 * np.count_nonzero(everyone * _LARGEST_FACTOR > own) < len(everyone)
+        is_rare = 2 * np.count_nonzero(everyone * thresholds.LARGEST_FACTOR > own) < len(everyone)
         return f"{amount}, unlike most ranks" if is_rare else amount
 
-    def _writes(self, path: int) -> bool:
+    def _writes_output(self, path: int) -> bool:
+        """Say whether a function is named for writing results, is a write call, or makes one."""
         tree = self._run.tree
-        return bool(_is_output(tree.regions[path]) or tree.where(_is_write)[tree.parents == path].any())
+        if re.search(r"(write|save|dump)_?(out|result|solution)", tree.regions[path].name, re.I):
+            return True
+        return bool(_is_write(tree.regions[path]) or tree.where(_is_write)[tree.parents == path].any())
 
 
 def _is_write(region: Region) -> bool:
     return (region.role == "file io" or region.paradigm == "io") and "write" in region.name.lower()
 
 
-def _is_output(region: Region) -> bool:
-    return _is_write(region) or bool(
-        re.search(r"(write|save|dump)_?(out|result|solution)", region.name, re.I)
-    )
-
-
 def format_factor(factor: float) -> str:
-    """Enough digits to show how far it is from 1, and from 0."""
-    if not 0.1 < factor < 9.95:
-        return f"{factor:.0f}" if factor > 1 else f"{factor:.2g}"
-    distance = abs(factor - 1)
-    return f"{factor:.{1 if factor >= 1.5 else 2 if distance >= 0.015 else 3 if distance >= 0.0015 else 5}f}"
+    """Format a factor with enough digits to show how far it is from 1, and from 0."""
+    if factor >= 9.95:
+        return f"{factor:.0f}"
+    if not factor > 0.1:
+        return f"{factor:.2g}"
+    if factor >= 1.5:
+        return f"{factor:.1f}"
+    if abs(factor - 1) >= 0.015:
+        return f"{factor:.2f}"
+    if abs(factor - 1) >= 0.0015:
+        return f"{factor:.3f}"
+    return f"{factor:.5f}"

@@ -1,4 +1,4 @@
-"""What is lost when every rank is given the values of its representative."""
+"""Measure what is lost when every rank is given the values of its representative."""
 
 from __future__ import annotations
 
@@ -23,9 +23,11 @@ class Errors:
 
     @property
     def overall(self) -> dict[str, float]:
+        """Each metric's error over all ranks, as a share of its total."""
         return {name: _share(lost.sum(), self.totals[name].sum()) for name, lost in self.differences.items()}
 
     def of_cluster(self, cluster: int) -> dict[str, float]:
+        """Return each metric's error in one cluster, as a share of that cluster's total."""
         return {
             name: _share(lost[cluster], self.totals[name][cluster]) for name, lost in self.differences.items()
         }
@@ -34,30 +36,45 @@ class Errors:
 def measure_errors(
     run: Run, labels: Ints, representatives: Sequence[int] | Ints, metrics: Sequence[str] = ERROR_METRICS
 ) -> Errors:
-    """Rank r is in cluster `labels[r]`, for which rank `representatives[labels[r]]` stands."""
-    metrics = [name for name in metrics if name == "useful_time" or name in run.profile.metrics]
-    chosen = np.asarray(representatives)
-    paths = {name: _paths_of(run, name) for name in metrics}
-    errors = Errors({}, {})
-    for name in metrics:
-        errors.differences[name], errors.totals[name] = np.zeros((2, len(chosen)))
-    stand_ins = {name: np.empty((len(chosen), len(paths[name]))) for name in metrics if len(paths[name])}
+    """Measure the errors in those of `metrics` that the run has.
 
-    for slab in run.profile.slabs():
-        here = np.flatnonzero((chosen >= slab.ranks.start) & (chosen < slab.ranks.stop))
-        if len(here):
-            for name, rows in stand_ins.items():
-                rows[here] = _by_rank(run, slab, name)[np.ix_(chosen[here] - slab.ranks.start, paths[name])]
+    Rank r is in cluster `labels[r]`, for which rank `representatives[labels[r]]` stands.
+    """
+    cluster_count = len(representatives)
+    errors = Errors({}, {})
+    paths = {}
+    for name in metrics:
+        if name != "useful_time" and name not in run.profile.metrics:
+            continue
+        errors.differences[name] = np.zeros(cluster_count)
+        errors.totals[name] = np.zeros(cluster_count)
+        used = _paths_of(run, name)
+        if len(used):
+            paths[name] = used
+    represented = _values_of(run, np.asarray(representatives), paths)
 
     for slab in run.profile.slabs():
         clusters = labels[slab.ranks.start : slab.ranks.stop]
-        for name, rows in stand_ins.items():
+        for name in paths:
             values = _by_rank(run, slab, name).take(paths[name], axis=1).astype(np.float64, copy=False)
-            errors.totals[name] += np.bincount(clusters, values.sum(axis=1), len(chosen))
-            values -= rows[clusters]
+            errors.totals[name] += np.bincount(clusters, values.sum(axis=1), cluster_count)
+            values -= represented[name][clusters]
             lost = np.abs(values, out=values).sum(axis=1)
-            errors.differences[name] += np.bincount(clusters, lost, len(chosen))
+            errors.differences[name] += np.bincount(clusters, lost, cluster_count)
     return errors
+
+
+def _values_of(run: Run, ranks: Ints, paths: dict[str, Ints]) -> dict[str, Floats]:
+    """Read each metric of `paths` for these ranks, as [ranks, paths]."""
+    values: dict[str, Floats] = {name: np.empty((len(ranks), len(paths[name]))) for name in paths}
+    for slab in run.profile.slabs():
+        here = np.flatnonzero((ranks >= slab.ranks.start) & (ranks < slab.ranks.stop))
+        if not len(here):
+            continue
+        for name in paths:
+            cells = np.ix_(ranks[here] - slab.ranks.start, paths[name])
+            values[name][here] = _by_rank(run, slab, name)[cells]
+    return values
 
 
 def _paths_of(run: Run, metric: str) -> Ints:

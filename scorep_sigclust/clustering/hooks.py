@@ -1,4 +1,4 @@
-"""The `behaviour` clusterer and its options."""
+"""Register the `behaviour` clusterer and its options."""
 
 from __future__ import annotations
 
@@ -10,15 +10,17 @@ from scorep_sigclust.plugin.guards import blamed
 
 if TYPE_CHECKING:
     from scorep_sigclust.clustering.behaviour import Behaviour
+    from scorep_sigclust.clustering.quantities import Quantity
     from scorep_sigclust.model.arrays import Ints
     from scorep_sigclust.model.result import Cluster, Result, Summary
     from scorep_sigclust.model.run import Run
 
 
 def counter_list(value: str | Iterable[str]) -> tuple[str, ...]:
-    """Only commas separate, since a user's metric may have spaces in its name."""
+    """Parse --split-by. Only commas separate, since a user's metric may have spaces in its name."""
     given = value.split(",") if isinstance(value, str) else value
-    return tuple(dict.fromkeys(filter(None, map(str.strip, given))))
+    names = [name.strip() for name in given if name.strip()]
+    return tuple(dict.fromkeys(names))
 
 
 @hookimpl
@@ -47,7 +49,9 @@ def sigclust_summaries() -> Iterator[Offer]:
 def _level(result: Result, context: Context) -> Summary | None:
     from scorep_sigclust.clustering.choice import describe_choice
 
-    return None if context.settings["signature"] or result.run.estimate else describe_choice(result)
+    if context.settings["signature"] or result.run.estimate:
+        return None
+    return describe_choice(result)
 
 
 def _cluster(run: Run, classes: Ints, context: Context) -> list[Cluster]:
@@ -56,17 +60,14 @@ def _cluster(run: Run, classes: Ints, context: Context) -> list[Cluster]:
 
 
 def behaviour_of(run: Run, context: Context) -> Behaviour:
+    """Set up the default clusterer as the settings say."""
     from scorep_sigclust.clustering.behaviour import Behaviour
-    from scorep_sigclust.clustering.quantities import counter_quantities, rate_quantity
+    from scorep_sigclust.clustering.quantities import counter_quantities
 
     settings = context.settings
     automatic = settings["split"] == "auto"
     counters = counter_quantities(run, settings["split_by"])
-    rates = []
-    for rate in context.registry.rates if automatic else ():
-        with blamed(context.registry.rates.origins[rate.name], f"rate {rate.name}"):
-            if counts := rate.counts(run, context):
-                rates.append(rate_quantity(run, rate.name, counts))
+    rates = _rate_quantities(run, context) if automatic else []
     return Behaviour(
         run,
         by_time=automatic,
@@ -74,3 +75,16 @@ def behaviour_of(run: Run, context: Context) -> Behaviour:
         tolerance=settings["tolerance"],
         max_clusters=settings["max_clusters"],
     )
+
+
+def _rate_quantities(run: Run, context: Context) -> list[Quantity]:
+    """Read the rates that plugins offer for this run, such as the memory latency."""
+    from scorep_sigclust.clustering.quantities import rate_quantity
+
+    quantities: list[Quantity] = []
+    for rate in context.registry.rates:
+        with blamed(context.registry.rates.origins[rate.name], f"rate {rate.name}"):
+            counts = rate.counts(run, context)
+            if counts:
+                quantities.append(rate_quantity(run, rate.name, counts))
+    return quantities

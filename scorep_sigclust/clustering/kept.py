@@ -1,51 +1,56 @@
-"""Ranks that are kept because they matter, whichever cluster they are in."""
+"""Keep the ranks that matter in the reduced trace, whichever cluster they are in."""
 
 from __future__ import annotations
 
 import numpy as np
 
+from scorep_sigclust.clustering import thresholds
 from scorep_sigclust.clustering.health import soundest
 from scorep_sigclust.clustering.quantities import slowest_threads
 from scorep_sigclust.clustering.table import useful_times
+from scorep_sigclust.model.arrays import Ints
 from scorep_sigclust.model.budget import rank_overheads
 from scorep_sigclust.model.result import Result
 
-_FEW_RANKS = 3  # a finding that names more gets one of them kept
-_SAME_PACE = 0.01
-_SAME_OVERHEAD = 0.1  # of a rank's estimated overhead: a smaller lead may be that estimate's error
-_LEAST_WAITING = 0.01  # of the useful time; less is not worth a rank in the reduced trace
-
 
 def keep_what_matters(result: Result) -> bool:
-    """Adds the rank that sets the run time, and those that the findings and the main cause of waiting name.
+    """Add the busiest rank, and those that the findings and the main cause of waiting name, to the kept.
 
-    Says whether any is new.
+    Return whether any of them is new.
     """
-    run, chosen = result.run, set(result.kept)
+    run = result.run
     if run.estimate:
         return False  # the other ranks were not recorded
-    busy = slowest_threads(run).totals
-    findings = [finding["ranks"] for finding in result.findings if finding["kind"] != "overhead"]
-    findings = [named for named in findings if len(named) < run.rank_count]  # the rest single out no rank
-    pacemaker = int((ranks := soundest(run, np.arange(run.rank_count)))[busy[ranks].argmax()])
-    doubt = _SAME_OVERHEAD * rank_overheads(run)[pacemaker] if run.window.overhead else 0.0
-    if busy[pacemaker] - doubt > (1 + _SAME_PACE) * busy[list(chosen)].max():
-        chosen.add(pacemaker)
+    kept = set(result.kept)
+    busy_seconds = slowest_threads(run).totals
 
-    def keep_one_of(named: list[int]) -> None:
-        if chosen.isdisjoint(named):
-            ranks = soundest(run, np.asarray(named))
-            chosen.add(int(ranks[busy[ranks].argmax()]))
+    def busiest_of(ranks: Ints) -> int:
+        sound = soundest(run, ranks)
+        return int(sound[busy_seconds[sound].argmax()])
 
-    # A rank that is kept for a small finding may serve a large one as well.
-    for named in sorted(filter(len, findings), key=len):
-        if len(named) <= _FEW_RANKS:
-            chosen.update(map(int, named))
+    def keep_one_of(ranks: list[int]) -> None:
+        if kept.isdisjoint(ranks):
+            kept.add(busiest_of(np.asarray(ranks)))
+
+    busiest = busiest_of(np.arange(run.rank_count))
+    doubt = thresholds.OVERHEAD_DOUBT * rank_overheads(run)[busiest] if run.window.overhead else 0.0
+    if busy_seconds[busiest] - doubt > (1 + thresholds.SLOWEST_MARGIN) * busy_seconds[list(kept)].max():
+        kept.add(busiest)
+
+    # Small findings come first, since a rank that is kept for one may serve a large one as well.
+    named = [finding["ranks"] for finding in result.findings if finding["kind"] != "overhead"]
+    for ranks in sorted(named, key=len):
+        if len(ranks) >= run.rank_count:
+            continue  # it singles out no rank
+        if len(ranks) <= thresholds.ALL_KEPT_RANKS:
+            kept.update(map(int, ranks))
         else:
-            keep_one_of(named)
-    for named in _main_cause_of_waiting(result):
-        keep_one_of(named)
-    grew, result.kept = len(chosen) > len(result.kept), sorted(chosen)
+            keep_one_of(ranks)
+    for ranks in _main_cause_of_waiting(result):
+        keep_one_of(ranks)
+
+    grew = len(kept) > len(result.kept)
+    result.kept = sorted(kept)
     return grew
 
 
@@ -57,10 +62,10 @@ def _main_cause_of_waiting(result: Result) -> list[list[int]]:
     waits = result.annotations.get("waits")
     if not waits or not waits.get("causes"):
         return []
-    if waits["seconds"] < _LEAST_WAITING * useful_times(result.run).totals.sum():
+    if waits["seconds"] < thresholds.LEAST_WAITING * useful_times(result.run).totals.sum():
         return []
     ranks = waits["causes"][0]["ranks"]
-    if len(ranks) > _FEW_RANKS:
+    if len(ranks) > thresholds.ALL_KEPT_RANKS:
         return [ranks]
     clusters = result.labels[ranks]
     return [np.compress(clusters == cluster, ranks).tolist() for cluster in np.unique(clusters)]

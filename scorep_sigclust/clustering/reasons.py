@@ -1,4 +1,10 @@
-"""One line per cluster: its role, what it does differently in time, and what else sets it apart."""
+"""Give each cluster a one-line reason: its role, how its times differ, and what else sets it apart.
+
+1. Sort the clusters by the code that they run (codes.py), and name their places in a grid.
+2. Within each code, say how their times differ from the usual ones (contrasts.py).
+3. Where two clusters still read alike, add facts about their MPI calls (signature_reasons.py).
+4. Where even that fails, name the signature level at which they differ.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +15,12 @@ from scorep_sigclust.clustering.codes import sort_by_code
 from scorep_sigclust.clustering.contrasts import WRITES, Contrasts
 from scorep_sigclust.clustering.health import DAMAGED, HEALTHY, rank_states
 from scorep_sigclust.clustering.quantities import Quantity
-from scorep_sigclust.clustering.signature_reasons import alike, place_of, tell_apart, twin_difference
+from scorep_sigclust.clustering.signature_reasons import (
+    describe_place,
+    indices_of_equals,
+    level_difference,
+    tell_apart,
+)
 from scorep_sigclust.clustering.structure import Structure
 from scorep_sigclust.clustering.table import useful_times
 from scorep_sigclust.model.arrays import Ints
@@ -23,7 +34,7 @@ _MOST_SLIGHT_FACTS = 2
 def give_reasons(
     structure: Structure, clusters: Sequence[Cluster], classes: Ints, quantities: Sequence[Quantity]
 ) -> None:
-    """`quantities[0]` is time."""
+    """Set the reason of every cluster. `quantities[0]` is time."""
     run = structure.run
     states = rank_states(run)
     clusters = sorted(clusters, key=lambda cluster: cluster.ranks[0])
@@ -32,63 +43,78 @@ def give_reasons(
         if HEALTHY in states[cluster.ranks]:
             healthy.append(cluster)
         else:
-            cluster.reason = _problem(run, cluster.ranks, states[cluster.ranks])
-    groups = [cluster.ranks for cluster in healthy]
-    for code in sort_by_code(run.tree, quantities[0].table, groups) if healthy else ():
-        own = [groups[index] for index in code.groups]
-        families = [int(classes[ranks[0]]) for ranks in own]
-        times = _times(run, own, families, quantities) if len(groups) > 1 else [_sole_times(run, groups[0])]
-        leads = [
-            _lead(code.role, place_of(structure, ranks), facts)
-            for ranks, facts in zip(own, times, strict=True)
-        ]
-        for index, facts in zip(code.groups, tell_apart(structure, own, classes, leads), strict=True):
-            healthy[index].reason = "; ".join(facts)
-    for same in alike([cluster.reason for cluster in clusters]):
-        for twin, index in pairwise(same):
-            difference = twin_difference(run, clusters[twin].ranks, clusters[index].ranks)
-            clusters[index].reason += f"; like cluster {twin}{difference and f', but with {difference}'}"
+            cluster.reason = _describe_damage(run, cluster.ranks, states[cluster.ranks])
+    if healthy:
+        _describe_healthy(structure, healthy, classes, quantities)
+    _tell_equal_reasons_apart(run, clusters)
 
 
-def _lead(role: str, place: str, times: list[str]) -> list[str]:
-    """Return what every reason has: the roles, and then the differences in time."""
+def _describe_healthy(
+    structure: Structure, clusters: list[Cluster], classes: Ints, quantities: Sequence[Quantity]
+) -> None:
+    run = structure.run
+    for code in sort_by_code(run.tree, quantities[0].table, [cluster.ranks for cluster in clusters]):
+        groups = [clusters[index].ranks for index in code.groups]
+        if len(clusters) == 1:
+            times = [[_describe_only_cluster(run, groups[0])]]
+        elif len(groups) == 1:
+            times = [[_describe_useful_time(run, groups[0])]]
+        else:
+            times = _time_facts(Contrasts(run, groups, quantities), groups, classes)
+        openings = []
+        for ranks, facts in zip(groups, times, strict=True):
+            openings.append(_opening(code.role, describe_place(structure, ranks), facts))
+        for index, facts in zip(code.groups, tell_apart(structure, groups, classes, openings), strict=True):
+            clusters[index].reason = "; ".join(facts)
+
+
+def _tell_equal_reasons_apart(run: Run, clusters: Sequence[Cluster]) -> None:
+    for equals in indices_of_equals([cluster.reason for cluster in clusters]):
+        for earlier, later in pairwise(equals):
+            clusters[later].reason += f"; like cluster {earlier}"
+            difference = level_difference(run, clusters[earlier].ranks, clusters[later].ranks)
+            if difference:
+                clusters[later].reason += f", but with {difference}"
+
+
+def _opening(role: str, place: str, times: list[str]) -> list[str]:
+    """Return what every reason starts with: the roles, and then the differences in time."""
     writing = [fact for fact in times if fact.startswith(WRITES)]
     differences = ", ".join(fact for fact in times if fact not in writing)
-    return list(filter(None, [role, *writing, place, differences]))
+    return [fact for fact in (role, *writing, place, differences) if fact]
 
 
-def _sole_times(run: Run, ranks: Ints) -> list[str]:
-    """For the only healthy cluster."""
+def _describe_only_cluster(run: Run, ranks: Ints) -> str:
+    """Describe the only healthy cluster of a run."""
     if len(ranks) < run.rank_count:
-        return ["recorded in full"]
-    return [f"{'the only rank' if run.rank_count == 1 else 'all ranks'}: {_useful_span(run, ranks)}"]
+        return "recorded in full"
+    who = "the only rank" if run.rank_count == 1 else "all ranks"
+    return f"{who}: {_describe_useful_time(run, ranks)}"
 
 
-def _useful_span(run: Run, ranks: Ints) -> str:
+def _describe_useful_time(run: Run, ranks: Ints) -> str:
     totals = useful_times(run).totals[ranks]
-    least, most = seconds(float(totals.min())), seconds(float(totals.max()))
+    least = seconds(float(totals.min()))
+    most = seconds(float(totals.max()))
     span = least if least == most else f"{least} to {most}"
     what = "work, that of GPUs included" if "gpu" in run.system.location_kinds else "useful time"
     return f"{span} of {what}"
 
 
-def _times(
-    run: Run, groups: list[Ints], families: list[int], quantities: Sequence[Quantity]
-) -> list[list[str]]:
-    """Per group of one code, how it differs from the others. One that is alone has nothing to differ from."""
-    if len(groups) == 1:
-        return [[_useful_span(run, groups[0])]]
-    contrasts = Contrasts(run, groups, quantities)
-    facts = [contrasts.clear(index) for index in range(len(groups))]
+def _time_facts(contrasts: Contrasts, groups: list[Ints], classes: Ints) -> list[list[str]]:
+    """Say how each group differs. Slight differences are added where parts of one class would read alike."""
+    facts = [contrasts.clear_facts(index) for index in range(len(groups))]
     for _ in range(_MOST_SLIGHT_FACTS):
-        for same in alike([(family, *own) for own, family in zip(facts, families, strict=True)]):
-            for index, fact in zip(same, contrasts.telling_apart(same), strict=True):
-                facts[index] += [fact] if fact and fact not in facts[index] else []
+        keys = [(int(classes[ranks[0]]), *own) for ranks, own in zip(groups, facts, strict=True)]
+        for equals in indices_of_equals(keys):
+            for index, fact in zip(equals, contrasts.slight_facts(equals), strict=True):
+                if fact and fact not in facts[index]:
+                    facts[index].append(fact)
     return [own or [contrasts.likeness(index)] for index, own in enumerate(facts)]
 
 
-def _problem(run: Run, ranks: Ints, states: Ints) -> str:
-    """For a cluster without a healthy rank."""
+def _describe_damage(run: Run, ranks: Ints, states: Ints) -> str:
+    """Describe a cluster that has no healthy rank."""
     damaged = states == DAMAGED
     if not damaged.any():
         return "muted: recorded nothing"
@@ -96,5 +122,6 @@ def _problem(run: Run, ranks: Ints, states: Ints) -> str:
     cause = " ".join(run.damaged[first].split())
     if not damaged.all():
         return f"muted or damaged; rank {first}: {cause}"
-    same = all(run.damaged[rank] == run.damaged[first] for rank in ranks.tolist())
-    return f"damaged: {cause}" if same else f"damaged: {len(ranks)} ranks; rank {first}: {cause}"
+    if all(run.damaged[rank] == run.damaged[first] for rank in ranks.tolist()):
+        return f"damaged: {cause}"
+    return f"damaged: {len(ranks)} ranks; rank {first}: {cause}"

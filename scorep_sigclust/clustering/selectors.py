@@ -1,20 +1,18 @@
-"""Which ranks of a cluster to keep. Speed is judged by useful time, since waiting evens out the totals."""
+"""Select the ranks of a cluster to keep. Speed is judged by useful time, since waiting evens out totals."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from scorep_sigclust.clustering import thresholds
 from scorep_sigclust.errors import InputError
 from scorep_sigclust.plugin import Context, Selector, hookimpl
 
 if TYPE_CHECKING:
-    from scorep_sigclust.model.arrays import Floats, Ints
+    from scorep_sigclust.model.arrays import Array, Floats, Ints
     from scorep_sigclust.model.result import Cluster
     from scorep_sigclust.model.run import Run
-
-_MAIN_TRAFFIC = 0.95
-_MOST_NEIGHBOURS = 26  # those of a cube; a rank that talks to all does not bring them all along
 
 
 @hookimpl
@@ -51,27 +49,32 @@ def _extremes(run: Run, cluster: Cluster, context: Context) -> list[int]:
 
 
 def _neighbours(run: Run, cluster: Cluster, context: Context) -> list[int]:
-    """The fewest that share nearly all its bytes, or its messages if they are empty."""
+    """Return the fewest partners that share nearly all the representative's traffic."""
     import numpy as np
 
     if run.kind != "trace":
         raise InputError(f"{run.path}: the selector 'neighbours' needs a trace")
+    rows = _partner_rows(run, cluster.representative)
+    if rows is None:
+        return []
+    # A message counts as one more byte, so that empty ones count too.
+    messages = rows["messages_sent"] + rows["messages_received"]
+    traffic = (rows["bytes_sent"] + rows["bytes_received"] + messages).astype(float)
+    order = np.lexsort((rows["partner"], -traffic))
+    before = traffic[order].cumsum() - traffic[order]
+    main: list[int] = rows["partner"][order][before < thresholds.MAIN_TRAFFIC * traffic.sum()].tolist()
+    return main[: thresholds.MOST_NEIGHBOURS]
+
+
+def _partner_rows(run: Run, rank: int) -> Array | None:
+    """Return a row for each other rank that this one exchanges messages with."""
     for block in run.partners():
-        if len(block) and block["rank"][0] <= cluster.representative <= block["rank"][-1]:
-            rows = block[(block["rank"] == cluster.representative) & (block["partner"] >= 0)]
-            rows = rows[rows["partner"] != cluster.representative]
-            traffic = (
-                rows["bytes_sent"]
-                + rows["bytes_received"]
-                + rows["messages_sent"]
-                + rows["messages_received"]
-            )
-            traffic = traffic.astype(float)
-            order = np.lexsort((rows["partner"], -traffic))
-            before = traffic[order].cumsum() - traffic[order]
-            main: list[int] = rows["partner"][order][before < _MAIN_TRAFFIC * traffic.sum()].tolist()
-            return main[:_MOST_NEIGHBOURS]
-    return []
+        if len(block) and block["rank"][0] <= rank <= block["rank"][-1]:
+            rows: Array = block[
+                (block["rank"] == rank) & (block["partner"] >= 0) & (block["partner"] != rank)
+            ]
+            return rows
+    return None
 
 
 def _useful_seconds(run: Run, cluster: Cluster) -> tuple[Ints, Floats]:

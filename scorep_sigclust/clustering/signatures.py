@@ -1,4 +1,4 @@
-"""The signature levels. Sources compute the first six while they read."""
+"""Register the signature levels. Sources compute the first six while they read."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ LEVELS = {
     "peers": "the sequence, and partners as (peer - rank) mod P",
     "exact": "the sequence, and peer - rank, tags, bytes, communicators and roots",
 }
-# These overlook calls that talk to nobody. Each names the level above that its ranks agree in otherwise.
+# These overlook calls that talk to nobody. Each has the level that it loosens, and its summary.
 LOOSE_LEVELS = {
     "exchanges": ("pattern", "the pattern of the MPI calls that talk to somebody"),
     "calls": ("visits", "the visits of each MPI call path that talks to somebody"),

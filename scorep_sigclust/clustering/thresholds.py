@@ -269,6 +269,8 @@ ALL_KEPT_RANKS = 3
 """Ranks of a finding that are all kept. Of more, one is. Chosen."""
 SLOWEST_MARGIN = 0.01
 """Of the busiest kept rank's time. The slowest rank is kept if it has this much more. Chosen."""
+OVERHEAD_DOUBT = 0.1
+"""Of that rank's estimated overhead. A smaller lead may be the estimate's error. Chosen."""
 LEAST_WAITING = 0.01
 """Of the useful time. The cause of less waiting is not worth a rank in the reduced trace. Chosen."""
 MAIN_TRAFFIC = 0.95

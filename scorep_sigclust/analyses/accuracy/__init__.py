@@ -1,1 +1,1 @@
-"""What the representatives lose, measured against all ranks."""
+"""Report what the representatives lose, measured against all ranks."""

@@ -1,4 +1,4 @@
-"""The `accuracy` plugin."""
+"""Register the `accuracy` plugin, which measures the error of the clusters and reports it."""
 
 from __future__ import annotations
 
@@ -34,19 +34,21 @@ def sigclust_sections() -> Iterator[Offer]:
 
 
 def _measure(result: Result, context: Context) -> Errors | None:
-    """An estimate has no true values to measure against."""
-    return None if result.run.estimate else measure_errors(result.run, result.labels, result.representatives)
+    if result.run.estimate:
+        return None  # it has no true values to measure against
+    return measure_errors(result.run, result.labels, result.representatives)
 
 
 def _summary(result: Result, context: Context) -> Summary:
     errors = result.products[Errors]
-    share = percent(errors.overall["useful_time"])
-    line = f"letting each representative stand for its cluster gets {share} of the useful time wrong"
-    return Summary(
-        {"Accuracy": line} if errors.overall["useful_time"] else {},
-        {"error": errors.overall},
-        {cluster.id: {"error": errors.of_cluster(cluster.id)} for cluster in result.clusters},
-    )
+    headlines = {}
+    if errors.overall["useful_time"]:
+        share = percent(errors.overall["useful_time"])
+        headlines["Accuracy"] = (
+            f"letting each representative stand for its cluster gets {share} of the useful time wrong"
+        )
+    per_cluster = {cluster.id: {"error": errors.of_cluster(cluster.id)} for cluster in result.clusters}
+    return Summary(headlines, {"error": errors.overall}, per_cluster)
 
 
 def _section(result: Result, context: Context) -> list[Block]:
@@ -57,9 +59,11 @@ def _section(result: Result, context: Context) -> list[Block]:
 
     rows: list[list[str | int]] = [["All ranks", *map(percent, errors.overall.values())]]
     rows += [[one.id, *map(percent, errors.of_cluster(one.id).values())] for one in result.clusters]
-    return [
+    blocks: list[Block] = [
         KeyFigure(percent(errors.overall["useful_time"]), "useful-time error"),
         Paragraph(METHOD, soft=True),
         Listing(["", *(TITLES[name] for name in errors.overall)], rows),
-        *([error_curve(result, errors.overall["useful_time"])] if result.run.rank_count > 2 else []),
     ]
+    if result.run.rank_count > 2:
+        blocks.append(error_curve(result, errors.overall["useful_time"]))
+    return blocks
