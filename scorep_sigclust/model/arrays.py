@@ -14,5 +14,5 @@ Array = NDArray[Any]  # only where any dtype may pass, as in a table's column
 
 
 def sums_by(groups: Ints, values: Array, count: int) -> Floats:
-    """The sum of the values in each of `count` groups."""
+    """Return the sum of the values in each of `count` groups."""
     return np.bincount(groups, values, count).astype(np.float64, copy=False)

@@ -1,4 +1,4 @@
-"""What a section of the report consists of. All text is shown as text, except that of `Html`."""
+"""The blocks that make up a section of the report. All text is escaped, except that of `Html`."""
 
 from __future__ import annotations
 
@@ -10,12 +10,16 @@ from scorep_sigclust.records import dataclass
 
 @dataclass(frozen=True)
 class Paragraph:
+    """A paragraph of plain text."""
+
     text: str
     soft: bool = False  # in small print
 
 
 @dataclass(frozen=True)
 class Heading:
+    """A heading inside a section."""
+
     text: str
 
 
@@ -37,6 +41,7 @@ class Evidence:
 
     @classmethod
     def for_kinds(cls, findings: Sequence[Mapping[str, Any]], kinds: Collection[str], label: str) -> Evidence:
+        """Return the evidence for all findings of these kinds."""
         return cls([place for place, finding in enumerate(findings) if finding["kind"] in kinds], label)
 
 
@@ -68,6 +73,8 @@ class Listing:
 
 @dataclass(frozen=True)
 class Bar:
+    """One bar of a `BarChart`."""
+
     label: str | int  # an integer stands for that cluster
     value: float
     text: str
@@ -77,7 +84,7 @@ class Bar:
 
 @dataclass(frozen=True)
 class BarChart:
-    """Charts that follow each other stand side by side."""
+    """Horizontal bars under a title. Charts that follow each other stand side by side."""
 
     title: str | Sequence[str]  # or the names along a call path
     bars: Sequence[Bar]
@@ -87,6 +94,8 @@ class BarChart:
 
 @dataclass(frozen=True)
 class TimeRow:
+    """One curve of a `TimeChart`."""
+
     name: str
     values: Sequence[float | None]  # in equal steps of time; None leaves a gap
     usual: Sequence[float | None] = ()  # a dashed line
@@ -96,6 +105,8 @@ class TimeRow:
 
 @dataclass(frozen=True)
 class TimeChart:
+    """Curves over the seconds of the run, one below the other and on the same scale."""
+
     rows: Sequence[TimeRow]
     seconds: float
     top: float  # the value at the top of each row
@@ -103,6 +114,8 @@ class TimeChart:
 
 @dataclass(frozen=True)
 class Mark:
+    """A label on a cluster's band in a `BandChart`."""
+
     cluster: int
     label: str
     text: str  # shown under the pointer
@@ -132,6 +145,8 @@ class BandChart:
 
 @dataclass(frozen=True)
 class Plot:
+    """One plot of a `PlotChart`."""
+
     title: str
     lines: Mapping[int | None, Sequence[float | None]]  # by cluster, or None for the whole run
     top: float
@@ -154,6 +169,8 @@ Track = Mapping[str, Sequence[tuple[float, float]]]  # stretches of time by what
 
 @dataclass(frozen=True)
 class Lane:
+    """What one rank does in a `CallChart`."""
+
     rank: int
     cluster: int
     work: Track  # by function

@@ -1,4 +1,4 @@
-"""Where the time of each thread and stream went."""
+"""Adds up the time of each thread and stream by the kind of call path in which it was spent."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.model.file_calls import io_paths
 from scorep_sigclust.model.profile import FORK_JOIN, Slab
 from scorep_sigclust.model.run import Run, once_per_run
+from scorep_sigclust.model.thresholds import HELPER_SHARE
 from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import seconds
 
-HELPER_SHARE = 0.05  # of the work of its rank's busiest thread
+_FEW_PATHS = 1 / 8  # below this share of all paths, it is quicker to copy the columns than to multiply
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,7 @@ class Budget:
 
 
 def mpi_paths(run: Run) -> Mask:
+    """Return the call paths whose own time is MPI's, without its file calls."""
     tree = run.tree
     paths: Mask = tree.below(tree.mpi) & ~tree.useful & ~tree.task_stubs & ~tree.flushes & ~io_paths(run)
     return paths
@@ -48,7 +50,8 @@ def mpi_paths(run: Run) -> Mask:
 def _paths_of_parts(run: Run) -> dict[str, Mask]:
     """Return the call paths whose time goes into each field of the budget."""
     tree = run.tree
-    counted, mpi = ~tree.task_stubs, mpi_paths(run)
+    counted = ~tree.task_stubs
+    mpi = mpi_paths(run)
     # The GPU adapters have buffers of their own.
     flushes = tree.flushes | tree.where(lambda r: (r.name, r.role) == ("BUFFER FLUSH", "artificial"))
     runtimes = counted & ~tree.useful & ~mpi & ~flushes
@@ -72,7 +75,9 @@ def _paths_of_parts(run: Run) -> dict[str, Mask]:
 
 @once_per_run
 def time_budget(run: Run) -> Budget:
-    tree, masks = run.tree, _paths_of_parts(run)
+    """Return the budget of a run. It takes one pass over the profile."""
+    tree = run.tree
+    masks = _paths_of_parts(run)
     sums = {
         name: np.zeros(run.system.location_count) for name in (*masks, "fork_join", "overhead", "whole_run")
     }
@@ -80,7 +85,8 @@ def time_budget(run: Run) -> Budget:
     master_paths, fork_paths, all_paths = np.zeros((3, len(tree)))
     for slab in run.profile.slabs():
         inside = run.window.of(slab)
-        time, whole_time = inside.values("time"), slab.values("time")
+        time = inside.values("time")
+        whole_time = slab.values("time")
         here = slice(slab.locations.start, slab.locations.stop)
         for name, mask in masks.items():
             sums[name][here] = _sum_of(time, mask)
@@ -131,25 +137,33 @@ def overhead_delay(run: Run) -> float:
 
 
 def describe_focus(run: Run) -> str:
+    """Return a sentence on how much of the run the focus covers."""
     longest = time_budget(run).total.max()
     return f"{run.focus}: a rank spends up to {seconds(longest)} of the run's {seconds(run.duration)} there"
 
 
 def _sum_of(time: Floats, mask: Mask) -> Floats:
-    """Not a matrix product, whose last digits depend on the BLAS and its threads."""
-    few = np.count_nonzero(mask) * 8 < len(mask)
-    sums: Floats = time[:, mask].sum(axis=1) if few else np.einsum("lp,p->l", time, mask.astype(time.dtype))
+    """Return each location's time in the marked paths.
+
+    A matrix product is avoided, because its last digits depend on the BLAS and its threads.
+    """
+    sums: Floats
+    if np.count_nonzero(mask) < _FEW_PATHS * len(mask):
+        sums = time[:, mask].sum(axis=1)
+    else:
+        sums = np.einsum("lp,p->l", time, mask.astype(time.dtype))
     return sums
 
 
 def worker_weights(run: Run, budget: Budget, window: float) -> Floats:
-    """Per location, the share of the window for which it holds a core.
+    """Return, per location, the share of the window for which it holds a core.
 
     A main thread or an OpenMP thread does so throughout, idle or not, and a POSIX thread while it lives.
     A thread that hardly works meanwhile, such as a logger, holds none.
     """
     system = run.system
-    masters, is_thread = system.first_location[:-1], np.array(system.location_kinds) == "thread"
+    masters = system.first_location[:-1]
+    is_thread = np.array(system.location_kinds) == "thread"
     weights: Floats = np.where(budget.created > 0, budget.created / window, 1.0) * is_thread
     work = (budget.useful + budget.offload) * is_thread
     busiest = np.maximum.reduceat(work, masters)[system.location_ranks]
@@ -157,18 +171,23 @@ def worker_weights(run: Run, budget: Budget, window: float) -> Floats:
     weights[is_thread & (budget.openmp > 0)] = 1
     # APEX records only the threads that run tasks. A rank that never enters the focus is idle.
     mains = budget.main_threads
-    weights[mains] = budget.whole_run[mains] > 0 if run.focus else budget.total[mains] > 0
+    recorded = budget.whole_run if run.focus else budget.total
+    weights[mains] = recorded[mains] > 0
     return weights
 
 
 def mean_paths(run: Run, ranks: Ints, masters: bool = True) -> Floats:
-    """Seconds per call path, as the mean over some ascending ranks: of their main threads, or of all."""
+    """Return the mean seconds per call path of some ascending ranks: of their main threads, or of all."""
     total = np.zeros(len(run.tree))
     for slab in run.window.slabs():
-        here = ranks[slice(*ranks.searchsorted([slab.ranks.start, slab.ranks.stop]))] - slab.ranks.start
-        if len(here):
-            rows = time_budget(run).main_threads[slab.ranks.start : slab.ranks.stop] - slab.locations.start
-            time = run.window.net_time(slab)
-            values = time[rows] if masters else np.add.reduceat(time, slab.first_rows, axis=0)
-            total += values[here].sum(axis=0)
+        first, stop = ranks.searchsorted([slab.ranks.start, slab.ranks.stop])
+        if first == stop:
+            continue
+        time = run.window.net_time(slab)
+        if masters:
+            main_threads = time_budget(run).main_threads[slab.ranks.start : slab.ranks.stop]
+            by_rank = time[main_threads - slab.locations.start]
+        else:
+            by_rank = np.add.reduceat(time, slab.first_rows, axis=0)
+        total += by_rank[ranks[first:stop] - slab.ranks.start].sum(axis=0)
     return total / len(ranks)

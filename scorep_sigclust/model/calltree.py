@@ -28,7 +28,7 @@ _MEASUREMENT_NAMES = frozenset({"TRACE BUFFER FLUSH", "MEASUREMENT OFF"})
 
 
 def is_overhead(region: Region) -> bool:
-    """Its own time is that of MPI, a thread or device runtime, or the measurement."""
+    """Tell whether a region's own time is that of MPI, a thread or device runtime, or the measurement."""
     if region.is_communication_kernel:
         return True
     paradigm = region.paradigm.partition(":")[0]
@@ -59,21 +59,24 @@ class CallTree:
         children: list[list[int]] = [[] for _ in parents]
         for node in range(1, len(parents)):
             children[parents[node]].append(node)
-        order, waiting = [], [0]
-        while waiting:
-            node = waiting.pop()
+        order = []
+        stack = [0]
+        while stack:
+            node = stack.pop()
             order.append(node)
-            waiting.extend(reversed(children[node]))
+            stack.extend(reversed(children[node]))
         numbers = np.empty(len(order), np.int64)
         numbers[order] = np.arange(len(order))
         new_parents = np.array([-1, *(numbers[parents[node]] for node in order[1:])], np.int64)
-        return cls(new_parents, [regions[n] for n in order], [parameters[n] for n in order]), numbers
+        new_regions = [regions[node] for node in order]
+        new_parameters = [parameters[node] for node in order]
+        return cls(new_parents, new_regions, new_parameters), numbers
 
     def __len__(self) -> int:
         return len(self.regions)
 
     def path(self, node: int) -> list[str]:
-        """Region names from the root down."""
+        """Return the names of a path's regions, from the root down."""
         names = []
         while node >= 0:
             names.append(self.regions[node].name)
@@ -81,32 +84,38 @@ class CallTree:
         return names[::-1]
 
     def find(self, names: Sequence[str]) -> int:
-        """The first path with these names from the root down. A collector's paths may lack the root."""
+        """Return the first path with these names from the root down. The root's name may be left out."""
+        if list(names[:1]) == [self.regions[0].name]:
+            names = names[1:]
         node = 0
-        for name in names[1:] if list(names[:1]) == [self.regions[0].name] else names:
+        for name in names:
             # The tree of a stored result has the names as its profile spells them.
             node = self._children.get((node, name)) or self._children[node, readable(name)]
         return node
 
     @cached_property
     def _children(self) -> dict[tuple[int, str], int]:
-        firsts, children = [0], dict[tuple[int, str], int]()
+        """Map a path and a callee's name to that callee. The first of equally named paths stands for all."""
+        children: dict[tuple[int, str], int] = {}
+        firsts = [0]
         for node, parent in enumerate(self.parents.tolist()[1:], 1):
-            firsts.append(children.setdefault((firsts[parent], self.regions[node].name), node))
+            first = children.setdefault((firsts[parent], self.regions[node].name), node)
+            firsts.append(first)
         return children
 
     def where(self, test: Callable[[Region], bool]) -> Mask:
-        """Which paths end in a region that passes the test."""
+        """Return a mask of the paths that end in a region that passes the test."""
         distinct, numbers = self.region_table
         return np.fromiter(map(test, distinct), bool, len(distinct)).take(numbers)
 
     @cached_property
     def region_table(self) -> tuple[list[Region], Ints]:
-        """The distinct regions by first appearance, and each path's place among them."""
+        """Return the distinct regions by first appearance, and each path's place among them."""
         # Paths share few objects, and hashing a region is slow.
         identities = np.fromiter(map(id, self.regions), np.uint64, len(self))
         _, firsts, objects = np.unique(identities, return_index=True, return_inverse=True)
-        numbers, places = dict[Region, int](), np.empty(len(firsts), np.int64)
+        numbers: dict[Region, int] = {}
+        places = np.empty(len(firsts), np.int64)
         order = np.argsort(firsts)
         places[order] = [
             numbers.setdefault(self.regions[path], len(numbers)) for path in firsts[order].tolist()
@@ -114,7 +123,7 @@ class CallTree:
         return list(numbers), places[objects]
 
     def below(self, mask: Mask) -> Mask:
-        """The marked paths and everything that they call."""
+        """Return a mask of the marked paths and everything that they call."""
         inside: Mask = mask.copy()
         for level in self._levels[1:]:
             inside[level] |= inside[self.parents[level]]
@@ -122,11 +131,12 @@ class CallTree:
 
     @cached_property
     def mpi(self) -> Mask:
+        """Mark the paths that end in an MPI call."""
         return self.where(lambda region: region.is_mpi)
 
     @cached_property
     def io(self) -> Mask:
-        """Paths whose exclusive time is file I/O. What MPI writes to a socket to send a message is not."""
+        """Mark the paths whose own time is file I/O. What MPI writes to a socket to send a message is not."""
         calls = self.where(lambda region: region.is_io)
         if not calls.any():
             return calls
@@ -136,17 +146,18 @@ class CallTree:
 
     @cached_property
     def flushes(self) -> Mask:
+        """Mark the paths in which Score-P writes out its trace buffer."""
         return self.where(lambda region: region.is_flush)
 
     @cached_property
     def task_root(self) -> Mask:
-        """The TASKS node. Its time is also in the task stubs, so it does not add to the root."""
+        """Mark the TASKS node. Its time is also in the task stubs, so it does not add to the root."""
         root: Mask = self.where(lambda r: r.name == "TASKS" and r.role == "artificial") & (self.parents == 0)
         return root
 
     @cached_property
     def task_stubs(self) -> Mask:
-        """Where tasks ran. They repeat the time and counters found under TASKS; leave them out of totals."""
+        """Mark where tasks ran. These paths repeat the values under TASKS, so totals leave them out."""
         if not self.task_root.any():
             return np.zeros(len(self), bool)
         tasks = self.where(lambda region: region.role in ("task", "untied task"))
@@ -155,7 +166,7 @@ class CallTree:
 
     @cached_property
     def useful(self) -> Mask:
-        """Paths whose exclusive time is outside MPI, file I/O, the thread runtime and the measurement."""
+        """Mark the paths whose own time is outside MPI, file I/O, the thread runtime and the measurement."""
         # Sampling shows the MPI library's own functions below a call.
         inside_mpi = self.below(self.mpi) & self.where(lambda region: region.paradigm in ("sampling", "io"))
         useful: Mask = ~(self.where(is_overhead) | inside_mpi | self.io | self.task_stubs)
@@ -165,20 +176,24 @@ class CallTree:
 
     @cached_property
     def own_work(self) -> Mask:
-        """Useful paths, and file calls outside MPI. In these a rank waits for no other."""
-        own: Mask = self.useful | (self.io & ~self.below(self.mpi)) if self.io.any() else self.useful
+        """Mark the useful paths, and the file calls outside MPI. In these a rank waits for no other."""
+        if not self.io.any():
+            return self.useful
+        own: Mask = self.useful | (self.io & ~self.below(self.mpi))
         return own
 
     @cached_property
     def _portable_regions(self) -> list[Region]:
-        """Per path, its region without a load address. It is `regions` itself if none has one."""
+        """Return each path's region without a load address, or `regions` itself if none has one."""
         distinct, numbers = self.region_table
         portable = [region.without_load_address() for region in distinct]
-        return self.regions if portable == distinct else [portable[number] for number in numbers.tolist()]
+        if portable == distinct:
+            return self.regions
+        return [portable[number] for number in numbers.tolist()]
 
     @cached_property
     def first_variants(self) -> Ints:
-        """Per path, the first one that differs from it only in parameter values or load addresses."""
+        """Return, per path, the first one that differs from it only in parameter values or load addresses."""
         is_value = self.where(lambda region: region.role == VALUE_ROLE)
         regions = self._portable_regions
         if not any(self.parameters) and not is_value.any() and regions is self.regions:
@@ -187,25 +202,34 @@ class CallTree:
         firsts = [0]
         for node, parent in enumerate(self.parents.tolist()[1:], 1):
             above = firsts[parent]
-            firsts.append(above if is_value[node] else seen.setdefault((above, regions[node]), node))
+            if is_value[node]:
+                firsts.append(above)
+            else:
+                firsts.append(seen.setdefault((above, regions[node]), node))
         return np.array(firsts)
 
     @cached_property
     def identities(self) -> Ints:
-        """As in signatures, paths that differ only in parameters or artificial nodes share a number."""
+        """Number the paths as signatures do: parameters and artificial nodes make no difference."""
         numbers: dict[tuple[int, Region], int] = {}
         identities: list[int] = []
         for parent, region in zip(self.parents.tolist(), self._portable_regions, strict=True):
             above = identities[parent] if parent >= 0 else -1
-            passed_over = region.role in ("artificial", VALUE_ROLE)
-            identities.append(above if passed_over else numbers.setdefault((above, region), len(numbers)))
+            if region.role in ("artificial", VALUE_ROLE):
+                identities.append(above)
+            else:
+                identities.append(numbers.setdefault((above, region), len(numbers)))
         return np.array(identities)
 
     @cached_property
     def labels(self) -> Labels:
+        """Return the short labels of the paths. A node for a parameter's value is nobody's caller."""
         callers = self.parents.copy()
         is_value = self.where(lambda region: region.role == VALUE_ROLE)
-        while (passed_over := is_value[callers] & (callers > 0)).any():
+        while True:
+            passed_over = is_value[callers] & (callers > 0)
+            if not passed_over.any():
+                break
             callers[passed_over] = self.parents[callers[passed_over]]
         return Labels([region.name for region in self.regions], callers, self.first_variants)
 
@@ -226,20 +250,24 @@ class CallTree:
 
     @cached_property
     def depths(self) -> Ints:
+        """Return the number of callers above each path."""
+        depths = (self.parents >= 0).astype(np.int64)
+        ancestors = self.parents.clip(0)
         # Each round doubles the distance to the ancestor that is known.
-        depths, above = (self.parents >= 0).astype(np.int64), self.parents.clip(0)
-        while above.any():
-            depths, above = depths + depths[above], above[above]
+        while ancestors.any():
+            depths = depths + depths[ancestors]
+            ancestors = ancestors[ancestors]
         return depths
 
     @cached_property
     def _levels(self) -> list[Ints]:
+        """Return the paths of each depth, from the root down."""
         by_depth = np.argsort(self.depths, kind="stable")
         return np.split(by_depth, np.cumsum(np.bincount(self.depths))[:-1])
 
     @cached_property
     def _families(self) -> list[tuple[Ints, Ints, Ints]]:
-        """Deepest level first: its nodes, where each run of siblings starts, and their parents."""
+        """Return, per level from the deepest up: its paths, where siblings start, and their parents."""
         families: list[tuple[Ints, Ints, Ints]] = []
         for level in reversed(self._levels[1:]):
             nodes = level[~self.task_root[level]]

@@ -32,6 +32,8 @@ class Evened:
 
 
 class Without(Enum):
+    """A cost that is taken out of the whole run."""
+
     NETWORK = "network"  # transfers and the MPI library take no time
     LOCKS = "locks"  # nobody queues for a thread's or a window's lock
     OVERHEAD = "overhead"  # only in a remedy: recording the program's functions takes no time

@@ -11,13 +11,14 @@ SCOPES = ("thread", "core-complex", "core-group", "socket", "numa-domain")
 
 
 def _require(owner: object, kind: Any, what: str, *fields: str) -> None:
-    """A plugin's slip is refused here, while the plugin can still be left out."""
+    """Raise TypeError for a field of the wrong type, while its plugin can still be left out."""
     for field in fields:
         if not isinstance(getattr(owner, field), kind):
             raise TypeError(f"`{field}` of a {type(owner).__name__} must be {what}")
 
 
 def _require_tuples(owner: object, kind: type, *fields: str) -> None:
+    """Raise TypeError for a field that is not a tuple of this type."""
     for field in fields:
         items = getattr(owner, field)
         if not isinstance(items, tuple) or not all(isinstance(item, kind) for item in items):
@@ -95,34 +96,37 @@ class CounterPair:
 
     @property
     def is_probe(self) -> bool:
-        """Whether it sums the timed loads of a probe, which every thread of a NUMA domain records."""
+        """Tell whether it sums the timed loads of a probe, which every thread of a NUMA domain records."""
         return self.scope == "numa-domain"
 
     @property
     def per_path(self) -> bool:
-        """Whether call paths have a latency. That of the probe is the latency while the path runs."""
+        """Tell whether call paths have a latency. That of the probe is the latency while the path runs."""
         return self.per_thread or self.is_probe
 
     @property
     def events(self) -> tuple[CounterEvent, ...]:
-        """The events without which there is no estimate."""
+        """Return the events without which there is no estimate."""
         return self.occupancy + self.requests
 
     @property
     def formula(self) -> str:
+        """Return the formula of the latency as text."""
         scale = "" if self.scale == 1 else f"{self.scale:g} * "
         return f"{scale}{_side(self.occupancy)} / {_side(self.requests)}"
 
 
 def weighted_sum_text(terms: list[tuple[str, float]]) -> str:
     """Spell a sum of named terms, as in "A + B - C"."""
-    parts = [
-        f"{'-' if weight < 0 else '+'} {'' if abs(weight) == 1 else f'{abs(weight):g} * '}{name}"
-        for name, weight in terms
-    ]
+    parts = []
+    for name, weight in terms:
+        sign = "-" if weight < 0 else "+"
+        factor = "" if abs(weight) == 1 else f"{abs(weight):g} * "
+        parts.append(f"{sign} {factor}{name}")
     return " ".join(parts).removeprefix("+ ")
 
 
 def _side(events: tuple[CounterEvent, ...]) -> str:
+    """Spell the numerator or the denominator of a formula."""
     text = weighted_sum_text([(event.name, event.weight) for event in events])
     return text if len(events) == 1 else f"({text})"

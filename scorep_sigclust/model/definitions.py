@@ -55,7 +55,7 @@ _COMMUNICATION_KERNEL = re.compile(r"(void )?(nccl|rccl|msccl)\w*Kernel")
 
 
 def mpi_call_name(name: str) -> str:
-    """One spelling for the C, Fortran and profiling-interface names of a call: `mpi_test`."""
+    """Return one spelling, such as `mpi_test`, for the C, Fortran and profiling names of a call."""
     bare = name.lower().partition("(")[0].strip().rstrip("_")
     return bare.removeprefix("p").removesuffix("_f08").removesuffix("_f")
 
@@ -86,45 +86,45 @@ class Region:
 
     @property
     def is_io(self) -> bool:
-        """A file call of MPI, POSIX, ISO C or an I/O library."""
+        """Tell whether it is a file call of MPI, POSIX, ISO C or an I/O library."""
         if self.paradigm == "io" or self.role.startswith("file io"):
             return True
         return self.is_mpi and mpi_call_name(self.name).startswith("mpi_file_")
 
     @property
     def is_collective_io(self) -> bool:
-        """A file call in which a rank may wait for the others that have opened the file."""
+        """Tell whether it is a file call that may wait for the other ranks that have opened the file."""
         return self.is_mpi and bool(_COLLECTIVE_FILE_CALLS.fullmatch(mpi_call_name(self.name)))
 
     @property
     def is_thread_barrier(self) -> bool:
-        """All threads of a team meet in it. OMPT gives that role to a taskgroup too, which one enters."""
+        """Tell whether a whole team meets in it. OMPT gives that role to a taskgroup too, which is none."""
         is_barrier = self.paradigm == "openmp" and self.role in ("barrier", "implicit barrier")
         return is_barrier and not self.name.startswith("!$omp taskgroup")
 
     @property
     def is_flush(self) -> bool:
-        """Score-P writes out its trace buffer."""
+        """Tell whether Score-P writes out its trace buffer in it."""
         return self.name == "TRACE BUFFER FLUSH"
 
     @property
     def is_device_runtime(self) -> bool:
-        """On a host, it drives a GPU or waits for one, unless it is a range that the program has named."""
+        """Tell whether it belongs to a GPU runtime: a call on the host, a kernel or a named range."""
         return self.paradigm.partition(":")[0] in DEVICE_PARADIGMS
 
     @property
     def is_communication_kernel(self) -> bool:
-        """In a kernel of NCCL or its ports, a GPU exchanges data with others, or waits for them."""
+        """Tell whether it is a kernel of NCCL or its ports, in which a GPU exchanges data or waits."""
         return self.is_device_runtime and bool(_COMMUNICATION_KERNEL.match(self.name))
 
     @property
     def is_polling(self) -> bool:
-        """How often it is called, or what each call completes, depends on timing."""
+        """Tell whether timing decides how often it is called, or what each call completes."""
         return self.is_mpi and mpi_call_name(self.name) in POLLING_CALLS
 
     @property
     def is_local(self) -> bool:
-        """An MPI call that talks to nobody, such as MPI_Comm_rank."""
+        """Tell whether it is an MPI call that talks to nobody, such as MPI_Comm_rank."""
         return self.is_mpi and bool(_LOCAL_CALLS.fullmatch(mpi_call_name(self.name)))
 
     def without_load_address(self) -> Region:
@@ -156,6 +156,8 @@ class Metric:
 
 @dataclass(frozen=True)
 class SystemNode:
+    """A part of the machine, such as a cabinet or a compute node."""
+
     name: str
     kind: str  # free text: "machine", "node"
     parent: int | None
@@ -163,6 +165,8 @@ class SystemNode:
 
 @dataclass(frozen=True)
 class Dimension:
+    """One axis of a `Topology`."""
+
     name: str
     size: int
     periodic: bool = False
@@ -202,6 +206,7 @@ class System:
 
     @cached_property
     def location_ranks(self) -> Ints:
+        """Return the rank of each location."""
         return np.repeat(np.arange(self.rank_count), np.diff(self.first_location))
 
     def locations_of(self, rank: int) -> range:

@@ -16,11 +16,18 @@ DEVICE_ATTRIBUTE = "sigclust::device"  # of a stream in profile.cubex
 # overlap: the device computed (`kernels`), or else ran a communication kernel (`nccl`), or else copied.
 # `course` has the shares of those three, out of FULL_SHARE, in equal steps from `first` to `last`. These are
 # the seconds from the run's first event at which the device begins and ends its work, in the window or not.
-COURSE_STEPS, FULL_SHARE = 480, 255
+COURSE_STEPS = 480
+FULL_SHARE = 255
 DEVICE_ROW = np.dtype(
     [
-        *(("kernels", "f8"), ("nccl", "f8"), ("copies", "f8"), ("bytes_in", "u8"), ("bytes_out", "u8")),
-        *(("first", "f8"), ("last", "f8"), ("course", "u1", (COURSE_STEPS, 3))),
+        ("kernels", "f8"),
+        ("nccl", "f8"),
+        ("copies", "f8"),
+        ("bytes_in", "u8"),
+        ("bytes_out", "u8"),
+        ("first", "f8"),
+        ("last", "f8"),
+        ("course", "u1", (COURSE_STEPS, 3)),
     ]
 )
 
@@ -29,6 +36,8 @@ _DEFAULT_STREAM_NAME = re.compile(r"(.*\[[0-9]+):[0-9]+\]")  # as in CUDA[device
 
 @dataclass(frozen=True)
 class Device:
+    """One GPU, with the ranks and streams that use it."""
+
     name: str
     ranks: list[int]
     streams: list[int]  # locations
@@ -52,7 +61,8 @@ def find_devices(system: System) -> list[Device]:
         if kind == "gpu":
             name = system.location_names[location]
             in_rank = system.location_ranks[location], _device_in_name(name) or name
-            streams_by_device.setdefault(system.stream_devices.get(location, in_rank), []).append(location)
+            device = system.stream_devices.get(location, in_rank)
+            streams_by_device.setdefault(device, []).append(location)
     return [
         Device(_name(system, streams), np.unique(system.location_ranks[streams]).tolist(), streams)
         for streams in streams_by_device.values()
@@ -60,13 +70,15 @@ def find_devices(system: System) -> list[Device]:
 
 
 def _device_in_name(stream_name: str) -> str | None:
+    """Return "CUDA[0]" for the stream "CUDA[0:7]", and None for a stream that was renamed."""
     match = _DEFAULT_STREAM_NAME.match(stream_name)
     return f"{match[1]}]" if match else None
 
 
 def _name(system: System, streams: list[int]) -> str:
-    """A program may have renamed some streams, or all."""
+    """Name a device after the first of its streams that the program has not renamed, if there is one."""
     for stream in streams:
-        if name := _device_in_name(system.location_names[stream]):
+        name = _device_in_name(system.location_names[stream])
+        if name:
             return name
     return system.stream_devices.get(streams[0], system.location_names[streams[0]])

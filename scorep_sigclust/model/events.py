@@ -1,4 +1,4 @@
-"""Events as collectors see them."""
+"""The batches of events and of calls that collectors get while a trace is read."""
 
 from __future__ import annotations
 
@@ -21,15 +21,26 @@ EVENT_ROW = shared_row(
 CALL_ROW = shared_row(
     "CallRow",
     [
-        *(("enter", "u8"), ("leave", "u8"), ("path", "u4"), ("region", "i4")),
-        *(("spent_end", "u4"), ("records_end", "u4")),
+        ("enter", "u8"),
+        ("leave", "u8"),
+        ("path", "u4"),
+        ("region", "i4"),
+        ("spent_end", "u4"),
+        ("records_end", "u4"),
     ],
 )
 RECORD_ROW = shared_row(
     "RecordRow",
     [
-        *(("time", "u8"), ("request", "u8"), ("partner", "i4"), ("communicator", "i4"), ("tag", "u4")),
-        *(("kind", "u1"), ("operation", "u1"), ("sends", "?"), ("receives", "?")),
+        ("time", "u8"),
+        ("request", "u8"),
+        ("partner", "i4"),
+        ("communicator", "i4"),
+        ("tag", "u4"),
+        ("kind", "u1"),
+        ("operation", "u1"),
+        ("sends", "?"),
+        ("receives", "?"),
     ],
 )
 SPENT_ROW = shared_row("SpentRow", [("path", "u4"), ("ticks", "u4")])

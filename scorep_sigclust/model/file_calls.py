@@ -18,7 +18,9 @@ def io_paths(run: Run) -> Mask:
     completes = tree.mpi & tree.where(
         lambda region: mpi_call_name(region.name).startswith(("mpi_wait", "mpi_test"))
     )
-    completes &= _having(run, "io_bytes_read", completes) | _having(run, "io_bytes_written", completes)
+    reads = _having(run, "io_bytes_read", completes)
+    writes = _having(run, "io_bytes_written", completes)
+    completes &= reads | writes
     completes &= ~_having(run, "bytes_received", completes)
     paths: Mask = tree.io | (tree.below(completes) & ~tree.useful & ~tree.flushes & ~tree.task_stubs)
     return paths

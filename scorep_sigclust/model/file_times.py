@@ -27,11 +27,14 @@ def file_times(run: Run, waits: Rows | None = None) -> FileTimes:
     Where the waits do not cover a collective call, every rank gets the time of the rank that spent least in
     it. That rank came last most often, so the others' further time may all be waiting.
     """
-    tree, is_io = run.tree, io_paths(run)
+    tree = run.tree
+    is_io = io_paths(run)
     paths = np.flatnonzero(is_io)
     is_outermost = ~is_io[tree.parents[paths]] | (paths == 0)
     calls = paths[is_outermost]
-    by_location, (by_call, whole_by_call) = np.zeros(run.system.location_count), np.zeros((2, len(calls)))
+    by_location = np.zeros(run.system.location_count)
+    by_call = np.zeros(len(calls))
+    whole_by_call = np.zeros(len(calls))
     if not len(calls):
         return FileTimes(calls, by_location, by_call, whole_by_call, 0.0)
 
@@ -40,12 +43,15 @@ def file_times(run: Run, waits: Rows | None = None) -> FileTimes:
     cells = _waits_in(calls, run, waits)
     is_unsure = tree.where(lambda region: region.is_collective_io)[calls] & ~np.isin(calls, cells["path"])
     limits = np.full(len(calls), np.inf)
-    for slab in run.window.slabs() if is_unsure.any() else ():
-        time = np.add.reduceat(slab.values("time")[:, paths], starts, axis=1)
-        limits = np.minimum(limits, time.min(axis=0, where=is_unsure & (time > 0), initial=np.inf))
+    if is_unsure.any():
+        for slab in run.window.slabs():
+            time = np.add.reduceat(slab.values("time")[:, paths], starts, axis=1)
+            least = time.min(axis=0, where=is_unsure & (time > 0), initial=np.inf)
+            limits = np.minimum(limits, least)
 
     for slab in run.window.slabs():
-        first, stop = slab.locations.start, slab.locations.stop
+        first = slab.locations.start
+        stop = slab.locations.stop
         time = np.add.reduceat(slab.values("time")[:, paths], starts, axis=1)
         whole_by_call += time.sum(axis=0)
         own = cells[slice(*cells["location"].searchsorted([first, stop]))]

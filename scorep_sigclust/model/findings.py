@@ -9,10 +9,9 @@ from typing import Any, NoReturn
 
 from scorep_sigclust.model.changes import Change, Scaled, Without
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.model.thresholds import LEAST_NOTABLE as LEAST_NOTABLE
+from scorep_sigclust.model.thresholds import LEAST_SAVING as LEAST_SAVING
 from scorep_sigclust.records import dataclass
-
-LEAST_SAVING = 0.05  # of the window; a cause that costs less is not worth a finding
-LEAST_NOTABLE = 0.01  # likewise, for what is only said beside the causes
 
 
 class Role(Enum):
@@ -68,6 +67,7 @@ class Finding(dict[str, Any]):
 
     @classmethod
     def of(cls, entry: Mapping[str, Any]) -> Finding:
+        """Return a finding with the keys of an entry of clusters.json, or of a plugin's dictionary."""
         if isinstance(entry, Finding):
             return entry
         finding = cls(entry["kind"], entry["ranks"], entry["text"])
@@ -97,8 +97,11 @@ class Finding(dict[str, Any]):
 def functions_of(finding: Mapping[str, Any]) -> set[str]:
     """Return the full names of the functions that a finding is about."""
     others = finding.get("together_with")
+    causes = [finding]
+    if isinstance(others, list):
+        causes += others
     names = set()
-    for cause in [finding, *(others if isinstance(others, list) else [])]:
+    for cause in causes:
         match cause:
             case {"path": [*_, str(function)]}:
                 names.add(function)

@@ -17,6 +17,7 @@ from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import printable, shorten
 
 _MOST_SUGGESTIONS = 4
+_MOST_COMPARED = 200  # characters of a name, since comparing takes quadratic time
 _DEPTH = re.compile(r"(.+) \(depth ([0-9]{1,9})\)")
 
 
@@ -30,37 +31,47 @@ class TypedStep(NamedTuple):
 
 @dataclass(frozen=True)
 class Focus:
+    """A region, or else a span of time, to which the analysis is narrowed."""
+
     region: str | None = None
     start: float = 0.0  # seconds from the first event
     end: float | None = None
 
     @classmethod
     def of(cls, setting: str | tuple[float, float | None] | None) -> Focus | None:
+        """Return the focus for a value of the `focus` setting."""
         if setting is None:
             return None
-        return cls(setting) if isinstance(setting, str) else cls(None, *setting)
+        if isinstance(setting, str):
+            return cls(setting)
+        return cls(None, *setting)
 
     @classmethod
     def stored(cls, summary: Mapping[str, Any]) -> Focus | None:
-        """That of a clusters.json."""
+        """Return the focus that a clusters.json records."""
         block = summary.get("focus")
-        return cls(block.get("region"), block.get("start", 0.0), block.get("end")) if block else None
+        if not block:
+            return None
+        return cls(block.get("region"), block.get("start", 0.0), block.get("end"))
 
     @property
     def setting(self) -> str | tuple[float, float | None]:
+        """Return it as a value of the `focus` setting."""
         return self.region or (self.start, self.end)
 
     @property
     def block(self) -> dict[str, Any]:
+        """Return it as clusters.json has it."""
         return {"region": self.region} if self.region else {"start": self.start, "end": self.end}
 
     def __str__(self) -> str:
         if self.region:
             return shorten(printable(self.region), 60)
-        return f"{self.start:.12g} s to {'the end' if self.end is None else f'{self.end:.12g} s'}"
+        end = "the end" if self.end is None else f"{self.end:.12g} s"
+        return f"{self.start:.12g} s to {end}"
 
     def paths(self, tree: CallTree, option: str = "--focus") -> Mask:
-        """A mask of the call paths inside it."""
+        """Return a mask of the call paths inside it. An error about the region names `option`."""
         if not self.region:
             return np.ones(len(tree), bool)
         inside = region_paths(self.region, tree, option)
@@ -98,37 +109,53 @@ def steps_of(typed: str, names: Collection[str]) -> list[TypedStep]:
     """Split `a/.../b` into its regions. A name may have slashes of its own."""
     if matching(typed, names) or not typed.strip(" ./"):
         return [TypedStep(typed, None, is_direct=False)]
-    parts = (typed if "<" in typed else typed.replace(" > ", "/")).split("/")
+    if "<" not in typed:
+        typed = typed.replace(" > ", "/")
+    parts = typed.split("/")
     steps = []
     is_direct = False
     while parts:
-        readings = [_step("/".join(parts[:length]), is_direct) for length in range(len(parts), 0, -1)]
-        step = next((one for one in readings if matching(one.name, names)), readings[-1])
-        del parts[: len(readings) - readings.index(step)]
-        is_direct = bool(step.name.strip("."))
-        if is_direct:
+        length = _parts_of_first_name(parts, names)
+        step = _step("/".join(parts[:length]), is_direct)
+        del parts[:length]
+        is_ellipsis = not step.name.strip(".")
+        if not is_ellipsis:
             steps.append(step)
+        is_direct = not is_ellipsis
     return steps
 
 
+def _parts_of_first_name(parts: list[str], names: Collection[str]) -> int:
+    """Return the largest number of leading parts that together name a region, or else 1."""
+    for length in range(len(parts), 1, -1):
+        if matching(_step("/".join(parts[:length]), is_direct=False).name, names):
+            return length
+    return 1
+
+
 def _step(text: str, is_direct: bool) -> TypedStep:
-    if recursive := _DEPTH.fullmatch(text.strip()):
+    """Parse one region, which may end in "(depth 2)"."""
+    recursive = _DEPTH.fullmatch(text.strip())
+    if recursive:
         return TypedStep(recursive[1], int(recursive[2]), is_direct)
     return TypedStep(text.strip(), None, is_direct)
 
 
 def unknown_region(typed: str, names: Collection[str], option: str = "--focus") -> UsageError:
+    """Return the error for a region that the run does not have. It suggests the nearest names."""
     from difflib import SequenceMatcher
 
-    wanted = typed.casefold()[:200]
+    wanted = typed.casefold()[:_MOST_COMPARED]
 
     def distance(label: str) -> tuple[bool, float, str]:
-        own = label.casefold()[:200]
+        own = label.casefold()[:_MOST_COMPARED]
         return wanted not in own, -SequenceMatcher(None, wanted, own).ratio(), label
 
     labels = sorted(set(function_labels(names).values()), key=distance)
     nearest = ", ".join(map(printable, labels[:_MOST_SUGGESTIONS]))
-    hint = "; a span of time is START:END" * (option == "--focus" and typed[:1].isdigit())
+    hint = ""
+    if option == "--focus" and typed[:1].isdigit():
+        hint = "; a span of time is START:END"
     return UsageError(
         f"{option}: the run has no region {shorten(typed, 60)!r}; the nearest are: {nearest}{hint}"
     )

@@ -18,11 +18,13 @@ def function_numbers(run: Run) -> Ints:
 
 
 def function_sums(run: Run, by_path: Floats) -> Floats:
+    """Add up values per call path to values per function."""
     sums: Floats = np.bincount(function_numbers(run), by_path, len(run.tree.region_table[0])).astype(float)
     return sums
 
 
 def function_paths(run: Run, number: int) -> Mask:
+    """Return a mask of a function's call paths."""
     paths: Mask = function_numbers(run) == number
     return paths
 
@@ -51,7 +53,10 @@ def _has_source(region: Region) -> bool:
 
 
 def path_name(run: Run, path: int) -> str:
-    return run.tree.name(path) if path or run.tree.regions[0].role != "artificial" else "uninstrumented code"
+    """Name a call path for people. The own time of an artificial root is code that was not instrumented."""
+    if path == 0 and run.tree.regions[0].role == "artificial":
+        return "uninstrumented code"
+    return run.tree.name(path)
 
 
 def function_name(run: Run, paths: Mask) -> str:

@@ -54,14 +54,20 @@ class Labels:
         """Per region name, its label without callers."""
 
     def of(self, path: int) -> str:
+        """Return the label of a call path."""
         if path not in self._known:
             self._known[path] = _text(self._shortest(path))
         return self._known[path]
 
     def ending_in(self, names: Collection[str], depth: int | None = None) -> Ints:
         """Return the paths that end in one of these regions, at some depth of recursion or at any."""
-        paths = np.array(sorted(path for name in names for path in self._paths_by_name[name]), np.int64)
-        return paths if depth is None else paths[self._depths(paths) == depth]
+        found: list[int] = []
+        for name in names:
+            found += self._paths_by_name[name]
+        paths = np.array(sorted(found), np.int64)
+        if depth is not None:
+            paths = paths[self._depths(paths) == depth]
+        return paths
 
     def select(self, steps: Sequence[Step]) -> Ints:
         """Return the paths that end in the last step and pass through the others in order."""
@@ -71,23 +77,30 @@ class Labels:
                 break
             if is_direct:
                 callers = self._callers[paths]
-                found = paths[found[found.searchsorted(callers).clip(max=len(found) - 1)] == callers]
+                nearest = found.searchsorted(callers).clip(max=len(found) - 1)
+                found = paths[found[nearest] == callers]
             else:
-                before = found.searchsorted(paths)
-                found = paths[(before > 0) & (np.maximum.accumulate(self._ends[found])[before - 1] > paths)]
+                # In pre-order, a path lies below an earlier one if it comes before that one's end.
+                earlier = found.searchsorted(paths)
+                furthest_ends = np.maximum.accumulate(self._ends[found])
+                found = paths[(earlier > 0) & (furthest_ends[earlier - 1] > paths)]
         return found
 
     def _shortest(self, path: int) -> list[_Choice]:
         """Add the caller that rules out most other paths until none is left, then drop what is not needed."""
 
         def rivals(label: list[_Choice]) -> int:
-            return int(np.count_nonzero(self._variants[self.select(_steps(label))] != self._variants[path]))
+            """Count the other paths that a label also stands for."""
+            selected = self.select(_steps(label))
+            return int(np.count_nonzero(self._variants[selected] != self._variants[path]))
 
         label = [next(self._choices(path, 0, with_types=False))]
         left = rivals(label)
         # Types are the last resort: they tell apart overloads that have the same callers.
         for with_types in (False, True):
-            choices = list(self._all_choices(path, with_types)) if left else []
+            if not left:
+                break
+            choices = list(self._all_choices(path, with_types))
             while left:
                 longer = min(_extensions(label, choices), key=lambda own: (rivals(own), len(_text(own))))
                 if rivals(longer) >= left:
@@ -95,7 +108,8 @@ class Labels:
                 fewest = rivals(longer)
                 if fewest >= left:
                     break
-                label, left = longer, fewest
+                label = longer
+                left = fewest
         for choice in label[:-1]:
             shorter = [other for other in label if other is not choice]
             if rivals(shorter) <= left:
@@ -112,6 +126,7 @@ class Labels:
                 yield from self._choices(caller, height, with_types)
 
     def _choices(self, path: int, height: int, with_types: bool) -> Iterator[_Choice]:
+        """Yield the ways to name the function that a path ends in, with and without its depth."""
         name = self._names[path]
         function = self.functions[name]
         spellings = [(function, self._paths_by_function[function])]
@@ -130,11 +145,12 @@ class Labels:
 
     @cached_property
     def exact(self) -> dict[str, str]:
-        """Per region name, a label that also tells overloads and the instances of a template apart."""
+        """Return, per region name, a label that also tells overloads and instances of a template apart."""
         return exact_labels(self._paths_by_name)
 
     @cached_property
     def _paths_by_function(self) -> dict[str, Ints]:
+        """Return, per label of a function, the paths that end in it."""
         names: dict[str, list[str]] = {}
         for name, function in self.functions.items():
             names.setdefault(function, []).append(name)
@@ -142,7 +158,7 @@ class Labels:
 
     @cached_property
     def _ends(self) -> Ints:
-        """Per path, the first one after all that it calls."""
+        """Return, per path, the first path after all that it calls."""
         callers = self._callers.tolist()
         ends = list(range(1, len(callers) + 1))
         for path in range(len(callers) - 1, 0, -1):
@@ -166,12 +182,15 @@ def _outermost_first(choices: dict[int, _Choice]) -> list[_Choice]:
 
 
 def _steps(label: list[_Choice]) -> list[Step]:
+    """Return the steps with which `Labels.select` finds the paths of a label."""
     heights = {choice.height for choice in label}
     return [Step(choice.paths, choice.height + 1 in heights) for choice in label]
 
 
 def _text(label: list[_Choice]) -> str:
+    """Spell a label."""
     text = label[0].text
     for choice, step in zip(label[1:], _steps(label)[1:], strict=True):
-        text += ("/" if step.is_direct else "/.../") + choice.text
+        separator = "/" if step.is_direct else "/.../"
+        text += separator + choice.text
     return text

@@ -19,42 +19,44 @@ _NOT_CALLS = ("kernel", "user", "code", "artificial")  # the second and third ar
 
 
 def _is_runtime_call(region: Region, names: re.Pattern[str]) -> bool:
-    """OpenACC and OpenMP append the place in the source to a construct's name."""
+    """Tell whether it is one of these calls of a GPU runtime. A construct's `@file:line` is ignored."""
     is_call = region.is_device_runtime and region.role not in _NOT_CALLS
     return is_call and bool(names.fullmatch(region.name.partition("@")[0]))
 
 
 def waits_for_device(region: Region) -> bool:
-    """A call of a GPU runtime that blocks until earlier work is done."""
+    """Tell whether it is a call of a GPU runtime that blocks until earlier work is done."""
     return _is_runtime_call(region, _DEVICE_WAITS)
 
 
 def launches_on_device(region: Region) -> bool:
+    """Tell whether it is a call of a GPU runtime that starts a kernel."""
     return _is_runtime_call(region, _DEVICE_LAUNCHES)
 
 
 def may_wait_for_device(region: Region) -> bool:
-    """Whether it blocks depends on what no trace shows. An asynchronous copy to pageable memory does."""
+    """Tell whether it is a GPU memory call. No trace shows if it blocks; a copy to pageable memory does."""
     return _is_runtime_call(region, _DEVICE_MEMORY_CALLS)
 
 
 def may_be_kernel(region: Region) -> bool:
-    """Older versions of Score-P give a kernel the role of a plain function, as OpenACC's constructs have."""
+    """Tell whether it may be a kernel. Older versions of Score-P give those the role of a plain function."""
     is_plain = region.role == "function" and region.paradigm != "openacc"
     return region.is_device_runtime and (region.role == "kernel" or is_plain)
 
 
 def sleeps_for_thread(region: Region) -> bool:
+    """Tell whether a POSIX thread sleeps in it until another wakes it or ends."""
     return region.name in ("pthread_cond_wait", "pthread_cond_timedwait", "pthread_join")
 
 
 def takes_turns(region: Region) -> bool:
-    """The wait before an ordered section, or the section itself. OPARI2 records no lock for them."""
+    """Tell whether it is an ordered section or the wait before one. OPARI2 records no lock for them."""
     return region.paradigm == "openmp" and region.role in ("ordered", "ordered sblock")
 
 
 def meets_others(region: Region) -> bool:
-    """Whether collectors of calls get it as a call, though it is none of MPI."""
+    """Tell whether collectors of calls get it as a call, although it is not one of MPI."""
     return (
         region.is_thread_barrier
         or sleeps_for_thread(region)

@@ -23,7 +23,7 @@ class StoredMetric:
 
     @classmethod
     def of_ranks(cls, metric: Metric, values: Floats) -> StoredMetric:
-        """From exclusive values as [ranks, paths], which go to the master threads."""
+        """Make one from exclusive values as [ranks, paths], which go to the master threads."""
         if metric.dtype != "float64":
             whole = np.isfinite(values).all() and np.array_equal(values, values.astype(metric.dtype))
             if not whole:

@@ -33,8 +33,9 @@ def qualified_name(name: str) -> str:
     if "@" in name:
         return _DIRECTORIES.sub("@", name)
     name = _CLONE.sub("", _DECORATION.sub("", name))
-    if spelled := _IN_MODULE.fullmatch(name) or _FORTRAN_PROCEDURE.fullmatch(name):
-        return "::".join(filter(None, spelled.groups()))
+    fortran = _IN_MODULE.fullmatch(name) or _FORTRAN_PROCEDURE.fullmatch(name)
+    if fortran:
+        return "::".join(filter(None, fortran.groups()))
     signature = f"{name}()" if _TEMPLATE_WITHOUT_ARGUMENTS.fullmatch(name) else name
     return _demangled(name) or _without_types(signature) or name
 
@@ -42,7 +43,9 @@ def qualified_name(name: str) -> str:
 def written_name(name: str) -> str:
     """Return the name as it stands where the function is defined. That leaves out a Fortran module."""
     qualified = qualified_name(name)
-    return qualified.rpartition("::")[2] if _IN_MODULE.fullmatch(_CLONE.sub("", name)) else qualified
+    if _IN_MODULE.fullmatch(_CLONE.sub("", name)):
+        return qualified.rpartition("::")[2]
+    return qualified
 
 
 def function_labels(names: Iterable[str]) -> dict[str, str]:
@@ -62,9 +65,18 @@ def exact_labels(names: Iterable[str]) -> dict[str, str]:
         overloads.setdefault(qualified_name(name), []).append(name)
     for function, own in overloads.items():
         if len(own) > 1 and any(len(labels[name]) > LONGEST_LABEL for name in own):
-            words = _telling_words(own)
-            if len({*map(tuple, words.values())}) == len(own):
-                labels |= {name: f"{function}({'…'.join(['', *words[name], ''])})" for name in own}
+            labels |= _abridged_overloads(function, own)
+    return labels
+
+
+def _abridged_overloads(function: str, names: list[str]) -> dict[str, str]:
+    """Label overloads by the words in which they differ, as in `f(…int…)`, if those tell them all apart."""
+    labels = {}
+    for name, words in _telling_words(names).items():
+        arguments = "…".join(["", *words, ""])
+        labels[name] = f"{function}({arguments})"
+    if len(set(labels.values())) < len(names):
+        return {}
     return labels
 
 
@@ -73,20 +85,27 @@ def matching(typed: str, names: Collection[str]) -> set[str]:
     if "/" in typed and "@" not in typed:
         names = [name for name in names if "/" in name]
     for spell in (str, readable, qualified_name, *_FUNCTION_SPELLINGS, _with_template, _with_types):
-        if found := {name for name in names if spell(name) == typed}:
+        found = {name for name in names if spell(name) == typed}
+        if found:
             return found
     if "…" in typed:
         return {name for name, label in exact_labels(names).items() if label == typed}
     # In any other text, a slash stands between a caller and what it calls.
     if "/" in _DIRECTORIES.sub("@", typed):
         return set()
+    return _matching_loosely(typed, names)
+
+
+def _matching_loosely(typed: str, names: Collection[str]) -> set[str]:
+    """Match in any case. Failing that, ignore a construct's place in the source, and then the namespace."""
     wanted = _loose(typed)
     loose = {name: _loose(name) for name in names}
-    return (
-        {name for name, own in loose.items() if own == wanted}
-        or {name for name, own in loose.items() if own.partition(" @")[0] == wanted}
-        or {name for name, own in loose.items() if own.endswith(f"::{wanted}")}
-    )
+    found = {name for name in names if loose[name] == wanted}
+    if not found:
+        found = {name for name in names if loose[name].partition(" @")[0] == wanted}
+    if not found:
+        found = {name for name in names if loose[name].endswith(f"::{wanted}")}
+    return found
 
 
 def _loose(name: str) -> str:
@@ -96,10 +115,12 @@ def _loose(name: str) -> str:
 @lru_cache(maxsize=1 << 16)
 def _with_types(name: str) -> str:
     """Return a C++ signature from the function's name on, which leaves out the return type."""
-    start = qualified_name(name) != name and re.search(
-        rf"(?<![\w:<]){re.escape(qualified_name(name))}[<(]", name
-    )
-    return readable(name[start.start() :] if start else name)
+    function = qualified_name(name)
+    if function != name:
+        found = re.search(rf"(?<![\w:<]){re.escape(function)}[<(]", name)
+        if found:
+            return readable(name[found.start() :])
+    return readable(name)
 
 
 def _with_template(name: str) -> str:
@@ -125,7 +146,8 @@ def _first_unique(
         owners: dict[str, set[str]] = {}
         for name, label in spelled.items():
             owners.setdefault(label, set()).add(identity(name))
-        labels = {name: label for name, label in spelled.items() if len(owners[label]) == 1} | labels
+        unique = {name: label for name, label in spelled.items() if len(owners[label]) == 1}
+        labels = unique | labels
         if len(labels) == len(names):
             return labels
     return {name: identity(name) for name in names} | labels
@@ -140,7 +162,8 @@ def _telling_words(names: list[str]) -> dict[str, list[str]]:
         group, place = groups.pop()
         branches: dict[str, list[str]] = {}
         for name in group:
-            branches.setdefault("".join(words[name][place : place + 1]), []).append(name)
+            word = words[name][place] if place < len(words[name]) else ""
+            branches.setdefault(word, []).append(name)
         for word, branch in branches.items():
             if word and len(branches) > 1:
                 for name in branch:
@@ -157,7 +180,9 @@ def _without_types(signature: str) -> str:
     # An operator's own brackets and spaces must not be taken for those around types.
     bare = _OPERATOR.sub(lambda _: f"\0{next(numbers)}\0", signature).replace("\0 <", "\0<")
     bare = _outside_brackets(bare.replace("->", ""))
-    bare = _LAMBDA.sub(r"lambda#\1", _QUALIFIERS.sub(")", bare)).replace("()::", "::")
+    bare = _QUALIFIERS.sub(")", bare)
+    bare = _LAMBDA.sub(r"lambda#\1", bare)
+    bare = bare.replace("()::", "::")
     function = _SIGNATURE.fullmatch(bare)
     if not function:
         return ""
@@ -169,10 +194,12 @@ def _outside_brackets(text: str) -> str:
     kept = []
     depth = 0
     for piece in re.split(r"([<>()])", text):
-        depth -= piece in (">", ")")
+        if piece in (">", ")"):
+            depth -= 1
         if depth <= 0 and piece not in ("<", ">"):
             kept.append(piece)
-        depth += piece in ("<", "(")
+        if piece in ("<", "("):
+            depth += 1
     return "".join(kept)
 
 
@@ -183,9 +210,15 @@ def _demangled(symbol: str) -> str:
         return ""
     parts: list[str] = []
     rest = symbol[start.end() :]
-    while (length := re.match("[0-9]{1,4}", rest)) and (start[1] or not parts):
+    is_nested = bool(start[1])
+    # Each part of the name is its length, followed by its characters. Only a nested name has several.
+    while is_nested or not parts:
+        length = re.match("[0-9]{1,4}", rest)
+        if not length:
+            break
         end = length.end() + int(length[0])
         parts.append(rest[length.end() : end])
         rest = rest[end:]
-    # Constructors, operators and members of templates need a real demangler.
-    return "::".join(parts) if not start[1] or re.match("E|I[a-z]+EE", rest) else ""
+    if is_nested and not re.match("E|I[a-z]+EE", rest):
+        return ""  # constructors, operators and members of templates need a real demangler
+    return "::".join(parts)

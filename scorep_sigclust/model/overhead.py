@@ -4,6 +4,12 @@ The own time of a call path consists of gaps between two successive events: one 
 and one for each visit to a callee. Every gap holds the cost of one event, so a visit costs two gaps, half
 in the function and half in its caller. Where a program does next to nothing between two events, the gap is
 that cost alone. It depends on the machine, the timer and the counters, and so it is looked for in each run.
+
+The steps are:
+1. Compute the mean gap of each call path that has many.
+2. Take the shortest of those as the cost of an event, unless they are too long to be only that.
+3. Scale that cost for each location by how quickly it runs through those paths.
+4. Charge every path the cost of its gaps, but no more than its time.
 """
 
 from __future__ import annotations
@@ -15,21 +21,18 @@ import numpy as np
 from scorep_sigclust.model.arrays import Floats, Ints, Mask, Numbers
 from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.model.profile import Profile, Slab
+from scorep_sigclust.model.thresholds import (
+    MANY_VISITS,
+    MAX_EVENT_SECONDS,
+    MAX_EVENT_SECONDS_WITH_COUNTERS,
+    MAX_MEAN_OVER_SHORTEST,
+    MAX_SPREAD_OF_EMPTY_GAPS,
+    MAX_WORK_OVER_OVERHEAD,
+    MAX_WORK_OVER_VISIT_COST,
+    NEGLIGIBLE_SHARE,
+    USUAL_MEAN_OVER_SHORTEST,
+)
 from scorep_sigclust.records import dataclass
-
-NEGLIGIBLE_SHARE = 0.02  # of the window: a run with less overhead on every location counts as having none
-MANY_VISITS = 1000  # on one location; fewer give no reliable mean, and cost next to nothing
-
-# An event takes less than this on any machine. A longer gap is the program's work.
-MAX_EVENT_SECONDS = 0.9e-6
-MAX_EVENT_SECONDS_WITH_COUNTERS = 10e-6
-# In real runs, the mean gap of a function that does nothing is 1.3 to 1.9 times the shortest visit.
-USUAL_MEAN_OVER_SHORTEST = 1.5
-MAX_MEAN_OVER_SHORTEST = 2.0
-MAX_SPREAD_OF_EMPTY_GAPS = 1.5
-# A function with more than this left of its mean visit can be timed, however short some visits are.
-MAX_DROWNED_REST = 4  # in overheads of that visit, with its callees
-MAX_DROWNED_LENGTH = 50  # in costs of one visit
 
 
 def program_functions(tree: CallTree) -> Mask:
@@ -48,7 +51,7 @@ def count_gaps(tree: CallTree, visits: Numbers) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class Totals:
-    """Per call path, over all locations."""
+    """The times and visits of each call path, over all locations."""
 
     time: Floats
     visits: Floats
@@ -57,6 +60,7 @@ class Totals:
 
     @classmethod
     def of(cls, profile: Profile, tree: CallTree) -> Totals:
+        """Add up a profile, inside the window or not."""
         time, visits, most_visits = np.zeros((3, len(tree)))
         shortest = np.full(len(tree), np.inf)
         for slab in profile.slabs():
@@ -73,27 +77,29 @@ class Totals:
 class Overhead:
     """What recording the program's functions costs each location. MPI calls and OpenMP are not counted."""
 
-    def __init__(self, tree: CallTree, totals: Totals, event_seconds: float, pace: Floats) -> None:
+    def __init__(self, tree: CallTree, totals: Totals, event_seconds: float, slowdowns: Floats) -> None:
         self._tree = tree
         self._functions = program_functions(tree)
         self.totals = totals  # of the whole run, inside the window or not
         self.event_seconds = event_seconds
-        self.location_event_seconds = event_seconds * pace
+        self.location_event_seconds = event_seconds * slowdowns
 
     @property
     def visit_seconds(self) -> float:
+        """Return the cost of recording one visit: an Enter and a Leave."""
         return 2 * self.event_seconds
 
     def of(self, slab: Slab) -> Floats:
         """Return the overhead in a slab's own times, as [locations, paths]."""
         costs = self.location_event_seconds[slab.locations.start : slab.locations.stop, None]
-        return self._within(slab.values("time"), slab.values("visits"), costs)
+        return self._overhead_in(slab.values("time"), slab.values("visits"), costs)
 
     def in_totals(self, factor: float = 1.0) -> Floats:
         """Return the overhead in `totals.time`, if an event cost `factor` times the estimate."""
-        return self._within(self.totals.time, self.totals.visits, factor * self.event_seconds)
+        return self._overhead_in(self.totals.time, self.totals.visits, factor * self.event_seconds)
 
-    def _within(self, time: Floats, visits: Numbers, event_seconds: Floats | float) -> Floats:
+    def _overhead_in(self, time: Floats, visits: Numbers, event_seconds: Floats | float) -> Floats:
+        """Return the cost of the gaps that these visits cause in each path, but at most its time."""
         gaps = count_gaps(self._tree, visits * self._functions)
         overhead: Floats = np.minimum(gaps * event_seconds, time.clip(0)) * self._tree.useful
         return overhead
@@ -109,7 +115,7 @@ class Overhead:
         overhead = tree.inclusive(self.in_totals()) / visits
         is_mostly_overhead = np.minimum(totals.shortest, mean) < 2 * overhead
         is_short = mean - overhead < np.minimum(
-            MAX_DROWNED_REST * overhead, MAX_DROWNED_LENGTH * self.visit_seconds
+            MAX_WORK_OVER_OVERHEAD * overhead, MAX_WORK_OVER_VISIT_COST * self.visit_seconds
         )
         calls_only_functions = tree.inclusive((~self._functions).astype(np.int64)) == 0
         is_frequent = totals.most_visits >= MANY_VISITS
@@ -125,11 +131,12 @@ def nearest_callers(tree: CallTree, dropped: Mask) -> Ints:
 
 
 def estimate_overhead(profile: Profile, tree: CallTree) -> Overhead | None:
-    """Return None if no function is visited often, or if the run does not show what an event costs."""
+    """Estimate the overhead. Return None if no function is visited often, or no gap shows an event's cost."""
     functions = program_functions(tree)
     if "visits" not in profile.metrics or not functions.any():
         return None
-    if not any(slab.values("visits").max(axis=0)[functions].max() >= MANY_VISITS for slab in profile.slabs()):
+    most_visits = (slab.values("visits").max(axis=0)[functions].max() for slab in profile.slabs())
+    if not any(visits >= MANY_VISITS for visits in most_visits):
         return None
     totals = Totals.of(profile, tree)
     gaps = count_gaps(tree, totals.visits)
@@ -145,7 +152,7 @@ def estimate_overhead(profile: Profile, tree: CallTree) -> Overhead | None:
         return None
     event_seconds = _event_seconds(mean_gaps[busy], min(shortest_function, shortest_mpi))
     mostly_overhead = busy & (mean_gaps <= 2 * event_seconds)
-    return Overhead(tree, totals, event_seconds, _pace(profile, tree, mean_gaps * mostly_overhead))
+    return Overhead(tree, totals, event_seconds, _slowdowns(profile, tree, mean_gaps * mostly_overhead))
 
 
 def _event_seconds(mean_gaps: Floats, shortest_visit: float) -> float:
@@ -170,28 +177,33 @@ def _shortest_visits(profile: Profile, groups: list[Mask]) -> list[float]:
         for found, paths in zip(by_location, groups, strict=True):
             shortest = slab.values("min_time").min(axis=1, where=visited & paths, initial=np.inf)
             found += shortest[np.isfinite(shortest)].tolist()
-    return [float(np.median(found)) if found and min(found) > 0 else np.inf for found in by_location]
+    typical = []
+    for found in by_location:
+        is_known = bool(found) and min(found) > 0
+        typical.append(float(np.median(found)) if is_known else np.inf)
+    return typical
 
 
-def _pace(profile: Profile, tree: CallTree, mean_gaps: Floats) -> Floats:
+def _slowdowns(profile: Profile, tree: CallTree, mean_gaps: Floats) -> Floats:
     """Return each location's time in the paths that have a mean gap, over what those means would give.
 
     A slower core records more slowly. With one cost for all, that difference would be left as work.
     """
     paths = np.flatnonzero(mean_gaps)
-    paces = []
+    by_slab = []
     for slab in profile.slabs():
         gaps = count_gaps(tree, slab.values("visits"))[:, paths]
         expected = (gaps * mean_gaps[paths]).sum(axis=1)
         measured = profile.spent_time(slab)[:, paths].sum(axis=1)
         is_known = gaps.sum(axis=1) >= MANY_VISITS
-        paces.append(np.divide(measured, expected, out=np.ones(len(gaps)), where=is_known))
-    return np.concatenate(paces)
+        by_slab.append(np.divide(measured, expected, out=np.ones(len(gaps)), where=is_known))
+    return np.concatenate(by_slab)
 
 
 def is_notable(overhead: Overhead, window_slabs: Iterator[Slab]) -> bool:
-    """Whether the overhead of some location is more than a negligible share of the window."""
-    most, window = 0.0, 0.0
+    """Tell whether the overhead of some location is more than a negligible share of the window."""
+    most = 0.0
+    window = 0.0
     for slab in window_slabs:
         most = max(most, overhead.of(slab).sum(axis=1).max())
         window = max(window, slab.values("time").sum(axis=1).max())

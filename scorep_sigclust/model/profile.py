@@ -1,4 +1,7 @@
-"""Values per location, call path and metric, handed out in slabs so that they need not fit in memory."""
+"""Values per location, call path and metric.
+
+They are handed out in slabs, each with the values of some consecutive ranks, so they need not fit in memory.
+"""
 
 from __future__ import annotations
 
@@ -39,7 +42,7 @@ HIDDEN_COLUMNS = (FLUSH_CORRECTION, FORK_JOIN)
 
 
 def outside_window(metric: str) -> str:
-    """The hidden column with the part of a metric that was counted outside the window."""
+    """Name the hidden column with the part of a metric that was counted outside the window."""
     return f"{metric}\0outside the window"
 
 
@@ -51,11 +54,11 @@ class Slab:
     locations: range
     first_rows: Ints  # the row of each rank's first location
     values: Callable[[str], Numbers]
-    in_window: bool = False  # its values are narrowed already
     """values(metric): exclusive values as [locations, paths]; zero where there are none. Read-only."""
+    in_window: bool = False  # its values are narrowed already
 
     def by_rank(self, metric: str) -> Numbers:
-        """Exclusive values as [ranks, paths], the locations of a rank summed. Read-only."""
+        """Return exclusive values as [ranks, paths], the locations of a rank summed. They are read-only."""
         values = self.values(metric)
         if len(self.ranks) == len(self.locations):
             return values
@@ -63,7 +66,7 @@ class Slab:
 
 
 def cut_slabs(system: System, ranks: range, path_count: int) -> Iterator[tuple[range, range, Ints]]:
-    """Divide ranks into runs of at most SLAB_CELLS cells, or of one rank: (ranks, locations, first rows)."""
+    """Yield the ranks, locations and first rows of slabs with at most SLAB_CELLS cells, or one rank."""
     firsts = system.first_location
     start = ranks.start
     while start < ranks.stop:
@@ -76,7 +79,7 @@ def cut_slabs(system: System, ranks: range, path_count: int) -> Iterator[tuple[r
 
 @dataclass(eq=False)
 class Profile:
-    """`slabs()` covers all ranks in order, with the same cuts for any number of workers."""
+    """The values of a whole run. `slabs()` covers all ranks in order, cut alike for any number of workers."""
 
     metrics: dict[str, Metric]
     used_paths: dict[str, Mask]
@@ -87,7 +90,7 @@ class Profile:
     def of_arrays(
         cls, system: System, values: Mapping[str, Numbers], metrics: Mapping[str, Metric] | None = None
     ) -> Profile:
-        """A profile held in memory, from exclusive values as [locations, paths] per metric."""
+        """Make a profile in memory, from exclusive values as [locations, paths] per metric."""
         known = {**BUILTIN_METRICS, **(metrics or {})}
         path_count = values["time"].shape[1]
 
@@ -102,10 +105,10 @@ class Profile:
         return cls({name: known[name] for name in values}, used, slabs)
 
     def by_rank(self, metric: str) -> Numbers:
-        """All ranks at once, as [ranks, paths]. Mind the size."""
+        """Return the values of all ranks at once, as [ranks, paths]. For a large run, go through `slabs()`."""
         return np.concatenate([slab.by_rank(metric) for slab in self.slabs()])
 
     def spent_time(self, slab: Slab) -> Floats:
-        """Exclusive time as [locations, paths], less the buffer flushes that interrupted a path."""
+        """Return exclusive time as [locations, paths], less the buffer flushes that interrupted it."""
         time = slab.values("time")
         return time + slab.values(FLUSH_CORRECTION) if FLUSH_CORRECTION in self.used_paths else time

@@ -29,6 +29,8 @@ _MOST_SHOWN = 16
 
 @dataclass(eq=False)
 class Cluster:
+    """Ranks that behave alike, and the one that stands for them."""
+
     ranks: Ints  # ascending
     representative: int
     reason: str = ""
@@ -42,7 +44,7 @@ class Cluster:
 
 @dataclass(frozen=True, eq=False)
 class Clustering:
-    """Among a run's products, it says that the clusters are settled already."""
+    """Clusters that are settled already. If a source gives this product, the job does not cluster again."""
 
     signature: str
     clusters: list[Cluster]
@@ -71,6 +73,7 @@ class Summary:
     series: list[Series] = field(default_factory=list)
 
     def add_to(self, result: Result) -> None:
+        """Add all of it to a result."""
         result.headlines.update(self.headlines)
         result.annotations.update(self.annotations)
         for cluster, own in self.cluster_annotations.items():
@@ -79,7 +82,7 @@ class Summary:
         result.series += self.series
 
     def replace_in(self, result: Result, earlier: Summary) -> None:
-        """Brings up to date what `earlier` added, unless somebody has changed it since."""
+        """Bring up to date what `earlier` added, unless somebody has changed it since."""
         for key, value in earlier.annotations.items():
             if key in self.annotations and result.annotations.get(key) == value:
                 result.annotations[key] = self.annotations[key]
@@ -89,6 +92,8 @@ class Summary:
 
 @dataclass(eq=False)
 class Result:
+    """Everything that a job has found out about a run. The writers make the output files from it."""
+
     run: Run
     settings: Mapping[str, Any]
     signature: str
@@ -115,31 +120,36 @@ class Result:
         return ", ".join(count(size, noun) for noun, size in sizes.items())
 
     def _repr_html_(self) -> str:
+        """Return the tables that a notebook shows."""
         from html import escape
 
         def row(*cells: object, tag: str = "td") -> str:
             shown = (f'<{tag} style="text-align:left">{escape(str(cell))}</{tag}>' for cell in cells)
             return f"<tr>{''.join(shown)}</tr>"
 
-        clusters = [row("cluster", "size", "ranks", "representative", "reason", tag="th")] + [
-            row(one.id, len(one.ranks), format_ranks(one.ranks.tolist(), 40), one.representative, one.reason)
-            for one in self.clusters[:_MOST_SHOWN]
-        ]
-        lines = [*self.headlines.items(), *(("Finding", one["text"]) for one in self.findings[:_MOST_SHOWN])]
-        lines += [("Warning", text) for text in self.warnings[:_MOST_SHOWN]]
-        lines += [("Tables", ", ".join(self.tables))] * bool(self.tables)
-        return (
-            f"<p><b>{escape(self.run.path.name)}</b>: {self._counts()}</p><table>{''.join(clusters)}</table>"
-            f"<table>{''.join(row(*line) for line in lines)}</table>"
-        )
+        clusters = row("cluster", "size", "ranks", "representative", "reason", tag="th")
+        for cluster in self.clusters[:_MOST_SHOWN]:
+            ranks = format_ranks(cluster.ranks.tolist(), 40)
+            clusters += row(cluster.id, len(cluster.ranks), ranks, cluster.representative, cluster.reason)
+        lines = ""
+        for label, text in self.headlines.items():
+            lines += row(label, text)
+        for finding in self.findings[:_MOST_SHOWN]:
+            lines += row("Finding", finding["text"])
+        for warning in self.warnings[:_MOST_SHOWN]:
+            lines += row("Warning", warning)
+        if self.tables:
+            lines += row("Tables", ", ".join(self.tables))
+        title = f"<p><b>{escape(self.run.path.name)}</b>: {self._counts()}</p>"
+        return f"{title}<table>{clusters}</table><table>{lines}</table>"
 
     def __getstate__(self) -> dict[str, Any]:
-        """Products serve the steps of one job, and may hold its open files."""
+        """Leave the products out of a pickle. They serve one job, and may hold its open files."""
         return {**vars(self), "products": Products(), "settings": dict(self.settings)}
 
     @cached_property
     def labels(self) -> Ints:
-        """The cluster of each rank."""
+        """Return the cluster of each rank."""
         labels = np.empty(self.run.rank_count, np.int64)
         for cluster in self.clusters:
             labels[cluster.ranks] = cluster.id
@@ -147,22 +157,28 @@ class Result:
 
     @property
     def representatives(self) -> Ints:
+        """Return the representative of each cluster."""
         return np.array([cluster.representative for cluster in self.clusters])
 
     @property
     def error(self) -> dict[str, float]:
+        """Return the `error` of clusters.json: how far the representatives are off."""
         return dict(self.annotations.get("error", {}))
 
     def summary(self) -> dict[str, Any]:
-        """The content of clusters.json."""
+        """Return the content of clusters.json."""
         run = self.run
+        extent: dict[str, Any] = {}
+        if self.windowed:
+            extent["window"] = "exact" if run.kind == "trace" else "inferred"
+        if run.focus:
+            extent["focus"] = run.focus.block
         return {
             "format": RESULT_FORMAT,
             "input": {"name": run.path.name, "kind": run.kind, "bytes": run.size, "seconds": run.duration},
             "ranks": run.rank_count,
             "events": run.events,
-            **({"window": "exact" if run.kind == "trace" else "inferred"} if self.windowed else {}),
-            **({"focus": run.focus.block} if run.focus else {}),
+            **extent,
             "signature": self.signature,
             "kept": self.kept,
             "clusters": [self._describe(cluster) for cluster in self.clusters],
@@ -178,6 +194,7 @@ class Result:
 
     @staticmethod
     def _describe(cluster: Cluster) -> dict[str, Any]:
+        """Return a cluster's entry in clusters.json."""
         return {
             "id": cluster.id,
             "ranks": cluster.ranks.tolist(),
@@ -192,6 +209,7 @@ class Result:
 def stand_in_ranks(result: Result) -> Ints:
     """Return, per rank, the rank whose values it has: itself, or in a second run its representative."""
     ranks = np.arange(result.run.rank_count)
-    if estimate := result.run.estimate:
+    estimate = result.run.estimate
+    if estimate:
         ranks[estimate.ranks] = result.representatives[result.labels[estimate.ranks]]
     return ranks

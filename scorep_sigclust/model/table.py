@@ -21,12 +21,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class NameTree:
-    """Of each call path, its caller's path and the name of its region."""
+    """A call tree with only names: for each path, its caller's path and the name of its region."""
 
     parents: list[int]
     names: list[str]
 
     def texts(self, paths: Ints) -> NDArray[np.object_]:
+        """Spell each of these paths, as in "main/solve/MPI_Wait"."""
         joined: list[str] = []
         for parent, name in zip(self.parents[: paths.max(initial=0) + 1], self.names, strict=False):
             joined.append(name if parent < 0 else f"{joined[parent]}/{name}")
@@ -50,13 +51,14 @@ class Table:
             tree = NameTree(tree.parents.tolist(), [region.name for region in tree.regions])
         self.tree = tree
         if tree:
-            self.given["path"] = paths = self.given["path"].astype(np.int64)
+            paths = self.given["path"].astype(np.int64)
+            self.given["path"] = paths
             if not ((paths >= 0) & (paths < len(tree.names))).all():
                 raise ValueError("the column `path` must hold numbers of the tree's call paths")
 
     @cached_property
     def columns(self) -> dict[str, Array]:
-        """The text of the paths is made only now, since that of a deep tree is huge."""
+        """Return the columns by name. The text of the paths is made only now, since it can be huge."""
         if not self.tree:
             return self.given
         return {**self.given, "path": self.tree.texts(self.given["path"]), "path_id": self.given["path"]}
@@ -68,6 +70,7 @@ class Table:
         return f"<Table of {count(len(self), 'row')}: {', '.join(self.given)}>"
 
     def to_pandas(self) -> pandas.DataFrame:
+        """Return the table as a DataFrame."""
         try:
             import pandas
         except ImportError:
@@ -78,6 +81,7 @@ class Table:
 
 
 def _column(values: ArrayLike) -> Array:
+    """Return the values as an array of numbers or of text, or raise ValueError."""
     column = np.asarray(values)
     if column.dtype.kind == "O" and all(isinstance(value, str) for value in column.flat):
         column = column.astype(str)

@@ -8,16 +8,17 @@ from scorep_sigclust.text import seconds
 
 
 def shortest_wait(time_error: float) -> float:
-    """A wait is the difference of two times, so a shorter one could be all error."""
+    """Return the shortest wait that cannot be all error. A wait is the difference of two times."""
     return 2 * time_error
 
 
 def supports_waits(time_error: float, typical_seconds: float) -> bool:
+    """Tell whether the times are exact enough to show waits of this typical length."""
     return typical_seconds >= shortest_wait(time_error)
 
 
 def why_no_waits(time_error: float, typical_seconds: float) -> str:
-    """The cause and the remedy, where `supports_waits` is false."""
+    """Return the cause and the remedy, where `supports_waits` is false."""
     if math.isinf(time_error):
         cause = "the error of its times is not known"
     else:

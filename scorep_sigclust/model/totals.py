@@ -1,8 +1,13 @@
-"""What a change to a run can save at most, going by the total times of each thread."""
+"""Bounds what a change to a run can save, going by the total times of each thread.
+
+This needs no order of events, so it also serves a profile. It rests on two limits: a run gains no more than
+the threads that gain most, and it lasts at least as long as its busiest thread works.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -25,12 +30,16 @@ class Runners:
 
 @once_per_run
 def runners(run: Run) -> Runners:
+    """Return the call paths in which worker threads spend time, and those in which GPU streams do."""
     is_stream = np.array(run.system.location_kinds) == "gpu"
     is_other = ~is_stream
     is_other[time_budget(run).main_threads] = False
     threads, streams = np.zeros((2, len(run.tree)), bool)
-    for slab in run.window.slabs() if run.system.location_count > run.rank_count else ():
-        here, has_time = slice(slab.locations.start, slab.locations.stop), slab.values("time") > 0
+    if run.system.location_count <= run.rank_count:
+        return Runners(threads, streams)
+    for slab in run.window.slabs():
+        here = slice(slab.locations.start, slab.locations.stop)
+        has_time = slab.values("time") > 0
         threads |= has_time[is_other[here]].any(axis=0)
         streams |= has_time[is_stream[here]].any(axis=0)
     return Runners(threads & ~streams, streams)
@@ -38,16 +47,21 @@ def runners(run: Run) -> Runners:
 
 @dataclass(frozen=True, eq=False)
 class _Effect:
-    most: float  # the seconds that the location which gains most is spared
-    on_work: Floats | float = 0.0  # those that each location works longer
+    """What one change does to the locations, in seconds."""
+
+    largest_gain: float  # of any location
+    added_work: Floats | float = 0.0  # per location; negative where the change saves work
 
 
 class Totals:
     """Stands in for the replay where the order of events is not known, or does not matter."""
 
     def __init__(self, run: Run, breakdown: Breakdown) -> None:
-        self._run, self._budget, self._breakdown = run, time_budget(run), breakdown
-        parts, self._is_worker = breakdown.by_location, breakdown.weights > 0
+        self._run = run
+        self._budget = time_budget(run)
+        self._breakdown = breakdown
+        self._is_worker = breakdown.weights > 0
+        parts = breakdown.by_location
         self._work = parts["computation"] + parts["io"] + parts["measurement"] + self._budget.fork_join
         self._in_mpi = parts["transfer"] + parts["mpi"]
         # What a rank spends in MPI beyond the least of any may all be waiting.
@@ -59,15 +73,13 @@ class Totals:
         }
 
     def bounds(self, versions: Sequence[Sequence[Change]]) -> list[float]:
-        """Return the most that each version saves.
-
-        The run gains no more than the threads that gain most, and lasts as long as the busiest one works.
-        """
-        self._measure(change for version in versions for change in version)
-        return [
-            min(sum(self._effects[change].most for change in version), self._slack(self._work, version))
-            for version in versions
-        ]
+        """Return the most that each version of the run saves. A version is a list of changes."""
+        self._measure(chain.from_iterable(versions))
+        bounds = []
+        for version in versions:
+            gain = sum(self._effects[change].largest_gain for change in version)
+            bounds.append(min(gain, self._slack(self._work, version)))
+        return bounds
 
     def without_waiting(self, version: Sequence[Change]) -> float:
         """Return what a version saves if, besides, nobody waits for anybody."""
@@ -75,18 +87,27 @@ class Totals:
         parts = self._breakdown.by_location
         waited = np.minimum(parts["waiting"], self._breakdown.window - self._work)
         busy = np.minimum(recorded_times(self._run)[0], self._breakdown.window - waited)
-        return self._slack(busy - self._in_mpi * (Without.NETWORK in version), version)
+        if Without.NETWORK in version:
+            busy = busy - self._in_mpi
+        return self._slack(busy, version)
 
     def _slack(self, busy: Floats, version: Sequence[Change]) -> float:
-        changed = busy + sum(self._effects[change].on_work for change in version)
+        """Return by how much the window is longer than the busiest thread's time after the changes."""
+        changed = busy + sum(self._effects[change].added_work for change in version)
         return self._breakdown.window - float(changed.max(where=self._is_worker, initial=0))
 
     def _measure(self, changes: Iterable[Change]) -> None:
-        new = [change for change in dict.fromkeys(changes) if change not in self._effects]
-        masks = {change: self._masks(change) for change in new if not isinstance(change, Without)}
+        """Compute the effects of those changes that are new, in one pass over the profile."""
+        masks = {}
+        for change in dict.fromkeys(changes):
+            if change not in self._effects and not isinstance(change, Without):
+                masks[change] = self._masks(change)
+        if not masks:
+            return
         times = {change: np.zeros((3, len(self._work))) for change in masks}
-        for slab in self._run.window.slabs() if masks else ():
-            time, here = self._run.window.net_time(slab), slice(slab.locations.start, slab.locations.stop)
+        for slab in self._run.window.slabs():
+            time = self._run.window.net_time(slab)
+            here = slice(slab.locations.start, slab.locations.stop)
             for change, own in masks.items():
                 times[change][:, here] = [time[:, mask].sum(axis=1) for mask in own]
         for change, by_part in times.items():
@@ -98,18 +119,22 @@ class Totals:
 
     def _masks(self, change: Scaled | Evened) -> tuple[Mask, Mask, Mask]:
         """Divide its paths into the three parts that `_scaled` or `_evened` takes."""
-        tree, paths = self._run.tree, change.paths
+        tree = self._run.tree
+        paths = change.paths
         if isinstance(change, Scaled):
-            work, files = tree.useful | tree.flushes, io_paths(self._run)
+            work = tree.useful | tree.flushes
+            files = io_paths(self._run)
             return paths & work, paths & files, paths & ~work & ~files
         others = runners(self._run)
         return paths & ~others.threads & ~others.streams, paths & others.threads, paths & others.streams
 
     def _chosen(self, change: Scaled | Evened) -> Mask:
+        """Return a mask of the locations to which a change applies."""
         ranks = self._run.system.location_ranks
         return np.ones(len(ranks), bool) if change.ranks is None else np.isin(ranks, change.ranks)
 
     def _scaled(self, change: Scaled, times: Floats) -> _Effect:
+        """Return the effect of scaling. `times` has each location's work, file calls and other time."""
         work, in_file_calls, other = times
         work = work + np.minimum(in_file_calls, self._breakdown.by_location["io"])
         factor = change.factor
@@ -120,15 +145,19 @@ class Totals:
             length = change.span[1] - change.span[0]
             part = min(length / (self._breakdown.window or 1), 1)
             part /= part + factor * (1 - part) or 1
-            work, other = np.minimum(work * part, length), np.minimum(other * part, length)
-        return _Effect(float(((work + other) * (1 - factor)).max()), work * (factor - 1))
+            work = np.minimum(work * part, length)
+            other = np.minimum(other * part, length)
+        gains = (work + other) * (1 - factor)
+        return _Effect(float(gains.max()), work * (factor - 1))
 
     def _evened(self, change: Evened, times: Floats) -> _Effect:
+        """Return the effect of sharing evenly. `times` has the paths of main threads, workers and streams."""
         is_main = np.zeros(len(self._work), bool)
         is_main[self._budget.main_threads] = True
         is_main &= self._chosen(change)
         extra = np.zeros(len(self._work))
         for own, always in zip(times, (is_main, is_main, False), strict=True):
-            if (shares := (own > 0) | always).any():
-                extra += (own[shares].mean() - own) * shares
+            takes_part = (own > 0) | always
+            if takes_part.any():
+                extra += (own[takes_part].mean() - own) * takes_part
         return _Effect(float(-extra.min()), extra)

@@ -17,42 +17,46 @@ _KINDS = _core.wait_kinds()
 
 
 class _WaitKind(IntEnum):
+    """The methods of `WaitKind`. Its members come from the C core, and so are added below."""
+
     @classmethod
     def named(cls, name: str) -> WaitKind:
-        """The same as `WaitKind.NAME`, for code whose types are checked."""
+        """Return `WaitKind.NAME`, for code whose types are checked."""
         return cls[name]
 
     @property
     def metric(self) -> str:
-        """Its name in clusters.json and in tables. It is Scalasca's, unless it starts with `sigclust_`."""
+        """Return its name in clusters.json and tables. It is Scalasca's, or starts with `sigclust_`."""
         return _KINDS[self][1]
 
     @property
     def cube_metric(self) -> str:
-        """The same, except where remapping makes a metric of that name by itself."""
+        """Return its name in CUBE files, which has a prefix where remapping makes that metric by itself."""
         return self.metric if self.parent else f"sigclust_{self.metric}"
 
     @property
     def parent(self) -> str:
-        """The part of `time` that holds it. It is empty for a wait that no call path has in its time."""
+        """Return the part of `time` that holds it, or "" for a wait that no call path has in its time."""
         return _KINDS[self][2]
 
     @property
     def part(self) -> str:
-        """Where the breakdown counts it: in `waiting`, `threads` or `devices`."""
+        """Return where the breakdown counts it: in `waiting`, `threads` or `devices`."""
         return _KINDS[self][3]
 
     @property
     def label(self) -> str:
+        """Return its name for people."""
         return _KINDS[self][4]
 
     @property
     def about(self) -> str:
+        """Return its description."""
         return _KINDS[self][5]
 
     @property
     def is_for_ranks(self) -> bool:
-        """Whether it is a wait for another rank, and not for a thread or a GPU of its own."""
+        """Tell whether it is a wait for another rank, and not for a thread or a GPU of the same rank."""
         return self.parent.startswith("mpi") or self.parent == "comp"
 
 
@@ -62,7 +66,9 @@ else:
     WaitKind = _WaitKind("WaitKind", [row[0] for row in _KINDS], module=__name__, start=0)
     WaitKind.__doc__ = "The kinds of wait, from the table in native/replay/kinds.h."
 
-DELAY, CRITICAL_PATH = "delay", "critical_path"  # more metrics under Scalasca's names
+# More metrics under Scalasca's names.
+DELAY = "delay"
+CRITICAL_PATH = "critical_path"
 
 # `start` and `end` are seconds from the run's first event, on the waiter's own clock. `seconds` is the time
 # between them, less what a polling loop spends between its calls, and a barrier in tasks. `inside` is the
@@ -70,8 +76,14 @@ DELAY, CRITICAL_PATH = "delay", "critical_path"  # more metrics under Scalasca's
 # `since` is when the two were last in step.
 WAIT_ROW = np.dtype(
     [
-        *((name, "f8") for name in ("start", "end", "seconds", "inside", "since")),
-        *(("path", "u4"), ("cause", "u4"), ("kind", "u1")),
+        ("start", "f8"),
+        ("end", "f8"),
+        ("seconds", "f8"),
+        ("inside", "f8"),
+        ("since", "f8"),
+        ("path", "u4"),
+        ("cause", "u4"),
+        ("kind", "u1"),
     ],
     align=True,
 )
@@ -79,8 +91,10 @@ ROWS_AT_ONCE = 1 << 14
 
 
 class WaitRows(Protocol):
+    """The storage of the waits."""
+
     def read(self, locations: Ints, firsts: Ints, sizes: Ints) -> Rows:
-        """Of each location, so many rows from that one on."""
+        """Return `sizes[i]` rows of `locations[i]`, from row `firsts[i]` on, for each i in turn."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,12 +109,12 @@ class Waiting:
     why_no_ideal: str = ""  # if it is not known although the run has MPI calls
 
     def of_rank(self, rank: int) -> Rows:
-        """WAIT_ROW of the rank's master thread, by time."""
+        """Return the waits of a rank's master thread as WAIT_ROW, by time."""
         blocks = (rows for _, rows in self.blocks([int(self.masters[rank])]))
         return np.concatenate([np.empty(0, WAIT_ROW), *blocks], dtype=WAIT_ROW)
 
     def blocks(self, locations: Sequence[int] | Ints) -> Iterator[tuple[Ints, Rows]]:
-        """WAIT_ROW by location and time, in blocks of bounded size, with each row's place in `locations`."""
+        """Yield blocks of waits by location and time: each row's place in `locations`, and the WAIT_ROWs."""
         counts = self.counts[locations].astype(np.int64)
         stops = np.cumsum(counts)
         starts = stops - counts
@@ -109,7 +123,8 @@ class Waiting:
             places = np.arange(stops.searchsorted(first, "right"), starts.searchsorted(stop))
             skipped = (first - starts[places]).clip(0)
             sizes = np.minimum(stops[places], stop) - starts[places] - skipped
-            owners, rows = places.repeat(sizes), self.rows.read(np.asarray(locations)[places], skipped, sizes)
+            owners = places.repeat(sizes)
+            rows = self.rows.read(np.asarray(locations)[places], skipped, sizes)
             are_waits = rows["kind"] < len(WaitKind)
             if are_waits.all():
                 yield owners, rows

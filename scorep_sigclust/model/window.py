@@ -27,7 +27,8 @@ class Window:
     """
 
     def __init__(self, profile: Profile, tree: CallTree, focus: Focus | None = None) -> None:
-        self._profile, self._tree = profile, tree
+        self._profile = profile
+        self._tree = tree
         self.exact = outside_window("time") in profile.used_paths
         self._edges = Edges(tree)
         self._excluded = self._edges.calls.copy()
@@ -38,25 +39,28 @@ class Window:
 
     @property
     def paths(self) -> Mask:
-        """A mask of the call paths whose time may lie inside."""
+        """Return a mask of the call paths whose time may lie inside."""
         inside: Mask = ~self._excluded
         return inside
 
     def slabs(self) -> Iterator[Slab]:
+        """Yield the slabs of the profile, narrowed to the window."""
         return map(self.of, self._profile.slabs())
 
     def of(self, slab: Slab) -> Slab:
-        """A slab of the whole run, narrowed to the window."""
-        return slab if slab.in_window else replace(slab, values=partial(self._values, slab), in_window=True)
+        """Narrow a slab of the whole run to the window."""
+        if slab.in_window:
+            return slab
+        return replace(slab, values=partial(self._values, slab), in_window=True)
 
     @cached_property
     def any_overhead(self) -> Overhead | None:
-        """The estimate of Score-P's overhead, however small it is."""
+        """Return the estimate of Score-P's overhead, however small it is."""
         return estimate_overhead(self._profile, self._tree)
 
     @cached_property
     def overhead(self) -> Overhead | None:
-        """The estimate that `net_time` takes out. A sound run has none."""
+        """Return the estimate that `net_time` takes out, or None if the overhead is negligible."""
         overhead = self.any_overhead
         return overhead if overhead and is_notable(overhead, self.slabs()) else None
 
@@ -71,14 +75,14 @@ class Window:
         if self.overhead is None:
             return time
         time = time - self.overhead.of(inside)
-        drowned, callers = self._drowned
+        drowned, callers = self._too_short
         np.add.at(time.T, callers, time.T[drowned])
         time[:, drowned] = 0
         return time
 
     @cached_property
-    def _drowned(self) -> tuple[Ints, Ints]:
-        """The paths that are too short to be timed, and the caller that gets the time of each."""
+    def _too_short(self) -> tuple[Ints, Ints]:
+        """Return the paths that are too short to be timed, and the caller that gets the time of each."""
         assert self.overhead
         drowned = self.overhead.drowned()
         callers = self._tree.first_variants[nearest_callers(self._tree, drowned)]
@@ -98,17 +102,19 @@ class Window:
         return replace(slab, values=lambda _: self.useful(slab)).by_rank("time")
 
     def used_paths(self, metric: str) -> Mask:
+        """Return a mask of the paths that may have a value of a metric inside the window."""
         used = np.zeros(len(self._tree), bool)
         used[self._tree.first_variants[self._profile.used_paths[metric] & ~self._left_out(metric)]] = True
         return used
 
     def _values(self, slab: Slab, metric: str) -> Numbers:
+        """Return a metric inside the window, as [locations, paths]."""
         values = self._less_outside(slab, metric)
         if metric == "time":
             if FLUSH_CORRECTION in self._profile.used_paths:
                 values += self._less_outside(slab, FLUSH_CORRECTION)
             if not self.exact:
-                paths, seconds = self._lingering
+                paths, seconds = self._inferred_outside
                 values[np.ix_(slab.first_rows, paths)] -= seconds[slab.ranks.start : slab.ranks.stop]
             np.maximum(values, 0, out=values)
         values[:, self._left_out(metric)] = 0
@@ -118,22 +124,29 @@ class Window:
         return values
 
     def _less_outside(self, slab: Slab, metric: str) -> Numbers:
-        values, hidden = np.array(slab.values(metric)), outside_window(metric)
-        if len(paths := np.flatnonzero(self._profile.used_paths.get(hidden, False))):
-            outside = slab.values(hidden)[:, paths]
-            whole = values[:, paths]
-            if values.dtype.kind == "u":
-                values[:, paths] = whole - np.minimum(outside, whole)
-            else:
-                values[:, paths] = (whole - outside) * (
-                    abs(whole - outside) > _ROUNDING * abs(whole).sum(axis=1, keepdims=True)
-                )
+        """Return a copy of a metric's values, less what a trace has counted outside the window."""
+        values = np.array(slab.values(metric))
+        hidden = outside_window(metric)
+        paths = np.flatnonzero(self._profile.used_paths.get(hidden, False))
+        if not len(paths):
+            return values
+        outside = slab.values(hidden)[:, paths]
+        whole = values[:, paths]
+        if values.dtype.kind == "u":
+            values[:, paths] = whole - np.minimum(outside, whole)
+        else:
+            inside = whole - outside
+            rounding = _ROUNDING * abs(whole).sum(axis=1, keepdims=True)
+            values[:, paths] = inside * (abs(inside) > rounding)
         return values
 
     def _left_out(self, metric: str) -> Mask:
-        """Copies of a GPU lie at the root too, and they are the program's."""
-        return self._edges.calls | self._unfocused if metric.startswith("bytes") else self._excluded
+        """Return a mask of the paths whose values of a metric lie outside the window."""
+        if metric.startswith("bytes"):
+            # The root is not left out: a GPU's copies are counted there, and they are the program's.
+            return self._edges.calls | self._unfocused
+        return self._excluded
 
     @cached_property
-    def _lingering(self) -> tuple[Ints, Floats]:
-        return self._edges.lingering(self._profile)
+    def _inferred_outside(self) -> tuple[Ints, Floats]:
+        return self._edges.time_outside(self._profile)
