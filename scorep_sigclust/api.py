@@ -48,18 +48,31 @@ def analyze(
     Keywords are the flags of the command, and None stands for a flag's default. `tolerance` is in per cent.
     `plugins` are objects or modules with hook implementations, used beside the installed ones.
     """
-    given = dict(options, signature=signature, split=split, tolerance=tolerance, max_clusters=max_clusters)
-    given.update(keep=keep, keep_numbering=keep_numbering, write=write, jobs=jobs, reader=reader, force=force)
+    given = dict(
+        options,
+        signature=signature,
+        split=split,
+        tolerance=tolerance,
+        max_clusters=max_clusters,
+        keep=keep,
+        keep_numbering=keep_numbering,
+        write=write,
+        jobs=jobs,
+        reader=reader,
+        force=force,
+    )
+
     if what_if is not None:  # the option belongs to a plugin, which may be disabled
         given["what_if"] = what_if
     if isinstance(engine, str):
-        given["engine"], engine = engine, None
+        given["engine"] = engine
+        engine = None
     target = None if output is None else typed_path(output)
     return run_job(typed_path(path), target, Registry(disable, plugins), given, progress, engine, detach=True)
 
 
 def load(directory: str | os.PathLike[str]) -> Result:
-    """What `analyze` gave, from the directory that it wrote. The input is not needed."""
+    """Return what `analyze` gave, from the directory that it wrote. The input is not needed."""
     from scorep_sigclust.outputs.tables import basic
     from scorep_sigclust.readers.result.reading import read_result
 
@@ -80,7 +93,11 @@ def run_job(
     engine: Engine | None = None,
     detach: bool = False,
 ) -> Result:
-    """`detach` loads the run's values into memory; without it they go away with the scratch files."""
+    """Run the main job, for `analyze` and for the command line.
+
+    `given` has the options as the user gave them. `detach` loads the run's values into memory; without it they
+    go away with the scratch files.
+    """
     settings = registry.respelled(resolve_settings(registry.options, given))
     spans_hosts = engine is not None  # those that are chosen by name stay on this machine
     if engine is None:
@@ -91,11 +108,11 @@ def run_job(
         engine = choose_engine(settings["engine"], settings["jobs"], progress)
     pipeline = Pipeline(registry, settings, writing=output is not None)
     source, found = find_input(path, registry, settings)
-    inputs = [
-        found,
-        *(value for name, value in settings.items() if isinstance(value, Path) and name != "scratch"),
-    ]
-    source = replace(source, read=partial(_read_with_room, source, output))
+    inputs = [found]
+    for name, value in settings.items():
+        if isinstance(value, Path) and name != "scratch":
+            inputs.append(value)
+    source = replace(source, read=partial(_read_explaining_full_disk, source, output))
     with _stage(output, inputs, settings, spans_hosts) as stage:
         result = pipeline.run(source, found, engine, stage, progress)
         if detach:
@@ -104,8 +121,8 @@ def run_job(
     return result
 
 
-def _read_with_room(source: Source, output: Path | None, path: Path, context: Context) -> Run:
-    """All that reading writes is scratch files, so there are more remedies than for the result."""
+def _read_explaining_full_disk(source: Source, output: Path | None, path: Path, context: Context) -> Run:
+    """Read the input. If the disk fills up, give the remedies for scratch files."""
     try:
         return source.read(path, context)
     except OSError as error:
@@ -124,9 +141,11 @@ def _read_with_room(source: Source, output: Path | None, path: Path, context: Co
 
 @contextmanager
 def _stage(output: Path | None, inputs: list[Path], settings: Settings, spans_hosts: bool) -> Iterator[Stage]:
+    """Provide the directories that the job works in. Without an output, all of them are temporary."""
     parent = settings["scratch"]
     if output:
-        force, resume = settings["force"], settings["resume"]
+        force = settings["force"]
+        resume = settings["resume"]
         with staged(output, inputs, force, resume, result_manifest, parent, spans_hosts) as stage:
             yield stage
     elif parent and spans_hosts:

@@ -13,8 +13,10 @@ from typing import NamedTuple
 
 from scorep_sigclust.errors import SigclustError
 
-SUMMARY_NAME, PROFILE_NAME = "clusters.json", "profile.cubex"
+SUMMARY_NAME = "clusters.json"
+PROFILE_NAME = "profile.cubex"
 
+# The errors that mean a lack of room, each with its remedy.
 NO_ROOM = {
     errno.ENOSPC: "free space",
     errno.EDQUOT: "free some of your quota",
@@ -23,19 +25,22 @@ NO_ROOM = {
 
 
 def typed_path(text: str | os.PathLike[str]) -> Path:
-    """A shell leaves the tilde of `--output=~/x` alone, and Python that of any string."""
+    """Return a path with its tilde expanded. A shell leaves that of `--output=~/x` alone."""
     return Path(os.path.expanduser(text))
 
 
 def result_directory(text: str | os.PathLike[str]) -> Path:
-    """Given a result or its clusters.json."""
+    """Return the directory of a result, given that directory or its clusters.json."""
     path = typed_path(text)
     return path.parent if path.name == SUMMARY_NAME and not path.is_dir() else path
 
 
 @contextmanager
 def writing(shown: str | Path, within: Path | None = None, choice: str = "-o") -> Iterator[None]:
-    """Blame a system error on `shown`, unless it is about a file that is not `within` that directory."""
+    """Turn a system error into one that says that `shown` cannot be written, and to change `choice`.
+
+    An error about a file outside the directory `within` names that file instead.
+    """
     try:
         yield
     except BrokenPipeError:
@@ -53,7 +58,7 @@ def writing(shown: str | Path, within: Path | None = None, choice: str = "-o") -
 
 @contextmanager
 def scratch_directory(parent: Path | None = None) -> Iterator[Path]:
-    """For a command that has no output directory to work beside."""
+    """Provide a temporary directory, for a command that has no output directory to work beside."""
     choice = "--scratch" if parent else "TMPDIR"
     parent = parent or Path(tempfile.gettempdir())
     with writing(parent, choice=choice):
@@ -72,7 +77,7 @@ class LocalScratch(NamedTuple):
     path: Path
 
     def create(self) -> Path:
-        """Any process may call this, any number of times. Others may write beside it, as in /tmp."""
+        """Make the directory unless it exists. Refuse one of another user, since it may lie in /tmp."""
         with writing(self.path.parent, choice="--scratch"):
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
         if self.path.is_symlink() or self.path.stat().st_uid != os.getuid():
@@ -80,4 +85,5 @@ class LocalScratch(NamedTuple):
         return self.path
 
     def remove(self) -> None:
+        """Delete the directory on this host, if it is there."""
         shutil.rmtree(self.path, ignore_errors=True)

@@ -18,6 +18,7 @@ _MISSING = dataclasses.MISSING
 
 
 def _dataclass(cls: Any = None, /, *, eq: bool = True, frozen: bool = False, repr: bool = True) -> Any:
+    """Give a class the methods of a dataclass, except those that it defines itself."""
     if cls is None:
         return partial(_dataclass, eq=eq, frozen=frozen, repr=repr)
     cls.__doc__ = cls.__doc__ or cls.__name__  # or a slow look at its signature would make one up
@@ -37,12 +38,16 @@ def _dataclass(cls: Any = None, /, *, eq: bool = True, frozen: bool = False, rep
 
 
 def _initialiser(cls: Any) -> Callable[..., None]:
+    """Return the `__init__` of a class."""
     fields = dataclasses.fields(cls)
     names = [field.name for field in fields if field.init]
     defaults = {field.name: field.default for field in fields}
-    factories = {one.name: one.default_factory for one in fields if one.default_factory is not _MISSING}
+    factories = {
+        field.name: field.default_factory for field in fields if field.default_factory is not _MISSING
+    }
     required = {name for name in names if defaults[name] is _MISSING and name not in factories}
-    allowed, finish = set(names), getattr(cls, "__post_init__", None)
+    allowed = set(names)
+    post_init = getattr(cls, "__post_init__", None)
 
     def initialise(self: object, /, *values: Any, **named: Any) -> None:
         given = dict(zip(names, values, strict=False), **named)
@@ -54,8 +59,8 @@ def _initialiser(cls: Any) -> Callable[..., None]:
         for name, factory in factories.items():
             if name not in given:
                 state[name] = factory()
-        if finish:
-            finish(self)
+        if post_init:
+            post_init(self)
 
     return initialise
 
@@ -63,8 +68,11 @@ def _initialiser(cls: Any) -> Callable[..., None]:
 def _wrong_arguments(
     cls: type, names: list[str], required: set[str], values: tuple[Any, ...], named: dict[str, Any]
 ) -> TypeError:
-    kind, empty = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.empty
-    parameters = [inspect.Parameter(name, kind, default=empty if name in required else ...) for name in names]
+    """Return the error for arguments that do not fit, in Python's own words."""
+    parameters = []
+    for name in names:
+        default = inspect.Parameter.empty if name in required else ...
+        parameters.append(inspect.Parameter(name, inspect.Parameter.POSITIONAL_OR_KEYWORD, default=default))
     try:
         inspect.Signature(parameters).bind(*values, **named)
     except TypeError as error:
@@ -73,12 +81,18 @@ def _wrong_arguments(
 
 
 def _comparisons(cls: Any, frozen: bool) -> dict[str, Any]:
+    """Return `__eq__` and `__hash__`. Only a frozen class can be hashed."""
     values = attrgetter(*(field.name for field in dataclasses.fields(cls) if field.compare))
 
     def equals(self: object, other: object) -> Any:
-        return values(self) == values(other) if type(other) is type(self) else NotImplemented
+        if type(other) is not type(self):
+            return NotImplemented
+        return values(self) == values(other)
 
-    return {"__eq__": equals, "__hash__": (lambda self: hash(values(self))) if frozen else None}
+    def hashed(self: object) -> int:
+        return hash(values(self))
+
+    return {"__eq__": equals, "__hash__": hashed if frozen else None}
 
 
 def _describe(self: Any) -> str:

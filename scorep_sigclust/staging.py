@@ -1,4 +1,16 @@
-"""An output directory that appears complete or not at all."""
+"""Makes an output directory appear complete or not at all.
+
+A job with the target DIR works in `.DIR.partial` beside it, which holds:
+
+    lock       keeps a second job out
+    output/    the new result, which is renamed to DIR when it is complete
+    scratch/   intermediate files; after an interruption they stay, for --resume
+    moved      a link to the job's directory under --scratch, if that was given
+    earlier/   the result that is being replaced, until the user's own files have moved to the new one
+    replaced/  the same after that, while it is being deleted
+
+A job can be killed between any two steps, so each job begins by finishing what an earlier one left.
+"""
 
 from __future__ import annotations
 
@@ -21,8 +33,13 @@ Manifest = Callable[[Path], Collection[str] | None]
 """
 
 
+_LONGEST_NAME = 200  # of the target's name in that of the work directory, which must fit in 255 bytes
+
+
 @dataclass(frozen=True)
 class Stage:
+    """The directories in which a job works."""
+
     output: Path  # becomes the target
     scratch: Path  # seen by all processes
     per_host: Path | None = None  # the job's directory under --scratch, if the job spans hosts
@@ -46,12 +63,17 @@ def staged(
     """
     place = Path(os.path.realpath(target))
     _check_target(target, inputs, force, manifest)
-    home = place.with_name(f".{place.name[:200]}.partial")
-    if scratch_parent and (scratch_parent := Path(os.path.realpath(scratch_parent))).is_relative_to(place):
-        raise SigclustError(f"{scratch_parent}: lies in the result {target}; choose another --scratch")
-    with writing(target, home, "-o or --scratch" if scratch_parent else "-o"), _locked(home, target):
+    home = place.with_name(f".{place.name[:_LONGEST_NAME]}.partial")
+    options_to_change = "-o"
+    if scratch_parent:
+        options_to_change = "-o or --scratch"
+        scratch_parent = Path(os.path.realpath(scratch_parent))
+        if scratch_parent.is_relative_to(place):
+            raise SigclustError(f"{scratch_parent}: lies in the result {target}; choose another --scratch")
+    with writing(target, home, options_to_change), _locked(home, target):
         shutil.rmtree(home / "replaced", ignore_errors=True)
-        _rescue(home / "earlier", place, manifest)  # an earlier job may have been killed between its renames
+        # An earlier job may have been killed between its renames.
+        _finish_replacing(home / "earlier", place, manifest)
         _check_target(target, inputs, force, manifest)
         stage, moved = _prepare(home, resume, scratch_parent, spans_hosts)
         resumable = resume
@@ -70,7 +92,7 @@ def staged(
                 error.args = (f"{error}; the same command with --resume goes on from the finished ranks",)
             raise
         finally:
-            _rescue(home / "earlier", place, manifest)
+            _finish_replacing(home / "earlier", place, manifest)
             resumable = resumable and any(stage.scratch.glob("*"))
             if moved and not resumable:
                 moved.remove()
@@ -80,48 +102,60 @@ def staged(
 def _prepare(
     home: Path, resume: bool, scratch_parent: Path | None, spans_hosts: bool
 ) -> tuple[Stage, LocalScratch | None]:
-    """Clears what an earlier job left, unless this one resumes it with the same `scratch_parent`.
+    """Return the stage, and the job's directory under `scratch_parent` if it has one.
+
+    What an earlier job left is cleared, unless this one resumes it with the same `scratch_parent`.
 
     A link in `home` leads to the job's directory under `scratch_parent`, whose name nobody can guess.
     """
-    link, name = home / "moved", f"scorep-sigclust-{'host' if spans_hosts else 'job'}-"
-    moved = link.readlink() if link.is_symlink() else None
-    same_place = (
-        moved.parent == scratch_parent and moved.name.startswith(name) if moved else not scratch_parent
-    )
+    link = home / "moved"
+    prefix = "scorep-sigclust-host-" if spans_hosts else "scorep-sigclust-job-"
+    moved = None
+    same_place = not scratch_parent
+    if link.is_symlink():
+        moved = link.readlink()
+        same_place = moved.parent == scratch_parent and moved.name.startswith(prefix)
     shutil.rmtree(home / "output", ignore_errors=True)
     if not (resume and same_place):
         shutil.rmtree(home / "scratch", ignore_errors=True)
         if moved:
             LocalScratch(moved).remove()
             link.unlink()
-        moved = scratch_parent and scratch_parent / f"{name}{os.urandom(8).hex()}"
-        if moved:
+        moved = None
+        if scratch_parent:
+            moved = scratch_parent / f"{prefix}{os.urandom(8).hex()}"
             link.symlink_to(moved)
-    if moved and not spans_hosts:
-        return Stage(home / "output", moved), LocalScratch(moved)
-    return Stage(home / "output", home / "scratch", moved), LocalScratch(moved) if moved else None
+    if not moved:
+        return Stage(home / "output", home / "scratch"), None
+    if spans_hosts:
+        return Stage(home / "output", home / "scratch", moved), LocalScratch(moved)
+    return Stage(home / "output", moved), LocalScratch(moved)
 
 
-def _rescue(earlier: Path, place: Path, manifest: Manifest) -> None:
-    """Give a replaced result up only when the new one is in place, and has all that the user had added."""
+def _finish_replacing(earlier: Path, place: Path, manifest: Manifest) -> None:
+    """Move the user's files from the earlier result to the new one, and then delete the earlier one.
+
+    If the new result never arrived, put the earlier one back.
+    """
     if not earlier.exists():
         return
     if not place.exists():
         earlier.rename(place)
         return
-    for name in _foreign(earlier, place, manifest):
+    for name in _added_by_user(earlier, place, manifest):
         if not os.path.lexists(place / name):
             with suppress(OSError):
                 (place / name).parent.mkdir(parents=True, exist_ok=True)
                 (earlier / name).rename(place / name)
-    if left := _foreign(earlier, place, manifest):
+    left = _added_by_user(earlier, place, manifest)
+    if left:
         raise SigclustError(f"{earlier / left[0]}: cannot be moved back into {place}; move it yourself")
-    shutil.rmtree(earlier.rename(earlier.with_name("replaced")), ignore_errors=True)
+    replaced = earlier.rename(earlier.with_name("replaced"))
+    shutil.rmtree(replaced, ignore_errors=True)
 
 
-def _foreign(old: Path, new: Path, manifest: Manifest) -> list[str]:
-    """What the user added to `old`, at any depth. A folder of theirs is one item, unless `new` has it too."""
+def _added_by_user(old: Path, new: Path, manifest: Manifest) -> list[str]:
+    """List what the user added to `old`, at any depth. Their folder is one item, unless `new` has it too."""
     ours = set(manifest(old) or ())
 
     def added(folder: Path, unrecorded: bool) -> Iterator[str]:
@@ -136,6 +170,7 @@ def _foreign(old: Path, new: Path, manifest: Manifest) -> list[str]:
 
 
 def _check_target(target: Path, inputs: Collection[Path], force: bool, manifest: Manifest) -> None:
+    """Raise SigclustError unless the target is new, empty, or an earlier result that may be replaced."""
     place = Path(os.path.realpath(target))
     for path in inputs:
         if path.resolve().is_relative_to(place):
@@ -163,6 +198,7 @@ def _check_target(target: Path, inputs: Collection[Path], force: bool, manifest:
 
 @contextmanager
 def _locked(home: Path, target: Path) -> Iterator[None]:
+    """Create the work directory, and keep other jobs out of it."""
     try:
         home.parent.mkdir(parents=True, exist_ok=True)
         home.mkdir(mode=0o700, exist_ok=True)
@@ -182,6 +218,7 @@ def _locked(home: Path, target: Path) -> Iterator[None]:
 
 
 def _publish(output: Path, place: Path, earlier: Path, manifest: Manifest) -> None:
+    """Rename the new result into place, without letting a signal cut that short."""
     blocked = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
     try:
         if place.exists():
@@ -189,11 +226,12 @@ def _publish(output: Path, place: Path, earlier: Path, manifest: Manifest) -> No
         if manifest(place) is None:
             output.rename(place)
             return
-        for name in _foreign(place, output, manifest):
-            if os.path.lexists(output / name) or any((output / up).is_file() for up in Path(name).parents):
+        for name in _added_by_user(place, output, manifest):
+            folder_is_taken = any((output / folder).is_file() for folder in Path(name).parents)
+            if os.path.lexists(output / name) or folder_is_taken:
                 raise SigclustError(f"{place / name}: is not part of the earlier result; move it away first")
         place.rename(earlier)
         output.rename(place)
-        _rescue(earlier, place, manifest)
+        _finish_replacing(earlier, place, manifest)
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, blocked)

@@ -8,7 +8,9 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
 MAX_RANK = 1 << 24
-LONGEST_ROW, FOLDED_WIDTH = 200, 100
+# Widths in characters.
+LONGEST_ROW = 200  # a labelled row that is longer is broken into lines
+BROKEN_ROW_WIDTH = 100
 NARROWEST_TEXT = 36
 _UNWRITABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 # An OpenMP construct, a figure with its unit, or an option with its value
@@ -17,17 +19,20 @@ _ITEM = re.compile(r"([0-9]{1,9})(?:-([0-9]{1,9}))?")
 
 
 def parse_ranks(text: str) -> list[int]:
-    """Commas or spaces separate; word processors' dashes count as hyphens."""
-    if grouped := re.search(r"(?<![0-9])[1-9][0-9]{0,2},0[0-9]{2}(?![0-9])", text):
+    """Parse ranks and ranges, separated by commas or spaces. Word processors' dashes count as hyphens."""
+    grouped = re.search(r"(?<![0-9])[1-9][0-9]{0,2},0[0-9]{2}(?![0-9])", text)
+    if grouped:
         raise ValueError(
             f"the comma in {grouped[0]!r} is ambiguous; write a rank as {grouped[0].replace(',', '')}"
         )
     ranks: set[int] = set()
-    for item in re.findall(r"[^,\s]+", re.sub(r"\s*[-\u2010-\u2015\u2212]\s*", "-", text)):
+    with_hyphens = re.sub(r"\s*[-\u2010-\u2015\u2212]\s*", "-", text)
+    for item in re.findall(r"[^,\s]+", with_hyphens):
         match = _ITEM.fullmatch(item)
         if not match:
             raise ValueError(f"{item!r} is not a rank or a range such as 16-31")
-        first, last = int(match[1]), int(match[2] or match[1])
+        first = int(match[1])
+        last = int(match[2] or match[1])
         if last < first:
             raise ValueError(f"the range {item} runs backwards")
         if last >= MAX_RANK:
@@ -37,7 +42,7 @@ def parse_ranks(text: str) -> list[int]:
 
 
 def format_ranks(ranks: Iterable[int], width: int | None = None) -> str:
-    """Ascending ranks as ranges, cut with an ellipsis to at most `width` characters."""
+    """Spell ascending ranks as ranges, cut with an ellipsis to at most `width` characters."""
     runs: list[list[int]] = []
     for rank in ranks:
         if runs and rank == runs[-1][1] + 1:
@@ -53,32 +58,44 @@ def format_ranks(ranks: Iterable[int], width: int | None = None) -> str:
 
 
 def name_ranks(ranks: Sequence[int], width: int = 40) -> str:
+    """Spell ranks for a sentence: "rank 3", "ranks 0-7", or with their number if the list is cut."""
     listed = format_ranks(ranks, width)
     if listed.endswith("..."):
         return f"{len(ranks):,} ranks ({listed})"
-    return f"rank{'s' * (len(ranks) != 1)} {listed}"
+    noun = "rank" if len(ranks) == 1 else "ranks"
+    return f"{noun} {listed}"
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    """Spell a number with its noun, as in "1 rank" and "1,024 ranks"."""
+    ending = "" if number == 1 else "s"
+    return f"{number:,} {noun}{ending}"
 
 
 def percent(share: float) -> str:
-    """Never 0% or 100% for a share that is not."""
+    """Spell a share with about two digits. It reads 0% or 100% only if it is exactly that."""
     if 0 < share < 0.0001:
         return "<0.01%"
     if 0.995 <= share < 1 - 1e-9:
         return ">99%"
-    return f"{share:.{0 if share == 0 or share >= 0.0995 else 1 if share >= 0.00995 else 2}%}"
+    if share == 0 or share >= 0.0995:
+        return f"{share:.0%}"
+    if share >= 0.00995:
+        return f"{share:.1%}"
+    return f"{share:.2%}"
 
 
 def figure(value: float) -> str:
-    """Three significant digits, or the whole number."""
-    return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}" if value else "0"
+    """Spell a number with three significant digits, or whole if it has more."""
+    if value == 0:
+        return "0"
+    if abs(value) >= 99.95:
+        return f"{value:,.0f}"
+    return f"{value:#.3g}"
 
 
 def time_unit(longest: float) -> tuple[float, str]:
-    """The factor from seconds, and the unit's name."""
+    """Choose a unit for times up to `longest` seconds. Return the factor from seconds, and its name."""
     for factor, unit in ((1.0, "s"), (1e3, "ms"), (1e6, "µs")):
         if longest * factor >= 0.9995 or longest == 0:
             return factor, unit
@@ -86,12 +103,13 @@ def time_unit(longest: float) -> tuple[float, str]:
 
 
 def seconds(value: float) -> str:
+    """Spell a time in the unit that suits it."""
     factor, unit = time_unit(value)
     return f"{figure(value * factor)} {unit}"
 
 
 def shorten(text: str, width: int) -> str:
-    """Cuts out the middle, since long names often differ only at the end."""
+    """Cut a text to a width. The middle goes, since long names often differ only at the end."""
     if len(text) <= width:
         return text
     tail = width // 3
@@ -104,7 +122,7 @@ def source_line(file: str, line: int) -> str:
 
 
 def printable(text: str) -> str:
-    """A name from a trace must not move the cursor or break a line."""
+    """Escape control characters, so that a name from a trace cannot move the cursor or break a line."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
@@ -114,6 +132,7 @@ def readable(text: str) -> str:
 
 
 def _spell(match: re.Match[str]) -> str:
+    """Return a space for white space, and an escape sequence for any other character."""
     if match[0] in "\t\n\r":
         return " "
     code = ord(match[0])
@@ -123,13 +142,14 @@ def _spell(match: re.Match[str]) -> str:
 
 
 def warn(warnings: Iterable[str]) -> None:
+    """Print warnings to standard error."""
     for warning in warnings:
         print(f"scorep-sigclust: warning: {printable(warning)}", file=sys.stderr)
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Left-aligned columns."""
-    cells = [[printable(cell) for cell in row] for row in rows]
+    """Lay out rows in left-aligned columns."""
+    cells = [list(map(printable, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
 
@@ -148,27 +168,33 @@ def wrapped_table(rows: Sequence[Sequence[str]], width: int) -> list[str]:
 
 
 def _wrapped(text: str, width: int) -> list[str]:
+    """Break a text into lines, but not inside a word or a match of `_UNBROKEN`."""
     bound = _UNBROKEN.sub(lambda found: found[0].replace(" ", "\0"), text)
     lines = textwrap.wrap(bound, width, break_long_words=False, break_on_hyphens=False)
     return [line.replace("\0", " ") for line in lines]
 
 
 def labelled(rows: Iterable[tuple[str, str]]) -> list[str]:
-    return table([row for label, text in rows for row in _folded(label, text)])
+    """Lay out rows of a label and a text."""
+    lines: list[tuple[str, str]] = []
+    for label, text in rows:
+        lines += _broken_row(label, text)
+    return table(lines)
 
 
-def _folded(label: str, text: str) -> Iterator[tuple[str, str]]:
-    """A long row gets a line per clause. Words stay whole, because they are settings and paths to copy."""
+def _broken_row(label: str, text: str) -> Iterator[tuple[str, str]]:
+    """Give a long row a line per clause. Words stay whole, because they are settings and paths to copy."""
     if len(text) <= LONGEST_ROW or label in ("Open", ""):
         yield label, text
         return
     for clause in re.split(r"(?<=;) ", text):
-        for line in textwrap.wrap(clause, FOLDED_WIDTH, break_long_words=False, break_on_hyphens=False):
+        for line in textwrap.wrap(clause, BROKEN_ROW_WIDTH, break_long_words=False, break_on_hyphens=False):
             yield label, line
             label = ""
 
 
 def byte_size(size: float) -> str:
+    """Spell a number of bytes in decimal units."""
     for unit in ("B", "kB", "MB", "GB"):
         if size < 999.5:
             return f"{size:.3g} {unit}"
@@ -177,6 +203,7 @@ def byte_size(size: float) -> str:
 
 
 def positive_integer(value: str | int) -> int:
+    """Parse a whole number of 1 or more, or raise ValueError."""
     if not re.fullmatch(r"\+?0*[1-9][0-9]*", str(value).strip()):
         raise ValueError(f"{value!r} is not a whole number of 1 or more")
     return int(value)

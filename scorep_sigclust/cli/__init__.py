@@ -21,15 +21,10 @@ _REUSED_BYTES = 16 << 20
 
 
 def main(arguments: list[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
-    # No linear algebra is done, and a thread per core would slow every start.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Definitions are many long-lived objects, which the default threshold would scan again and again.
-    gc.set_threshold(200_000, 50, 100)
-    # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise most arrays would
-    # get fresh pages from the kernel, each with a fault.
-    bytes(_REUSED_BYTES)
-    atexit.register(gc.freeze)  # the collections at exit would take a fifth of a short job
+    """Run the command, and return its exit status."""
+    if arguments is None:
+        arguments = sys.argv[1:]
+    _tune_process()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     earlier_handler = signal.getsignal(signal.SIGTERM)
@@ -48,17 +43,32 @@ def main(arguments: list[str] | None = None) -> int:
         if error.errno in NO_ROOM and not error.filename:  # commands name the files that they write
             _discard_output()
             return _fail(f"standard output: cannot write: {error.strerror}; {NO_ROOM[error.errno]}", 1)
-        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+        if error.filename:
+            return _fail(f"{error.filename}: {error.strerror}", 1)
+        return _fail(str(error), 1)
     except MemoryError:
         return _fail("out of memory; allow more, or use fewer --jobs", 1)
     finally:
         signal.signal(signal.SIGTERM, earlier_handler)
 
 
+def _tune_process() -> None:
+    """Set up the interpreter and the C library for a short job with many arrays."""
+    # No linear algebra is done, and a thread per core would slow every start.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Definitions are many long-lived objects, which the default threshold would scan again and again.
+    gc.set_threshold(200_000, 50, 100)
+    # Once it has freed a block this large, glibc keeps smaller ones for reuse. Otherwise most arrays would
+    # get fresh pages from the kernel, each with a fault.
+    bytes(_REUSED_BYTES)
+    atexit.register(gc.freeze)  # the collections at exit would take a fifth of a short job
+
+
 def _dispatch(arguments: list[str]) -> int:
-    """Plugins are loaded first, because they bring commands and flags."""
-    registry = Registry(plugins.plugin_parser().parse_known_args(arguments)[0].disable)
-    # Only now, or the signal would pass for the failure of a plugin. Before, there is nothing to clean up.
+    """Load the plugins, which bring commands and flags. Then run the named command, or else the main job."""
+    known, _ = plugins.plugin_parser().parse_known_args(arguments)
+    registry = Registry(known.disable)
+    # The handler is set only now, or its error would pass for the failure of a plugin.
     signal.signal(signal.SIGTERM, _terminate)
     first, *rest = arguments or [""]
     if first == plugins.NAME:
@@ -70,11 +80,12 @@ def _dispatch(arguments: list[str]) -> int:
 
 
 def _discard_output() -> None:
-    """Or the flush at exit fails again."""
+    """Send standard output to /dev/null, so that the flush at exit does not fail again."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _terminate(number: int, frame: FrameType | None) -> None:
+    """Turn SIGTERM into an error, so that the job cleans up."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a second one must not cut the clean-up short
     error = Interrupted("ended by SIGTERM")
     error.exit_status = 128 + number
@@ -82,5 +93,6 @@ def _terminate(number: int, frame: FrameType | None) -> None:
 
 
 def _fail(message: str, status: int) -> int:
+    """Print an error message, and return the status."""
     print(f"scorep-sigclust: error: {printable(message)}", file=sys.stderr)
     return status

@@ -1,4 +1,4 @@
-"""The main job."""
+"""The command line of the main job: its flags, and the choice between one machine and MPI."""
 
 from __future__ import annotations
 
@@ -13,15 +13,17 @@ from scorep_sigclust.engine import Engine
 from scorep_sigclust.engine.launcher import Launch, detect_launch
 from scorep_sigclust.errors import SigclustError
 from scorep_sigclust.paths import typed_path
-from scorep_sigclust.plugin import Registry
+from scorep_sigclust.plugin import Option, Registry
 from scorep_sigclust.plugin.settings import flag, names
 from scorep_sigclust.text import warn
 
 
 def main(arguments: list[str], registry: Registry) -> int:
+    """Run the main job. It uses MPI if `--engine mpi` is given, or a launcher started several processes."""
     chooser = argparse.ArgumentParser(prog="scorep-sigclust", add_help=False, allow_abbrev=False)
     chooser.add_argument("--engine", default="")
-    engine = chooser.parse_known_args(arguments)[0].engine.strip().lower()
+    known, _ = chooser.parse_known_args(arguments)
+    engine = known.engine.strip().lower()
     launch = detect_launch(os.environ)
     if engine == "mpi" or (not engine and launch and launch.size != 1):
         return _run_under_mpi(arguments, registry, launch, asked=bool(engine))
@@ -29,7 +31,7 @@ def main(arguments: list[str], registry: Registry) -> int:
 
 
 def _run_under_mpi(arguments: list[str], registry: Registry, launch: Launch | None, asked: bool) -> int:
-    """Of several processes that meet the same obstacle, only the first reports it."""
+    """Run the job on process 0, and let the others serve it. If MPI is unusable, only process 0 says so."""
     launched = launch.size if launch else None
     try:
         from scorep_sigclust.engine import mpi
@@ -57,27 +59,30 @@ def _run_under_mpi(arguments: list[str], registry: Registry, launch: Launch | No
 
 
 def _run(arguments: list[str], registry: Registry, engine: Engine | None) -> int:
+    """Parse the flags, run the job and print its screen."""
     given = parse(arguments, registry)
     from scorep_sigclust.api import run_job
     from scorep_sigclust.cli.screen import screen
 
-    path, output = given.pop("input"), given.pop("output")
-    result = run_job(path, output or default_output(path), registry, given, progress=True, engine=engine)
+    path = given.pop("input")
+    output = given.pop("output") or default_output(path)
+    result = run_job(path, output, registry, given, progress=True, engine=engine)
     warn(result.warnings)
     print("\n".join(screen(result)))
     return 0
 
 
 def default_output(path: Path) -> Path:
-    """In the current directory, named after the experiment."""
+    """Return a directory in the current one that is named after the experiment."""
     place = Path(os.path.realpath(path))
-    return Path(f"{(place if place.is_dir() else place.parent).name}-sigclust")
+    experiment = place if place.is_dir() else place.parent
+    return Path(f"{experiment.name}-sigclust")
 
 
 def parse(arguments: list[str], registry: Registry) -> dict[str, Any]:
-    commands = {command.name: command.summary for command in registry.commands} | {
-        plugins.NAME: plugins.SUMMARY
-    }
+    """Return the value of each flag, or None for one that was not given."""
+    commands = {command.name: command.summary for command in registry.commands}
+    commands[plugins.NAME] = plugins.SUMMARY
     parser = argparse.ArgumentParser(
         prog="scorep-sigclust",
         usage="%(prog)s INPUT [-o DIR] [options]\n       %(prog)s COMMAND ...",
@@ -95,25 +100,34 @@ def parse(arguments: list[str], registry: Registry) -> dict[str, Any]:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
     for option in registry.options:
-        summary = option.summary.replace("%", "%%")
-        if option.convert is None and not option.choices:
-            switch = argparse.BooleanOptionalAction if option.default else "store_true"
-            parser.add_argument(flag(option.name), action=switch, default=None, help=summary)
-            continue
-        if isinstance(option.default, str | int | float):
-            summary += f" ({option.default})".replace("%", "%%")
-        metavar = option.metavar or "|".join(option.choices) or None
-        # Lists add up when their flag is repeated; of other flags the last one counts.
-        action = _Join if isinstance(option.default, tuple) or option.convert is names else "store"
-        parser.add_argument(flag(option.name), action=action, metavar=metavar, help=summary)
-    if parser.parse_known_args(arguments)[1]:
+        _add_flag(parser, option)
+    _, unknown = parser.parse_known_args(arguments)
+    if unknown:
         warn(registry.warnings)  # the unknown flag may be that of a broken plugin
     given = vars(parser.parse_args(arguments))
     del given["disable"]
     return given
 
 
+def _add_flag(parser: argparse.ArgumentParser, option: Option) -> None:
+    """Add the flag of a plugin's option. Its value stays text, which the settings convert later."""
+    summary = option.summary.replace("%", "%%")
+    if option.convert is None and not option.choices:
+        switch = argparse.BooleanOptionalAction if option.default else "store_true"
+        parser.add_argument(flag(option.name), action=switch, default=None, help=summary)
+        return
+    if isinstance(option.default, str | int | float):
+        summary += f" ({option.default})".replace("%", "%%")
+    metavar = option.metavar or "|".join(option.choices) or None
+    # Lists add up when their flag is repeated; of other flags the last one counts.
+    is_list = isinstance(option.default, tuple) or option.convert is names
+    action = _Join if is_list else "store"
+    parser.add_argument(flag(option.name), action=action, metavar=metavar, help=summary)
+
+
 class _Join(argparse.Action):
+    """Joins the values of a repeated flag with commas."""
+
     def __call__(self, parser: Any, namespace: Any, values: Any, option_string: str | None = None) -> None:
         earlier = getattr(namespace, self.dest)
         setattr(namespace, self.dest, values if earlier is None else f"{earlier},{values}")

@@ -1,4 +1,4 @@
-"""`scorep-sigclust plugins`."""
+"""The command `scorep-sigclust plugins`, and the flag `--disable`."""
 
 from __future__ import annotations
 
@@ -8,10 +8,12 @@ from scorep_sigclust.plugin import Registry
 from scorep_sigclust.plugin.settings import flag, names
 from scorep_sigclust.text import table, warn
 
-NAME, SUMMARY = "plugins", "list the plugins and where they come from"
+NAME = "plugins"
+SUMMARY = "list the plugins and where they come from"
 
 
 def plugin_parser() -> argparse.ArgumentParser:
+    """Return a parser for `--disable`, which has to be read before the plugins are loaded."""
     parser = argparse.ArgumentParser(prog="scorep-sigclust", add_help=False, allow_abbrev=False)
     parser.add_argument(
         "--disable", action="extend", type=names, default=[], metavar="PLUGINS", help="do not load these"
@@ -20,6 +22,7 @@ def plugin_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: list[str], registry: Registry) -> int:
+    """Print what each plugin offers, and which plugins are disabled."""
     parser = argparse.ArgumentParser(
         f"scorep-sigclust {NAME}", description=SUMMARY, parents=[plugin_parser()]
     )

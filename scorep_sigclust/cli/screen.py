@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from scorep_sigclust.model.breakdown import Breakdown
+from scorep_sigclust.model.findings import causes_of
 from scorep_sigclust.model.names import written_name
 from scorep_sigclust.model.result import Cluster, Result
 from scorep_sigclust.text import (
@@ -25,9 +26,16 @@ from scorep_sigclust.text import (
 
 Row = tuple[str, str]  # a label and its text
 
-MOST_CLUSTERS, MOST_FINDINGS = 16, 5
-WIDEST_SCREEN, RANKS_WIDTH, LONGEST_REASON, LABEL_WIDTH = 120, 24, 300, 10
-NOTABLE_OVERHEAD = 0.05  # of the window
+MOST_CLUSTERS = 16
+MOST_FINDINGS = 5
+NOTABLE_OVERHEAD = 0.05  # of the window; chosen
+
+# Widths in characters.
+WIDEST_SCREEN = 120
+NARROW_SCREEN = 100  # below this, lists of ranks get half their width
+RANKS_WIDTH = 24
+LONGEST_REASON = 300
+LABEL_WIDTH = 10
 
 # The labels of the lines that answer each question. Other plugins' lines follow those on time.
 SOUNDNESS = ("Muted", "Estimate", "Coverage", "Filter")
@@ -37,6 +45,7 @@ ADVICE = ("Tuning", "What if", "Limit then")
 
 
 def screen(result: Result) -> Iterator[str]:
+    """Yield the lines of the screen."""
     width = min(shutil.get_terminal_size((WIDEST_SCREEN, 0)).columns, WIDEST_SCREEN)
 
     def lines(*labels: str) -> list[Row]:
@@ -56,7 +65,8 @@ def screen(result: Result) -> Iterator[str]:
     yield from laid_out(lines(*RANKS))
 
     others = [label for label in result.headlines if label not in (*SOUNDNESS, *RANKS, *TIME, *ADVICE)]
-    if time := lines(*TIME, *others):
+    time = lines(*TIME, *others)
+    if time:
         yield _heading("Where does the time go?")
         yield from laid_out(time)
 
@@ -75,6 +85,7 @@ def _heading(question: str, answer: str = "") -> str:
 
 
 def _title(result: Result) -> str:
+    """Return the first line, with the numbers of ranks, events, clusters and kept ranks."""
     run = result.run
     events = f", {run.events:,} events" if run.kind == "trace" else ""
     level = f" by signature {result.signature}" if result.settings["signature"] else ""
@@ -85,10 +96,13 @@ def _title(result: Result) -> str:
 
 
 def _faults(result: Result) -> Iterator[Row]:
-    if damaged := sorted(result.run.damaged):
+    """Yield a row for damaged ranks, and one for a measurement that distorts the run."""
+    damaged = sorted(result.run.damaged)
+    if damaged:
         yield "Damaged", f"{name_ranks(damaged, 60)}, read only up to the damage"
     breakdown = result.products.find(Breakdown)
-    if breakdown and (share := breakdown.share("measurement")) >= NOTABLE_OVERHEAD:
+    share = breakdown.share("measurement") if breakdown else 0.0
+    if share >= NOTABLE_OVERHEAD:
         yield "Distorted", f"the measurement itself takes about {percent(share)} of the mean rank's time"
 
 
@@ -98,7 +112,8 @@ def _warnings(result: Result) -> Iterator[Row]:
 
 
 def _clusters(clusters: list[Cluster], width: int) -> Iterator[str]:
-    ranks_width = RANKS_WIDTH if width >= 100 else RANKS_WIDTH // 2
+    """Yield the table of the first clusters, and a line about the rest."""
+    ranks_width = RANKS_WIDTH if width >= NARROW_SCREEN else RANKS_WIDTH // 2
     rows = [["cluster", "size", "ranks", "representative", "reason"]]
     for cluster in clusters[:MOST_CLUSTERS]:
         rows.append(
@@ -111,12 +126,14 @@ def _clusters(clusters: list[Cluster], width: int) -> Iterator[str]:
             ]
         )
     yield from wrapped_table(rows, width)
-    if rest := clusters[MOST_CLUSTERS:]:
+    rest = clusters[MOST_CLUSTERS:]
+    if rest:
         ranks = count(sum(len(cluster.ranks) for cluster in rest), "rank")
         yield f"... and {len(rest)} more with {ranks}, in clusters.json"
 
 
 def _findings(result: Result) -> Iterator[Row]:
+    """Yield the top of the to-do list."""
     for finding in result.findings[:MOST_FINDINGS]:
         yield "Finding", f"{finding['text']}{_sources(finding)}"
     if len(result.findings) > MOST_FINDINGS:
@@ -125,10 +142,9 @@ def _findings(result: Result) -> Iterator[Row]:
 
 def _sources(finding: Mapping[str, Any]) -> str:
     """Point to the functions that the text names, unless their names have the line already."""
-    others = finding.get("together_with")
     text = str(finding["text"])
     places = []
-    for cause in [finding, *(others if isinstance(others, list) else [])]:
+    for cause in causes_of(finding):
         match cause:
             case {"source": {"file": str(file), "line": int(line)}, "path": [*_, str(function)]}:
                 place = source_line(file, line)
@@ -138,23 +154,35 @@ def _sources(finding: Mapping[str, Any]) -> str:
 
 
 def _sizes(result: Result, output: Path) -> Iterator[Row]:
+    """Yield a row with the sizes of the input, the result and the reduced trace."""
     sizes = {name: _disk_bytes(output / name) for name in result.files}
     text = f"{byte_size(result.run.size)} before, {byte_size(sum(sizes.values()))} after"
-    if trace := sum(sizes.get(name, 0) for name in ("traces", "traces.def", "traces.otf2")):
+    trace = sum(sizes.get(name, 0) for name in ("traces", "traces.def", "traces.otf2"))
+    if trace:
         text += f"; the reduced trace is {byte_size(trace)} ({trace / result.run.size:.1%})"
     yield "Size", text
 
 
 def _disk_bytes(path: Path) -> int:
-    return sum(map(_disk_bytes, path.iterdir())) if path.is_dir() else path.stat().st_size
+    """Return the size of a file, or of all files in a directory."""
+    if path.is_dir():
+        return sum(map(_disk_bytes, path.iterdir()))
+    return path.stat().st_size
 
 
 def _viewers(files: list[str], output: Path) -> Iterator[Row]:
+    """Yield the commands that open the files which were written."""
     cube = "clusters.cubex" if "clusters.cubex" in files else "profile.cubex"
-    viewers = {"report.html": "xdg-open", cube: "cube", "traces.otf2": "vite"}
-    viewers["timeline.pftrace"] = "in https://ui.perfetto.dev:"
-    commands = [
-        f"{viewer} {shlex.quote(str(output / name))}" for name, viewer in viewers.items() if name in files
-    ]
-    for place, command in enumerate(commands or [f"less {shlex.quote(str(output / 'clusters.json'))}"]):
-        yield "" if place else "Open", command
+    viewers = {
+        "report.html": "xdg-open",
+        cube: "cube",
+        "traces.otf2": "vite",
+        "timeline.pftrace": "in https://ui.perfetto.dev:",
+    }
+    written = {name: viewer for name, viewer in viewers.items() if name in files}
+    if not written:
+        written = {"clusters.json": "less"}
+    label = "Open"
+    for name, viewer in written.items():
+        yield label, f"{viewer} {shlex.quote(str(output / name))}"
+        label = ""

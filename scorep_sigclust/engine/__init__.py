@@ -14,6 +14,8 @@ R = TypeVar("R")
 
 
 class Engine(Protocol):
+    """Runs independent work with `reduce`, and work whose parts exchange messages with `cooperate`."""
+
     def reduce(
         self,
         work: Callable[[T], R],
@@ -30,7 +32,7 @@ class Engine(Protocol):
         ...
 
     def crew_size(self, useful: int) -> int:
-        """The number of processes that `cooperate` runs, for work that could keep `useful` of them busy."""
+        """Return how many processes `cooperate` runs, for work that could keep `useful` of them busy."""
         ...
 
     def cooperate(self, work: Callable[[T, Crew], R], parts: Sequence[T]) -> list[R]:
@@ -42,12 +44,12 @@ class Engine(Protocol):
 
 
 def usable_cpus() -> int:
-    """A batch system limits a job through its affinity mask, not through the machine's core count."""
+    """Count the cores in this process's affinity mask, through which a batch system limits a job."""
     return len(os.sched_getaffinity(0))
 
 
 def choose_engine(name: str | None, jobs: int | None, progress: bool) -> Engine:
-    """One of the engines that stay on this machine."""
+    """Return one of the engines that stay on this machine."""
     from scorep_sigclust.engine.processes import ProcessEngine
     from scorep_sigclust.engine.serial import SerialEngine
 

@@ -22,13 +22,17 @@ _INTERACTIVE_STEP = ("4294967290", "-6")  # salloc's shell; SLURM prints the id 
 
 
 class Launch(NamedTuple):
+    """This process's place among those that a launcher has started."""
+
     rank: int
     size: int | None  # None if only MPI can tell
 
 
 def detect_launch(environment: Mapping[str, str]) -> Launch | None:
+    """Return how a launcher has started this process, or None if none has."""
     for rank_name, size_name in _VARIABLES:
-        rank, size = environment.get(rank_name, ""), environment.get(size_name, "")
+        rank = environment.get(rank_name, "")
+        size = environment.get(size_name, "")
         if rank.isdecimal() and (size.isdecimal() or not size_name):
             launch = Launch(int(rank), int(size) if size_name else None)
             return None if _is_inherited(launch, environment) else launch
@@ -36,7 +40,7 @@ def detect_launch(environment: Mapping[str, str]) -> Launch | None:
 
 
 def _is_inherited(launch: Launch, environment: Mapping[str, str]) -> bool:
-    """Whether the variables describe a shell, which is task 0 of a step but runs its commands once."""
+    """Tell whether the variables describe a shell, which is task 0 of a step but runs its commands once."""
     if launch.rank or environment.get("SLURM_PROCID") != "0":
         return False
     step_size = environment.get("SLURM_STEP_NUM_TASKS", "")
@@ -50,8 +54,9 @@ def _is_inherited(launch: Launch, environment: Mapping[str, str]) -> bool:
 
 
 def _is_shell(task: int) -> bool:
-    """SLURM makes a session leader only of the task with the terminal.
+    """Tell whether a SLURM task is a shell from which this command was started.
 
+    SLURM makes a session leader only of the task with the terminal.
     An interactive shell gives each command a process group; a wrapper script keeps it in its own.
     """
     try:

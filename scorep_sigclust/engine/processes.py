@@ -31,6 +31,8 @@ _done: memoryview  # bytes per item, in memory that the parent shares
 
 @dataclass(frozen=True)
 class ProcessEngine:
+    """An `Engine` that forks a pool of workers for each reduction."""
+
     workers: int
     progress: bool = False
 
@@ -42,6 +44,7 @@ class ProcessEngine:
         sizes: Sequence[int],
         label: str,
     ) -> R:
+        """Work on the items in the pool, and merge the results in this process as they arrive."""
         if len(items) == 1:
             return SerialEngine(self.progress).reduce(work, items, merge, sizes, label)
         import multiprocessing  # which a small job need not wait for
@@ -70,13 +73,17 @@ class ProcessEngine:
                 raise
 
     def crew_size(self, useful: int) -> int:
+        """Return how many workers to use. A daemon process may not fork any, and works alone."""
         if useful <= 1:
             return 1
         import multiprocessing
 
-        return 1 if multiprocessing.current_process().daemon else min(useful, self.workers, LARGEST_CREW)
+        if multiprocessing.current_process().daemon:
+            return 1
+        return min(useful, self.workers, LARGEST_CREW)
 
     def cooperate(self, work: Callable[[T, Crew], R], parts: Sequence[T]) -> list[R]:
+        """Fork a worker for each part, with pipes from the first to the others."""
         if len(parts) == 1:
             return SerialEngine().cooperate(work, parts)
         import multiprocessing
@@ -101,24 +108,31 @@ def _results(futures: list[Future[R]], done: memoryview, advance: Callable[[int]
     from concurrent.futures import wait
 
     futures.reverse()
-    shown, shown_at = 0, time.monotonic()
+    shown = 0
+    shown_at = time.monotonic()
     while futures:
         if wait(futures[-1:], POLL_SECONDS).done:
             yield futures.pop().result()
         if time.monotonic() - shown_at >= POLL_SECONDS:
-            earlier, shown, shown_at = shown, sum(done), time.monotonic()
-            advance(shown - earlier)
+            total = sum(done)
+            advance(total - shown)
+            shown = total
+            shown_at = time.monotonic()
 
 
 def _start_worker(work: Callable[[Any], Any], done: memoryview) -> None:
+    """Prepare a new worker: remember its work, and leave the handling of signals to the parent."""
     global _work, _done
-    _work, _done = work, done
+    _work = work
+    _done = done
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)  # never outlive a killed parent
 
 
 def _run(index: int, item: Any, size: int) -> Any:
+    """Work on one item in a worker, and count its progress where the parent can see it."""
+
     def advance(amount: int) -> None:
         _done[index] += int(amount)
 

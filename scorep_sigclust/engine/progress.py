@@ -13,14 +13,16 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 QUIET_SECONDS = 1.0
+TERMINAL_INTERVAL_SECONDS = 0.1
 LOG_INTERVAL_SECONDS = 30.0
 
 _listener: ContextVar[Callable[[int], None] | None] = ContextVar("listener", default=None)
 
 
 def report_progress(amount: int) -> None:
-    """Lets long work move the bar, by about that many bytes, before its item is done."""
-    if listener := _listener.get():
+    """Move the bar by about that many bytes. Long work calls this before its item is done."""
+    listener = _listener.get()
+    if listener:
         listener(amount)
 
 
@@ -45,10 +47,17 @@ def tracked(work: Callable[[T], R], item: T, size: int, advance: Callable[[int],
 
 @contextmanager
 def progress_bar(label: str, total: int, enabled: bool, unit: str = "B") -> Iterator[Callable[[int], None]]:
-    """Gives a function to call with each amount done."""
-    started, done, bar = time.monotonic(), 0, None
-    # A job's log should hold its messages, not a bar that is drawn again and again.
-    quiet, interval = (QUIET_SECONDS, 0.1) if sys.stderr.isatty() else (LOG_INTERVAL_SECONDS,) * 2
+    """Provide a function to call with each amount done."""
+    started = time.monotonic()
+    done = 0
+    bar = None
+    if sys.stderr.isatty():
+        quiet = QUIET_SECONDS
+        interval = TERMINAL_INTERVAL_SECONDS
+    else:
+        # A job's log should hold its messages, not a bar that is drawn again and again.
+        quiet = LOG_INTERVAL_SECONDS
+        interval = LOG_INTERVAL_SECONDS
 
     def advance(amount: int) -> None:
         nonlocal done, bar

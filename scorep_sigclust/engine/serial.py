@@ -13,6 +13,8 @@ from scorep_sigclust.engine.progress import progress_bar, tracked
 
 @dataclass(frozen=True)
 class SerialEngine:
+    """An `Engine` that does all work in the calling process."""
+
     progress: bool = False
 
     def reduce(
@@ -23,6 +25,7 @@ class SerialEngine:
         sizes: Sequence[int],
         label: str,
     ) -> R:
+        """Work on the items one by one, and merge each result at once."""
         with progress_bar(label, sum(sizes), self.progress) as advance:
             results = (tracked(work, item, size, advance) for item, size in zip(items, sizes, strict=True))
             return functools.reduce(merge, results)

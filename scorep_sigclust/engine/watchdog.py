@@ -16,10 +16,12 @@ if TYPE_CHECKING:
 
 PATIENCE_VARIABLE = "SCOREP_SIGCLUST_MPI_TIMEOUT"
 DEFAULT_PATIENCE_SECONDS = 120
-BEAT_SECONDS, FAREWELL_POLL_SECONDS = 0.5, 0.005
+BEAT_SECONDS = 0.5
+FAREWELL_POLL_SECONDS = 0.005
 
 
 def patience_seconds() -> int:
+    """Return how long a process may be silent before the job is ended."""
     try:
         return positive_integer(os.environ.get(PATIENCE_VARIABLE, DEFAULT_PATIENCE_SECONDS))
     except ValueError as error:
@@ -31,9 +33,12 @@ class Watchdog(threading.Thread):
 
     def __init__(self, comm: MPI.Intracomm, patience: int) -> None:
         super().__init__(daemon=True)
-        self._comm, self._patience = comm, patience
-        self._next, self._previous = (comm.rank + 1) % comm.size, (comm.rank - 1) % comm.size
-        self._leaving, self._abandoned = threading.Event(), False
+        self._comm = comm
+        self._patience = patience
+        self._next = (comm.rank + 1) % comm.size
+        self._previous = (comm.rank - 1) % comm.size
+        self._leaving = threading.Event()
+        self._abandoned = False
 
     def leave(self, in_order: bool) -> None:
         """Unless the job is being aborted, wait until the process before has left too."""
@@ -42,7 +47,10 @@ class Watchdog(threading.Thread):
         self.join()
 
     def run(self) -> None:
-        heard, sending, listening = time.monotonic(), True, True
+        """Send and receive beats. A beat is True, except for the last one of a process that leaves."""
+        heard = time.monotonic()
+        sending = True
+        listening = True
         beats: list[MPI.Request] = []
         while (sending or listening) and not self._abandoned:
             if sending:
@@ -52,7 +60,8 @@ class Watchdog(threading.Thread):
             else:
                 time.sleep(FAREWELL_POLL_SECONDS)
             while listening and self._comm.iprobe(self._previous):
-                listening, heard = self._comm.recv(source=self._previous), time.monotonic()
+                listening = self._comm.recv(source=self._previous)
+                heard = time.monotonic()
             if listening and time.monotonic() - heard > self._patience:
                 self._abort()
 

@@ -147,12 +147,9 @@ def _sum_of(time: Floats, mask: Mask) -> Floats:
 
     A matrix product is avoided, because its last digits depend on the BLAS and its threads.
     """
-    sums: Floats
     if np.count_nonzero(mask) < _FEW_PATHS * len(mask):
-        sums = time[:, mask].sum(axis=1)
-    else:
-        sums = np.einsum("lp,p->l", time, mask.astype(time.dtype))
-    return sums
+        return np.asarray(time[:, mask].sum(axis=1))
+    return np.asarray(np.einsum("lp,p->l", time, mask.astype(time.dtype)))
 
 
 def worker_weights(run: Run, budget: Budget, window: float) -> Floats:

@@ -94,14 +94,18 @@ class Finding(dict[str, Any]):
     __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
 
 
+def causes_of(finding: Mapping[str, Any]) -> list[Any]:
+    """Return a finding, and the entries of the causes that pay only together with it."""
+    others = finding.get("together_with")
+    if isinstance(others, list):
+        return [finding, *others]
+    return [finding]
+
+
 def functions_of(finding: Mapping[str, Any]) -> set[str]:
     """Return the full names of the functions that a finding is about."""
-    others = finding.get("together_with")
-    causes = [finding]
-    if isinstance(others, list):
-        causes += others
     names = set()
-    for cause in causes:
+    for cause in causes_of(finding):
         match cause:
             case {"path": [*_, str(function)]}:
                 names.add(function)

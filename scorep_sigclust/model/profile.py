@@ -105,7 +105,7 @@ class Profile:
         return cls({name: known[name] for name in values}, used, slabs)
 
     def by_rank(self, metric: str) -> Numbers:
-        """Return the values of all ranks at once, as [ranks, paths]. For a large run, go through `slabs()`."""
+        """Return the values of all ranks at once, as [ranks, paths]. For a large run, use `slabs()`."""
         return np.concatenate([slab.by_rank(metric) for slab in self.slabs()])
 
     def spent_time(self, slab: Slab) -> Floats:
