@@ -95,8 +95,8 @@ def run_job(
 ) -> Result:
     """Run the main job, for `analyze` and for the command line.
 
-    `given` has the options as the user gave them. `detach` loads the run's values into memory; without it they
-    go away with the scratch files.
+    `given` has the options as the user gave them. `detach` loads the run's values into memory; without it
+    they go away with the scratch files.
     """
     settings = registry.respelled(resolve_settings(registry.options, given))
     spans_hosts = engine is not None  # those that are chosen by name stay on this machine

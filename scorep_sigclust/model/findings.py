@@ -9,8 +9,6 @@ from typing import Any, NoReturn
 
 from scorep_sigclust.model.changes import Change, Scaled, Without
 from scorep_sigclust.model.run import Run
-from scorep_sigclust.model.thresholds import LEAST_NOTABLE as LEAST_NOTABLE
-from scorep_sigclust.model.thresholds import LEAST_SAVING as LEAST_SAVING
 from scorep_sigclust.records import dataclass
 
 

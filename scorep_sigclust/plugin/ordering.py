@@ -8,7 +8,8 @@ from itertools import combinations, product
 import numpy as np
 
 from scorep_sigclust.model.changes import Change, Evened, Scaled, Without
-from scorep_sigclust.model.findings import LEAST_NOTABLE, LEAST_SAVING, Remedy, Role
+from scorep_sigclust.model.findings import Remedy, Role
+from scorep_sigclust.model.thresholds import LEAST_NOTABLE, LEAST_SAVING
 from scorep_sigclust.plugin.pricing import Prices, prefixes
 
 Step = list[Remedy]  # one entry of the to-do list

@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from scorep_sigclust.model.changes import Change, Evened, Without
-from scorep_sigclust.model.findings import LEAST_NOTABLE, Dating, Finding, Remedy, Role
+from scorep_sigclust.model.findings import Dating, Finding, Remedy, Role
 from scorep_sigclust.model.functions import source_of
 from scorep_sigclust.model.labels import Labels
 from scorep_sigclust.model.result import Result
+from scorep_sigclust.model.thresholds import LEAST_NOTABLE
 from scorep_sigclust.plugin.ordering import to_do_list
 from scorep_sigclust.plugin.pricing import OVERHEAD_GROUPS, Prices
 from scorep_sigclust.text import percent, seconds

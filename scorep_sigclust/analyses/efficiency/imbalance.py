@@ -13,9 +13,10 @@ from scorep_sigclust.model.arrays import Floats, Ints, Mask
 from scorep_sigclust.model.breakdown import Breakdown
 from scorep_sigclust.model.budget import mean_paths, time_budget
 from scorep_sigclust.model.changes import Evened, Scaled
-from scorep_sigclust.model.findings import LEAST_SAVING, Finding, Remedy, Role
+from scorep_sigclust.model.findings import Finding, Remedy, Role
 from scorep_sigclust.model.functions import function_name, function_numbers, function_paths, function_sums
 from scorep_sigclust.model.result import Result
+from scorep_sigclust.model.thresholds import LEAST_SAVING
 from scorep_sigclust.model.totals import runners
 from scorep_sigclust.model.what_if import typed
 from scorep_sigclust.text import name_ranks, seconds

@@ -8,8 +8,9 @@ from typing import Any
 from scorep_sigclust.analyses.io.product import FileIo
 from scorep_sigclust.model.changes import Scaled
 from scorep_sigclust.model.file_calls import io_paths
-from scorep_sigclust.model.findings import LEAST_SAVING, Finding, Remedy
+from scorep_sigclust.model.findings import Finding, Remedy
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.model.thresholds import LEAST_SAVING
 from scorep_sigclust.text import byte_size, name_ranks, percent, seconds, shorten
 
 NOTABLY_UNSURE = 0.05  # of the time in file calls

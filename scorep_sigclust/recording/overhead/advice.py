@@ -6,8 +6,9 @@ import numpy as np
 
 from scorep_sigclust.model.arrays import Mask
 from scorep_sigclust.model.budget import time_budget
-from scorep_sigclust.model.overhead import NEGLIGIBLE_SHARE, Overhead, program_functions
+from scorep_sigclust.model.overhead import Overhead, program_functions
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.model.thresholds import NEGLIGIBLE_SHARE
 from scorep_sigclust.recording.filter_file import UsedFilter, extended_filter, used_filter
 from scorep_sigclust.recording.overhead.choice import Choice, choose_dropped
 from scorep_sigclust.recording.second_run.survey import Survey

@@ -7,8 +7,9 @@ import numpy as np
 from scorep_sigclust.model.arrays import Floats, Mask, Numbers
 from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.model.definitions import Region
-from scorep_sigclust.model.overhead import MANY_VISITS, Overhead, nearest_callers, program_functions
+from scorep_sigclust.model.overhead import Overhead, nearest_callers, program_functions
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.model.thresholds import MANY_VISITS
 from scorep_sigclust.recording.filter_file import can_be_named
 from scorep_sigclust.records import dataclass
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from scorep_sigclust.model.budget import overhead_delay, rank_overheads, time_budget
 from scorep_sigclust.model.changes import Without
-from scorep_sigclust.model.findings import LEAST_SAVING, Finding, Remedy, Role
+from scorep_sigclust.model.findings import Finding, Remedy, Role
 from scorep_sigclust.model.overhead import Overhead, program_functions
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.model.thresholds import LEAST_SAVING
 from scorep_sigclust.recording.filter_file import FILTER_NAME
 from scorep_sigclust.recording.overhead.advice import FilterAdvice
 from scorep_sigclust.recording.overhead.choice import MIN_HOT_SPOT_SHARE

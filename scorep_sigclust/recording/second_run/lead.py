@@ -12,9 +12,9 @@ import numpy as np
 
 from scorep_sigclust.model.arrays import Floats, Ints, Mask
 from scorep_sigclust.model.budget import rank_overheads, time_budget
-from scorep_sigclust.model.overhead import NEGLIGIBLE_SHARE
 from scorep_sigclust.model.result import Cluster
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.model.thresholds import NEGLIGIBLE_SHARE
 
 
 def busy_times(run: Run) -> Floats:
