@@ -84,6 +84,8 @@ class _Samples:
 
 def align_clocks(rows: Rows, inits: Ints, reading: Reading) -> Alignment:
     """`rows` are the trusted samples. `inits` has each rank's Enter and Leave of MPI_Init, or 0."""
+    if not (rows["role"] == MEETING).any():
+        rows = np.concatenate([rows, _init_as_meeting(inits, rows.dtype, reading)])
     samples, clocks = _Samples(rows, reading), Clocks.unchanged(reading)
     long, very_long = (
         int(seconds * reading.ticks_per_second) for seconds in (LONG_SECONDS, VERY_LONG_SECONDS)
@@ -106,6 +108,16 @@ def align_clocks(rows: Rows, inits: Ints, reading: Reading) -> Alignment:
     return Alignment(clocks, max(long, 2 * worst), 0)
 
 
+def _init_as_meeting(inits: Ints, row: np.dtype[np.void], reading: Reading) -> Rows:
+    """Fences, broadcasts and messages that go one way can hide any offset. MPI_Init holds all ranks."""
+    ranks = np.flatnonzero(inits[:, 1])
+    rows = np.zeros(len(ranks), row)
+    rows["id"], rows["role"] = np.iinfo(np.uint64).max, MEETING
+    rows["location"] = reading.run.system.first_location[ranks]
+    rows["enter"], rows["leave"] = inits[ranks].T
+    return rows
+
+
 def _are_apart(samples: _Samples, violations: Ints, long: int, very_long: int) -> bool:
     count, worst = np.count_nonzero(violations), violations.max()
     are_common = count >= max(MANY_VIOLATIONS, COMMON_SHARE * np.count_nonzero(samples.roles != SEND))
@@ -121,7 +133,7 @@ def _corrections(
     """The simplest first. Between hosts, one violation proves an offset. Within a host, it takes many."""
     ranks, hosts = np.arange(reading.run.rank_count), np.asarray(reading.run.system.rank_nodes)
     if are_apart and is_large:
-        fitted = _fitted(samples, inits, reading)
+        fitted = _best_fit(samples, inits, reading)
         yield _delayed(samples, fitted, ranks, is_large) or fitted
         return
     for owners in (hosts, ranks) if are_apart else (hosts,):
@@ -147,7 +159,20 @@ def _delayed(samples: _Samples, clocks: Clocks, owners: Ints, is_large: bool) ->
     return None
 
 
-def _fitted(samples: _Samples, inits: Ints, reading: Reading) -> Clocks:
+def _best_fit(samples: _Samples, inits: Ints, reading: Reading) -> Clocks:
+    """Two ranks that both wait long in their barriers overlap there, whatever the drift between them.
+
+    So if the simplest fit leaves violations, the closest one is tried too.
+    """
+    simplest = _fitted(samples, inits, reading, is_closest=False)
+    left = samples.violations(simplest).sum(dtype=float)
+    if not left:
+        return simplest
+    closest = _fitted(samples, inits, reading, is_closest=True)
+    return closest if CLEAR_GAIN * samples.violations(closest).sum(dtype=float) < left else simplest
+
+
+def _fitted(samples: _Samples, inits: Ints, reading: Reading, is_closest: bool) -> Clocks:
     """Ranks take their time from those that have it, in the barriers that they share, or else in MPI_Init."""
     clocks, count = Clocks.unchanged(reading), reading.run.rank_count
     rows = np.flatnonzero(samples.roles == MEETING)
@@ -163,10 +188,10 @@ def _fitted(samples: _Samples, inits: Ints, reading: Reading) -> Clocks:
         if not len(usable):
             break
         for own in np.split(usable, np.flatnonzero(np.diff(ranks[usable])) + 1):
-            _fit(clocks, int(ranks[own[0]]), calls[own], known[sets[own]])
+            _fit(clocks, int(ranks[own[0]]), calls[own], known[sets[own]], is_closest)
         is_aligned[ranks[usable]] = True
     for rank in np.flatnonzero(~is_aligned & has_init & has_init[model]).tolist():
-        _fit(clocks, rank, inits[[rank]], inits[[model]])
+        _fit(clocks, rank, inits[[rank]], inits[[model]], is_closest)
     return clocks
 
 
@@ -181,8 +206,11 @@ def _known_calls(
     return known, has_known
 
 
-def _fit(clocks: Clocks, rank: int, own: Ints, known: Ints) -> None:
-    """The simplest correction under which the calls overlap: none, an offset, or an offset that drifts."""
+def _fit(clocks: Clocks, rank: int, own: Ints, known: Ints, is_closest: bool) -> None:
+    """The simplest correction under which the calls overlap: none, an offset, or an offset that drifts.
+
+    The closest is the last of those that the calls allow to be fitted.
+    """
     gaps, ages = known[:, 1] - own[:, 1], own[:, 1] - clocks.origins[rank]
     middle = int(np.sort(gaps)[len(gaps) // 2])
     choices = [(0, 0.0), (middle, 0.0)]
@@ -197,4 +225,4 @@ def _fit(clocks: Clocks, rank: int, own: Ints, known: Ints) -> None:
         apart = np.maximum(moved[:, 0] - known[:, 1], known[:, 0] - moved[:, 1])
         return float(np.maximum(apart, 0).sum(dtype=float))
 
-    clocks.offsets[rank], clocks.drifts[rank] = min(choices, key=violations)
+    clocks.offsets[rank], clocks.drifts[rank] = choices[-1] if is_closest else min(choices, key=violations)
