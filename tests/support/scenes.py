@@ -50,6 +50,28 @@ def late_receiver(play):
         play.receive(play.leader, rank)
 
 
+@scene(MPI_SCENES, LATE_PROGRESS=3)
+def receives_that_stall(play):
+    """The leader has posted its receives in time, but no message moves until it calls MPI again."""
+    for rank in play.others:
+        play.until(play.leader, "MPI_Irecv", early=[("MpiIrecvRequest", rank)])
+    play.plant()
+    for rank in play.others:
+        play.until(rank, "MPI_Send", play.now[play.leader], [("MpiSend", play.leader, play.world, 0, 8)])
+    completions = [("MpiIrecv", rank, play.world, 0, 8, rank) for rank in play.others]
+    play.until(play.leader, "MPI_Waitall", late=completions)
+
+
+@scene(MPI_SCENES, LATE_PROGRESS=3)
+def sends_that_stall(play):
+    for rank in play.others:
+        play.until(play.leader, "MPI_Isend", early=[("MpiIsend", rank, play.world, 0, 8, rank)])
+    play.plant()
+    for rank in play.others:
+        play.receive(rank, play.leader, play.now[play.leader])
+    play.until(play.leader, "MPI_Waitall", late=[("MpiIsendComplete", rank) for rank in play.others])
+
+
 @scene(MPI_SCENES, SENDRECV=1, LATE_SENDER=1, BARRIER=1)
 def shift(play):
     play.plant()

@@ -4,6 +4,9 @@
 #include "replay/replay.h"
 
 enum { FEWEST_TO_DROP = 16 };
+/* A message has stalled if so many times more of its call passes before its partner returns to MPI than after. With
+ * less, it may as well have moved on its own, and the partner has returned meanwhile by chance. */
+enum { STALL_RATIO = 4 };
 
 uint32_t add_entry(Replay *replay, Roll *roll, const Arrival *posting, uint32_t turn, bool sends)
 {
@@ -125,11 +128,25 @@ static void use_partners_boards(Replay *replay, Location *location, const Envelo
     }
 }
 
+static void use_pairs_board(Replay *replay, Location *location, const Envelope *envelope, const Arrival *posting)
+{
+    uint32_t own = location->row.rank, partner = envelope->peer;
+    if (partner >= replay->gaps.count || partner == own)
+        return;
+    uint32_t block = block_of_rank(replay, partner);
+    if (envelope->type == ROUTE_ANNOUNCE)
+        use_board(replay, location, envelope, posting, own, partner, block == replay->plan.block ? NONE : block);
+    else
+        use_board(replay, location, envelope, posting, partner, own, NONE);
+}
+
 void post_board(Replay *replay, Location *location, const KnownEnvelope *known, const Arrival *posting)
 {
     const Envelope *envelope = &known->envelope;
     if (envelope->tag == BOARD_POSTED || envelope->tag == BOARD_COMPLETED) {
         use_partners_boards(replay, location, envelope, posting);
+    } else if (envelope->tag == BOARD_RETURNED) {
+        use_pairs_board(replay, location, envelope, posting);
     } else if (envelope->tag == BOARD_EXCLUSIVE || envelope->tag == BOARD_SHARED) {
         uint32_t lockers = find_group(replay, SPACE_LOCKERS, envelope->id, 0, 0);
         use_board(replay, location, envelope, posting, 0, envelope->peer, lockers == NONE ? NONE : AUDIENCE_OF_GROUP | lockers);
@@ -137,6 +154,21 @@ void post_board(Replay *replay, Location *location, const KnownEnvelope *known, 
         location->is_progress_thread |= envelope->tag == BOARD_RECEIVE_POSTED && envelope->type == ROUTE_HEED;
         use_board(replay, location, envelope, posting, 0, location->row.rank, NONE);
     }
+}
+
+static bool has_stalled_until(const Location *location, uint64_t time)
+{
+    const Call *call = current_call(location);
+    uint64_t stalled = beyond(time, later_of(call->enter, location->ready));
+    return !location->is_unfollowed && stalled / STALL_RATIO > call->leave - time;
+}
+
+/* The lanes in which a call need not wait for its board. A free network moves messages on its own. */
+static uint64_t exempt_lanes(const Replay *replay, const Operation *operation)
+{
+    if (operation->kind == WAIT_LATE_PROGRESS)
+        return replay->plan.free_lanes;
+    return operation->style == STYLE_WINDOW_LOCK ? replay->plan.lockless_lanes : 0;
 }
 
 Progress await_board(Replay *replay, Location *location, const Operation *operation)
@@ -156,9 +188,11 @@ Progress await_board(Replay *replay, Location *location, const Operation *operat
     /* As in collectives.c, a call that need not block was held up only if it spent most of its time before. */
     if (operation->flags & NEED_NOT_BLOCK && beyond(time, call->enter) <= call->leave - time)
         return DONE;
+    if (operation->kind == WAIT_LATE_PROGRESS && !has_stalled_until(location, time))
+        return DONE;
     if (!has_lanes_or_sleep(replay, location, latest))
         return NOT_YET;
-    depend_on(replay, location, latest, operation->style == STYLE_WINDOW_LOCK ? replay->plan.lockless_lanes : 0);
+    depend_on(replay, location, latest, exempt_lanes(replay, operation));
     if (time > call->enter)
         note_awaited(location, FOR_OTHERS, operation->kind, &replay->arrivals.items[latest]);
     return DONE;

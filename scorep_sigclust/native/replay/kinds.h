@@ -78,7 +78,9 @@
     ROW(IDLE_WORKER, "omp_idle_threads", "", "threads",                                                                \
         "Idle OpenMP workers", "A worker waits for its master to begin the next parallel region")                      \
     ROW(DEVICE, "sigclust_device_wait", "device_calls", "devices",                                                     \
-        "Wait for a GPU", "A host waits for the kernels that run meanwhile")
+        "Wait for a GPU", "A host waits for the kernels that run meanwhile")                                           \
+    ROW(LATE_PROGRESS, "sigclust_late_progress_wait", "mpi_point2point", "waiting",                                    \
+        "Late progress", "A message that both sides have posted stalls until the partner calls MPI again")
 
 #define WAIT_KIND_NAME(name, ...) WAIT_##name,
 

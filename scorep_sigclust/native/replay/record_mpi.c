@@ -23,6 +23,7 @@ static const Collective COLLECTIVES[] = {
 enum { CREATE_HANDLE = sizeof COLLECTIVES / sizeof *COLLECTIVES };
 
 enum { FAVOURED_USES = 2, FAVOUR_BITS = 6 };
+enum { MOST_PARTNERS = 32 }; /* of a call whose progress is followed, since each pair of ranks takes a board */
 
 /* Requests */
 
@@ -139,6 +140,32 @@ void end_requests(Recorder *recorder)
     map_clear(&recorder->displaced_requests);
 }
 
+/* Progress. Many MPI libraries move a large message only while both sides are in some call of theirs. */
+
+ALWAYS_INLINE void note_partner(Recording *call, uint32_t partner)
+{
+    Indices *partners = &call->recorder->partners;
+    if (LIKELY(!call->was_away && !call->is_long) || partners->count > MOST_PARTNERS)
+        return;
+    for (size_t i = 0; i < partners->count; i++)
+        if (partners->items[i] == partner)
+            return;
+    *APPEND(*partners) = partner;
+}
+
+/* This comes last in a call, since only the time after all its partners have posted can be such a wait. */
+static void put_progress(Recording *call)
+{
+    Indices *partners = &call->recorder->partners;
+    for (size_t i = 0; partners->count <= MOST_PARTNERS && i < partners->count; i++) {
+        if (call->was_away)
+            put_board(call, ROUTE_ANNOUNCE, BOARD_RETURNED, 0, 0, partners->items[i]);
+        if (call->is_long)
+            put_board(call, ROUTE_HEED, BOARD_RETURNED, WAIT_LATE_PROGRESS, 0, partners->items[i]);
+    }
+    partners->count = 0;
+}
+
 /* Messages */
 
 ALWAYS_INLINE KnownRoute *count_message(Recording *call, RouteType type, const RecordRow *record)
@@ -165,6 +192,7 @@ ALWAYS_INLINE void block_on_message(Recording *call, RouteType type, const Recor
     uint64_t route = count_message(call, type, record)->number;
     put_operation(call, CODE_BLOCK, 0);
     put_word(call->recorder, route);
+    note_partner(call, record->partner);
     call->has_completed = true;
 }
 
@@ -174,6 +202,7 @@ ALWAYS_INLINE void post_send(Recording *call, const RecordRow *record)
     Request *request = post_request(call, record, route->number);
     request->known = (uint32_t)(route - call->recorder->routes.items);
     request->generation = call->recorder->generation;
+    request->receiver = record->partner;
 }
 
 ALWAYS_INLINE void complete_send(Recording *call, uint64_t id)
@@ -182,6 +211,7 @@ ALWAYS_INLINE void complete_send(Recording *call, uint64_t id)
     if (UNLIKELY(slot == NONE))
         return;
     put_operation(call, CODE_COMPLETE, slot);
+    note_partner(call, call->recorder->requests.items[slot].receiver);
     free_request(call->recorder, slot);
     call->has_completed = true;
 }
@@ -421,6 +451,7 @@ ALWAYS_INLINE bool record_one(Recording *call, const RecordRow *record)
         if (UNLIKELY(slot == NONE))
             idle_until_posted(call, record->request);
         complete_request(call, slot, EVENT_IRECV_REQUEST, route);
+        note_partner(call, record->partner);
         return true;
     }
     case EVENT_REQUEST_CANCELLED:
@@ -452,9 +483,17 @@ ALWAYS_INLINE bool record_one(Recording *call, const RecordRow *record)
 void record_mpi_call(Recording *call, const RecordRow *record, const RecordRow *end)
 {
     Recorder *recorder = call->recorder;
+    Style style = call->style.style;
+    bool awaits_requests = style == STYLE_WAIT || style == STYLE_WAIT_ALL;
+    call->was_away = awaits_requests && beyond(call->enter, recorder->last_progress) > recorder->null_ticks;
+    call->is_long = style >= STYLE_SEND && style <= STYLE_WAIT_ALL && call->leave - call->enter > recorder->null_ticks;
     bool has_records = false;
     for (; record < end; record++)
         has_records |= record_one(call, record);
+    if (UNLIKELY(recorder->partners.count))
+        put_progress(call);
+    if (has_records || style != STYLE_LOCAL)
+        recorder->last_progress = call->leave;
     if (UNLIKELY(!has_records)) {
         infer_from_name(call);
     } else if (UNLIKELY(recorder->started.count) && call->style.style == STYLE_WAIT_ALL) {

@@ -319,7 +319,7 @@ void recorder_begin_location(Recorder *recorder, uint32_t rank, uint32_t locatio
     recorder->has_begun = recorder->is_forking = recorder->is_worker = false;
     recorder->has_persistent_messages = recorder->has_persistent_collectives = false;
     recorder->stream = (StreamRow){.first_lost_receive = UINT64_MAX};
-    recorder->written_words = recorder->aside = 0;
+    recorder->written_words = recorder->aside = recorder->last_progress = 0;
     recorder->polling = STYLE_NONE;
     recorder->last_file = recorder->forking_path = NONE;
     recorder->gap.count = recorder->cuts.count = recorder->epochs.count = recorder->teams.count = 0;
@@ -383,7 +383,7 @@ void recorder_free(Recorder *recorder)
         recorder->amendments.items, recorder->route_words.items, recorder->route_index.items, recorder->routes.items,
         recorder->meeting_samples.rows.items, recorder->message_samples.rows.items, recorder->requests.items,
         recorder->free_slots.items, recorder->started.items, recorder->epochs.items, recorder->teams.items,
-        recorder->handed_over.items,
+        recorder->handed_over.items, recorder->partners.items,
     };
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
         free(arrays[i]);

@@ -56,6 +56,7 @@ typedef struct {
     uint64_t enter;
     uint32_t known;    /* of a send: its place in `routes`, while `generation` lasts */
     uint32_t generation;
+    uint32_t receiver; /* of a send */
     uint8_t record;    /* the kind of record that posted it, or 0 if it is not under way */
     StyleRow style;    /* of the call that posted it */
 } Request;
@@ -117,6 +118,8 @@ typedef struct {
     uint32_t request_hints[REQUEST_HINTS]; /* by the low bits of an id: a slot that may hold it */
     Map displaced_requests;                /* the slots of those whose hint another has taken */
     size_t open_receives;
+    uint64_t last_progress; /* when the last call ended in which MPI could move messages */
+    Indices partners;       /* of the messages that the current call completes */
     Indices started; /* the slots of requests that have no records, oldest first; NONE for one rank's file operation */
     bool is_polling_blindly; /* its tests may be for a request that has no records */
     bool has_persistent_messages, has_persistent_collectives;
@@ -154,6 +157,7 @@ typedef struct {
     uint64_t task_since, task_ticks;
     uint32_t file;
     bool has_met, has_completed, has_lock;
+    bool was_away, is_long; /* it follows a long time outside MPI; it lasts long */
 } Recording;
 
 enum { MOST_WORDS_AT_ONCE = 16 };

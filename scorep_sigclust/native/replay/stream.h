@@ -124,6 +124,7 @@ typedef enum {
     BOARD_EXCLUSIVE, BOARD_SHARED, /* released locks, per window and target; `peer` is NONE for all targets */
     BOARD_LAUNCHED, BOARD_KERNEL_DONE, BOARD_THREAD_DONE, BOARD_MASTER_DONE, BOARD_TURN_DONE, /* per rank */
     BOARD_RECEIVE_POSTED, /* per rank, for a progress thread */
+    BOARD_RETURNED,       /* per pair of ranks: one is back in MPI, to complete a request with the other */
 } BoardType;
 
 enum { SENDS_BYTES = 1, RECEIVES_BYTES = 2, IS_ROOT = 4, MOVES_FILE_DATA = 8 };

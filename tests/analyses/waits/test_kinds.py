@@ -242,3 +242,14 @@ def test_every_kind_is_there_after_remapping(written, tmp_path):
         subprocess.run(command, check=True, capture_output=True)
         dumped = cube_dump(remapped, [kind.cube_metric for kind in kinds], "excl", "-t", "aggr")
         assert {kind: dumped[kind.cube_metric].sum() for kind in kinds} == pytest.approx(kinds, rel=1e-4)
+
+
+def test_a_transfer_that_goes_on_long_after_its_receiver_returns_has_not_stalled(tmp_path):
+    play = Play(2)
+    play.until(1, "MPI_Irecv", early=[("MpiIrecvRequest", 1)])
+    play.plant()
+    play.until(0, "MPI_Send", 3 * DELAY // 2, [("MpiSend", 1, play.world, 0, 8)])
+    play.until(1, "MPI_Wait", play.now[0], late=[("MpiIrecv", 0, play.world, 0, 8, 1)])
+    result = play.analyse(tmp_path)
+    assert notable(waits_in(result)) == {}
+    assert result.annotations["breakdown"]["transfer"] == pytest.approx(DELAY / 1e6, rel=0.01)
