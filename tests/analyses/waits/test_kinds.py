@@ -240,7 +240,7 @@ def test_every_kind_is_there_after_remapping(written, tmp_path):
         remapped, kinds = tmp_path / f"{number}.cubex", kinds_of(result)
         command = [need_tool("cube_remap2"), "-d", "-s", "-o", remapped, result.output / "profile.cubex"]
         subprocess.run(command, check=True, capture_output=True)
-        dumped = cube_dump(remapped, [kind.cube_metric for kind in kinds], "excl", "-t", "aggr")
+        dumped = cube_dump(remapped, [kind.cube_metric for kind in kinds])
         assert {kind: dumped[kind.cube_metric].sum() for kind in kinds} == pytest.approx(kinds, rel=1e-4)
 
 
