@@ -55,12 +55,12 @@ class Fold:
     def begin_rank(self, rank: int, trusts_nesting: bool = False, /) -> None: ...
     def begin_location(self, kind: int, /) -> None: ...
     def add_chunk(self, reader: Reader, /) -> bool:
-        """Decode and fold to the end of a chunk, or until the tap is full; False at the end."""
+        """Decode and fold to the end of a chunk, or until the feed is full; False at the end."""
     def add_rows(self, rows: NDArray[Any], /) -> None:
         """Also fills in their `path` and `partner`."""
     def end_location(self) -> None: ...
     def end_rank(self) -> None: ...
-    def tap(self, kinds: bytes, with_calls: bool, /) -> None:
+    def feed(self, kinds: bytes, with_calls: bool, /) -> None:
         """From now on, note the rows of these kinds, and perhaps the calls. Take them after each step."""
     def focus(self, start: int, end: int, /) -> None:
         """Narrow the windows of the ranks to come to these ticks."""

@@ -32,7 +32,7 @@ static bool fold_file(Fold *fold, const MemoryFile *file, bool has_local, unsign
     bool wanted[RECORD_KINDS];
     for (int kind = 0; kind < RECORD_KINDS; kind++)
         wanted[kind] = rank % 4 == 1 && kind != EVENT_METRIC;
-    fold_tap(fold, wanted, rank % 4);
+    fold_feed(fold, wanted, rank % 4);
     if (second % 2) { /* around the times of the seeds */
         fold->window.focus_start = 10000000 + 3000 * rank;
         fold->window.focus_end = 10015000;
@@ -72,10 +72,10 @@ static void compare_folds(void)
     assert(SAME(a->outside, b->outside));
     assert(SAME(fused.script.bytes, stepped.script.bytes));
     assert(SAME(fused.script.stamps.bytes, stepped.script.stamps.bytes));
-    assert(SAME(fused.tap.rows, stepped.tap.rows));
-    assert(SAME(fused.tap.calls, stepped.tap.calls));
-    assert(SAME(fused.tap.records, stepped.tap.records));
-    assert(SAME(fused.tap.spent, stepped.tap.spent));
+    assert(SAME(fused.feed.rows, stepped.feed.rows));
+    assert(SAME(fused.feed.calls, stepped.feed.calls));
+    assert(SAME(fused.feed.records, stepped.feed.records));
+    assert(SAME(fused.feed.spent, stepped.feed.spent));
 }
 
 static bool read_script(const uint8_t *data, size_t size, unsigned rank)

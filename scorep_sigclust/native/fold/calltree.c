@@ -30,9 +30,10 @@ void calltree_free(CallTree *tree)
 
 uint32_t calltree_node(CallTree *tree, const Tables *tables, Label label)
 {
-    /* Node numbers need 20 bits, so the three small parts fit beside the parameter. */
+    /* Node numbers need 20 bits, so a node, a record type and a kind fit beside the parameter. */
+    enum { EVENT_SHIFT = 4, ANCHOR_SHIFT = EVENT_SHIFT + 8 };
     uint64_t anchor = label.kind == LABEL_PARAMETER ? label.base : label.parent;
-    uint64_t key = (uint64_t)label.key << 32 | anchor << 12 | label.event << 4 | label.kind;
+    uint64_t key = (uint64_t)label.key << 32 | anchor << ANCHOR_SHIFT | label.event << EVENT_SHIFT | label.kind;
     uint32_t node = map_get(&tree->children, key, label.value);
     if (node != NONE)
         return node;

@@ -1,4 +1,8 @@
-/* The call paths that one worker has met, and the current location's values on them. */
+/* The call paths that one worker has met, and the current location's values on them.
+ *
+ * A node is a call path. It is added when it is first met, so its number is higher than its parent's. The tree stays
+ * for all ranks that the worker reads, and only the values are cleared after each location. A node's Label says what
+ * it is, and its Node holds the values. */
 #ifndef SIGCLUST_CALLTREE_H
 #define SIGCLUST_CALLTREE_H
 
@@ -32,9 +36,9 @@ typedef struct {
 typedef struct {
     uint64_t visits;
     uint64_t ticks; /* exclusive */
-    uint64_t gain;  /* the ticks that the tap has not listed yet */
+    uint64_t gain;  /* the ticks that the feed has not listed yet */
     uint64_t shortest, longest;
-    uint64_t bytes[2]; /* sent, received */
+    uint64_t bytes[DIRECTIONS];
     Hash path;
     uint32_t flags;     /* its region's */
     uint32_t script_id; /* 0 until this location's script has defined it */
@@ -53,10 +57,13 @@ void calltree_init(CallTree *tree);
 void calltree_free(CallTree *tree);
 /* Finds or adds a node. Adding moves `nodes`. */
 uint32_t calltree_node(CallTree *tree, const Tables *tables, Label label);
+/* Does the same for a node that has no parameter. */
 uint32_t calltree_child(CallTree *tree, const Tables *tables, uint32_t parent, LabelKind kind, uint64_t value);
+/* Clears a node's values for the next location. */
 void node_reset(Node *node);
 
-/* Without a branch, which no processor could predict. */
+/* Adds ticks that the feed has yet to list, and puts the node in `gained` if they are its first. This has no branch,
+ * since no processor could predict it. */
 ALWAYS_INLINE void note_gain(CallTree *tree, uint32_t node, uint64_t ticks)
 {
     uint64_t before = tree->nodes.items[node].gain;

@@ -2,33 +2,44 @@
 #include <inttypes.h>
 #include <math.h>
 
-#include "fold/fold.h"
+#include "fold/steps.h"
 
-/* An unsigned counter that falls has either wrapped at a usual width or been reset. */
+/* The widths at which hardware counters wrap, in bits. */
+static const unsigned COUNTER_WIDTHS[] = {32, 40, 47, 48, 64};
+/* A fall is a wrap if that means an increase by at most one part in so many of the counter's range. Chosen. */
+enum { WRAP_RANGE_PARTS = 4 };
+/* A floating-point value of this size or more is taken for garbage. Chosen. */
+#define LARGEST_DOUBLE_VALUE 1e100
+#define INT64_RANGE 0x1p63
+
+/* Returns the increase of an unsigned counter that fell. It has either wrapped, or been reset, which counts as 0. */
 static uint64_t increase_after_fall(Fold *fold, const SlotRow *slot, Counter *counter, uint64_t after)
 {
     uint64_t before = counter->last;
-    static const unsigned widths[] = {32, 40, 47, 48, 64};
-    for (size_t i = 0; i < sizeof widths / sizeof *widths; i++) {
-        uint64_t mask = UINT64_MAX >> (64 - widths[i]), increase = (after - before) & mask;
-        if (before <= mask && increase <= mask / 4) {
+    for (size_t i = 0; i < sizeof COUNTER_WIDTHS / sizeof *COUNTER_WIDTHS; i++) {
+        uint64_t mask = UINT64_MAX >> (64 - COUNTER_WIDTHS[i]);
+        uint64_t increase = (after - before) & mask;
+        if (before <= mask && increase <= mask / WRAP_RANGE_PARTS) {
             fold->rank.odd[ODD_COUNTER_WRAP]++;
             return increase;
         }
     }
     fold->rank.odd[ODD_COUNTER_RESET] += slot->rule != COUNT_BOTH;
+    counter->falls++;
     uint32_t *most = &fold->output.falls.items[slot->column];
-    if (++counter->falls > *most)
+    if (counter->falls > *most)
         *most = counter->falls;
     return 0;
 }
 
 static double as_double(unsigned type, uint64_t value)
 {
-    return type == TYPE_DOUBLE ? double_of_bits(value) : type == TYPE_INT64 ? (double)(int64_t)value : (double)value;
+    if (type == TYPE_DOUBLE)
+        return double_of_bits(value);
+    return type == TYPE_INT64 ? (double)(int64_t)value : (double)value;
 }
 
-/* What a value adds to its cell, in the counter's own type. */
+/* Returns what a value adds to its cell, in the counter's own type. */
 static uint64_t amount_of(Fold *fold, const SlotRow *slot, Counter *counter, uint64_t value)
 {
     if (slot->rule == COUNT_SUM)
@@ -48,11 +59,13 @@ static void add_to_cell(Fold *fold, const SlotRow *slot, uint32_t node, uint64_t
     *cell = slot->type == TYPE_DOUBLE ? bits_of_double(double_of_bits(*cell) + double_of_bits(amount)) : *cell + amount;
 }
 
-/* A record names each value's type again, and that is how it is stored. False if it is no usable number. */
+/* Converts a value from the type that its record names to that of its definition. Returns false if it is no usable
+ * number. */
 static bool convert(const SlotRow *slot, unsigned type, uint64_t *value)
 {
     double number = as_double(type, *value);
-    if (type == TYPE_DOUBLE && !(fabs(number) < (slot->type == TYPE_DOUBLE ? 1e100 : 0x1p63)))
+    double limit = slot->type == TYPE_DOUBLE ? LARGEST_DOUBLE_VALUE : INT64_RANGE;
+    if (type == TYPE_DOUBLE && !(fabs(number) < limit)) /* NaN fails the comparison too */
         return false;
     if (slot->type == TYPE_DOUBLE)
         *value = bits_of_double(number);
@@ -61,6 +74,7 @@ static bool convert(const SlotRow *slot, unsigned type, uint64_t *value)
     return true;
 }
 
+/* Adds one value of a Metric record to a node, by the rule of its counter. */
 static void count_value(Fold *fold, uint32_t slot_index, uint32_t node, unsigned type, uint64_t value)
 {
     const SlotRow *slot = &fold->tables->slots.items[slot_index];
@@ -90,12 +104,18 @@ static void count_value(Fold *fold, uint32_t slot_index, uint32_t node, unsigned
         if (slot->request_weight != 0)
             fold->interval.requests += slot->request_weight * as_double(slot->type, amount);
     }
-    bool plain = slot->rule == COUNT_DIFFERENCE && slot->type == TYPE_UINT64;
-    *counter = (Counter){value, counter->falls, true, plain, slot->occupancy_weight != 0 || slot->request_weight != 0};
+    *counter = (Counter){
+        .last = value,
+        .falls = counter->falls,
+        .seen = true,
+        .plain = slot->rule == COUNT_DIFFERENCE && slot->type == TYPE_UINT64,
+        .weighted = slot->occupancy_weight != 0 || slot->request_weight != 0,
+    };
 }
 
-/* A location that records only metrics has no calls, so its values go to the root. So do those of a device
- * between its kernels, unless they are the counters that each kernel is measured with. */
+/* Returns the node that gets a record's values. A location that records only metrics has no calls, so its values go
+ * to the root. So do those of a device between its kernels, unless they are the counters that each kernel is
+ * measured with. */
 static uint32_t counting_node(Fold *fold, const MetricRow *metric)
 {
     /* A task switch has no values, so those before a task's first Enter cover the wait for that task. */
@@ -111,12 +131,13 @@ static uint32_t counting_node(Fold *fold, const MetricRow *metric)
 
 void fold_metric(Fold *fold, const Event *row)
 {
-    uint32_t index = defined(fold->tables, IDS_METRIC, row->field[0]);
+    uint32_t index = defined(fold->tables, IDS_METRIC, row->field[METRIC_ID]);
     const MetricRow *metric = &fold->tables->metrics.items[index];
-    uint64_t position = row->field[1], count = row->field[2];
+    uint64_t position = row->field[METRIC_INDEX];
+    uint64_t count = row->field[METRIC_COUNT];
     if (count != metric->size || (count && position >= count))
         damage("a record of metric %" PRIu64 " has %" PRIu64 " values, but its definition has %" PRIu32,
-               row->field[0], count, metric->size);
+               row->field[METRIC_ID], count, metric->size);
     if (!count)
         return;
     if (position == 0) {
@@ -125,10 +146,12 @@ void fold_metric(Fold *fold, const Event *row)
             fold->metric_times[index] = fold->now;
         }
         uint64_t start = fold->metric_times[index];
-        fold->interval = (Span){0, counting_node(fold, metric), start, fold->now, fold->now - start, .intervals = 1};
+        uint32_t node = counting_node(fold, metric);
+        fold->interval = (Span){.node = node, .start = start, .end = fold->now, .busy = fold->now - start, .intervals = 1};
         fold->metric_times[index] = fold->now;
     }
-    count_value(fold, metric->first_slot + (uint32_t)position, fold->interval.node, (unsigned)row->field[3], row->field[4]);
+    uint32_t slot = metric->first_slot + (uint32_t)position;
+    count_value(fold, slot, fold->interval.node, (unsigned)row->field[METRIC_TYPE], row->field[METRIC_VALUE]);
     fold->counters[metric->first_slot].listed = true;
     const Span *interval = &fold->interval;
     if (position == count - 1 && interval->node != OUTSIDE && (interval->occupancy != 0 || interval->requests != 0))

@@ -4,8 +4,8 @@
  * Score-P's profile takes the flush's time from the call path that was running before the event, and so do the
  * nodes' ticks. But the time passes after the event, which may have entered or left a region. So
  * COLUMN_FLUSH_CORRECTION first undoes Score-P's booking, and then moves the time as it passes. Added to the
- * ticks, it gives what each path really took. The tap lists those real times. */
-#include "fold/fold.h"
+ * ticks, it gives what each path really took. The feed lists those real times. */
+#include "fold/steps.h"
 
 void fold_flush(Fold *fold, uint64_t end)
 {
@@ -13,7 +13,7 @@ void fold_flush(Fold *fold, uint64_t end)
     if (is_flushing(fold))
         charge_time_early(fold);
     fold->rank.odd[ODD_FLUSH]++;
-    uint64_t ticks = end > fold->now ? end - fold->now : 0;
+    uint64_t ticks = beyond(end, fold->now);
     fold->flush = (Flush){.start = fold->now, .end = fold->now + ticks, .node = OUTSIDE};
 
     uint32_t sink = top_frame(fold)->sink;
@@ -30,7 +30,7 @@ void fold_flush(Fold *fold, uint64_t end)
     *column_cell(fold, COLUMN_FLUSH_CORRECTION, sink) += ticks;
 }
 
-/* A flush that began outside all regions hangs under the path that it holds up. */
+/* Returns the latest flush's node. One that began outside all regions gets a node under the path that it holds up. */
 static uint32_t flush_node(Fold *fold, uint32_t sink)
 {
     if (fold->flush.node == OUTSIDE) {
@@ -45,8 +45,8 @@ static uint32_t flush_node(Fold *fold, uint32_t sink)
 
 uint64_t charge_flush(Fold *fold, uint32_t sink)
 {
-    uint64_t start = fold->charged > fold->flush.start ? fold->charged : fold->flush.start;
-    uint64_t end = fold->now < fold->flush.end ? fold->now : fold->flush.end;
+    uint64_t start = later_of(fold->charged, fold->flush.start);
+    uint64_t end = earlier_of(fold->now, fold->flush.end);
     bool is_idle = sink == OUTSIDE && fold->kind != LOCATION_MASTER;
     if (end <= start || is_idle)
         return 0;

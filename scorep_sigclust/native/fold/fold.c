@@ -1,4 +1,5 @@
-#include "fold/fold.h"
+/* The course of a rank and its locations: begins them, passes each event on by its kind, and emits their values. */
+#include "fold/steps.h"
 
 #include <stdlib.h>
 
@@ -17,7 +18,7 @@ void fold_init(Fold *fold, const Tables *tables, uint64_t time_step)
     fold->output.falls.count = tables->column_count;
     fold->counters = allocate_zeroed(tables->slots.count, sizeof(Counter));
     fold->metric_times = allocate_zeroed(tables->metrics.count, sizeof(uint64_t));
-    memset(fold->steps, 0xff, sizeof fold->steps);
+    memset(fold->steps, UINT8_MAX, sizeof fold->steps); /* no step has this key */
     calltree_init(&fold->tree);
 }
 
@@ -37,11 +38,19 @@ void fold_begin_rank(Fold *fold, uint32_t rank, bool trusts_nesting)
 void fold_begin_location(Fold *fold, LocationKind kind)
 {
     fold->kind = kind;
-    fold->tap.keeps_outside = kind == LOCATION_MASTER;
-    fold->events = fold->now = fold->owed_leaves = fold->last_mpi_leave = 0;
-    fold->charged = fold->charged_early = fold->flushed_early = 0;
+    fold->feed.keeps_outside = kind == LOCATION_MASTER;
+    fold->events = 0;
+    fold->now = 0;
+    fold->owed_leaves = 0;
+    fold->last_mpi_leave = 0;
+    fold->charged = 0;
+    fold->charged_early = 0;
+    fold->flushed_early = 0;
     fold->flush = (Flush){0};
-    fold->stack.count = fold->local_regions.count = fold->mpi_depth = fold->attribute.column = 0;
+    fold->stack.count = 0;
+    fold->local_regions.count = 0;
+    fold->mpi_depth = 0;
+    fold->attribute.column = 0;
     map_clear(&fold->io_modes);
     window_begin_location(fold);
     thread_signer_begin(&fold->signer, fold->rank_number, fold->tables->rank_count);
@@ -49,6 +58,7 @@ void fold_begin_location(Fold *fold, LocationKind kind)
     push_frame(fold, (Frame){.node = fold->root, .sink = OUTSIDE, .region = FRAME_BASE});
 }
 
+/* Starts the location's clock at its first event. */
 static void begin_events(Fold *fold, uint64_t time)
 {
     fold->charged = time;
@@ -67,13 +77,15 @@ void check_time(const Fold *fold, uint64_t time)
                (unsigned long long)time, (unsigned long long)fold->events, (unsigned long long)fold->rank.first_time);
 }
 
+/* Opens or closes the root frame at a ProgramBegin or ProgramEnd. */
 static void fold_program(Fold *fold, const Event *row)
 {
     if (row->kind == EVENT_PROGRAM_BEGIN && fold->stack.count == 1) {
         uint64_t name = row->field[0];
         if (name != NONE)
             defined(fold->tables, IDS_STRING, name);
-        visit_node(fold, child_node(fold, OUTSIDE, LABEL_PROGRAM, name == NONE ? OWN_ROOT : name), FRAME_PROGRAM, 0);
+        uint32_t root = child_node(fold, OUTSIDE, LABEL_PROGRAM, name == NONE ? OWN_ROOT : name);
+        visit_node(fold, root, FRAME_PROGRAM, 0);
         if (fold->kind == LOCATION_MASTER) {
             fold->root = top_frame(fold)->node;
             fold->rank.program = name;
@@ -97,10 +109,10 @@ static void dispatch(Fold *fold, Event *row)
         fold_context(fold, row);
         break;
     case EVENT_PARAMETER_STRING ... EVENT_PARAMETER_UNSIGNED:
-        defined(fold->tables, IDS_PARAMETER, row->field[0]);
-        if (row->kind == EVENT_PARAMETER_STRING && row->field[1] != NONE)
-            defined(fold->tables, IDS_STRING, row->field[1]);
-        fold_parameter(fold, row->kind, (uint32_t)row->field[0], row->field[1]);
+        defined(fold->tables, IDS_PARAMETER, row->field[PARAMETER_ID]);
+        if (row->kind == EVENT_PARAMETER_STRING && row->field[PARAMETER_VALUE] != NONE)
+            defined(fold->tables, IDS_STRING, row->field[PARAMETER_VALUE]);
+        fold_parameter(fold, row->kind, (uint32_t)row->field[PARAMETER_ID], row->field[PARAMETER_VALUE]);
         if (fold->mpi_depth)
             script_record(&fold->script, row->kind, event_layout(row->kind), row->field, fold->now);
         break;
@@ -124,6 +136,29 @@ static void dispatch(Fold *fold, Event *row)
     }
 }
 
+/* Keeps an attribute for the event that follows. */
+static void hold_attribute(Fold *fold, const Event *row)
+{
+    stamps_hold_attribute(&fold->script.stamps, row);
+    uint32_t column = id_table_get(&fold->tables->ids[IDS_ATTRIBUTE], row->field[ATTRIBUTE_ID]);
+    if (column != NONE) {
+        fold->attribute.column = column;
+        fold->attribute.value = row->field[ATTRIBUTE_VALUE];
+    }
+}
+
+/* Gives the held attributes to the event that was just folded. `is_item` says that it added to the script. */
+static void use_attributes(Fold *fold, const Event *row, bool is_item)
+{
+    Stamps *stamps = &fold->script.stamps;
+    if (stamps->attributes.count && is_item && (is_scripted(fold, row) || names_mpi_call(fold->tables, row)))
+        stamp_attributes(stamps);
+    stamps->attributes.count = 0;
+    if (fold->attribute.column)
+        *column_cell(fold, fold->attribute.column, row->path) += fold->attribute.value;
+    fold->attribute.column = 0;
+}
+
 void fold_event(Fold *fold, Event *row)
 {
     if (!fold->events)
@@ -137,32 +172,22 @@ void fold_event(Fold *fold, Event *row)
 
     Stamps *stamps = &fold->script.stamps;
     if (row->kind == EVENT_ATTRIBUTE) {
-        stamps_hold_attribute(stamps, row);
-        uint32_t column = id_table_get(&fold->tables->ids[IDS_ATTRIBUTE], row->field[0]);
-        if (column != NONE) {
-            fold->attribute.column = column;
-            fold->attribute.value = row->field[2];
-        }
+        hold_attribute(fold, row);
     } else if (row->kind == EVENT_METRIC) {
         fold_metric(fold, row);
         stamps->attributes.count = 0;
     } else if (row->kind != EVENT_ARGUMENT) {
         uint64_t items = stamps->items;
         dispatch(fold, row);
-        if (stamps->attributes.count && stamps->items > items
-            && (is_scripted(fold, row) || names_mpi_call(fold->tables, row)))
-            stamp_attributes(stamps);
-        stamps->attributes.count = 0;
-        if (fold->attribute.column)
-            *column_cell(fold, fold->attribute.column, row->path) += fold->attribute.value;
-        fold->attribute.column = 0;
+        use_attributes(fold, row, stamps->items > items);
     }
     fold->events += starts_event(row);
-    if (fold->tap.with_rows || fold->tap.with_calls)
-        tap_event(fold, row);
+    if (fold->feed.with_rows || fold->feed.with_calls)
+        feed_event(fold, row);
 }
 
-/* As in Score-P, the unvisited callers on a worker take their extremes from the regions below them. */
+/* Gives the unvisited callers on a worker thread the shortest and longest visit of the regions below them, as
+ * Score-P does. */
 static void propagate_extremes(CallTree *tree)
 {
     for (size_t index = tree->nodes.count - 1; index > OUTSIDE; index--) {
@@ -188,7 +213,8 @@ void lengthen_column(Fold *fold, uint32_t column, size_t length)
     cells->count = length;
 }
 
-/* Without a ProgramBegin, what a master does between its outermost regions is still the program's. */
+/* Tells whether a master without a ProgramBegin has time between its outermost regions. That time is still the
+ * program's. */
 static bool has_gaps(const Fold *fold)
 {
     if (fold->kind != LOCATION_MASTER || fold->root != OUTSIDE || !fold->tree.nodes.items[OUTSIDE].ticks)
@@ -200,42 +226,56 @@ static bool has_gaps(const Fold *fold)
     return visits > 1;
 }
 
-/* Such a column only tells more about a node's time, so it goes where that time goes. */
+/* Tells whether a column only says more about a node's time, so that it goes where that time goes. */
 static bool divides_time(uint32_t column)
 {
     return column == COLUMN_FLUSH_CORRECTION || column == COLUMN_FORK_JOIN;
 }
 
 /* Bytes that moved outside every region go to the root. So do the time and the counters of gaps. */
+static uint64_t outside_value(const Fold *fold, uint32_t column)
+{
+    return fold->columns[column].count ? fold->columns[column].items[OUTSIDE] : 0;
+}
+
+/* Gives the root the bytes that moved outside every region. With `gaps`, it also gets the time and the counters. */
 static void keep_outside_values(Fold *fold, bool gaps)
 {
     const Tables *tables = fold->tables;
     Node outside = fold->tree.nodes.items[OUTSIDE];
-    bool any = gaps || outside.bytes[0] || outside.bytes[1];
-    uint32_t end = gaps || !tables->slots.count ? tables->column_count : tables->slots.items[0].column;
+    uint32_t end = tables->column_count;
+    if (!gaps && tables->slots.count)
+        end = tables->slots.items[0].column; /* the counters' columns come last */
+
+    bool has_values = gaps || outside.bytes[SENT] || outside.bytes[RECEIVED];
     for (uint32_t column = COLUMN_PUT; column < end; column++)
-        any |= !divides_time(column) && fold->columns[column].count && fold->columns[column].items[OUTSIDE];
-    if (!any)
+        has_values |= !divides_time(column) && outside_value(fold, column);
+    if (!has_values)
         return;
-    uint32_t root = fold->root != OUTSIDE ? fold->root
-                                          : child_node(fold, OUTSIDE, LABEL_PROGRAM, gaps ? OWN_ROOT : ANY_ROOT);
+
+    uint32_t root = fold->root;
+    if (root == OUTSIDE)
+        root = child_node(fold, OUTSIDE, LABEL_PROGRAM, gaps ? OWN_ROOT : ANY_ROOT);
     Node *node = &fold->tree.nodes.items[root];
     node->touched = true;
-    node->ticks += gaps ? outside.ticks : 0;
-    node->bytes[0] += outside.bytes[0];
-    node->bytes[1] += outside.bytes[1];
+    if (gaps)
+        node->ticks += outside.ticks;
+    node->bytes[SENT] += outside.bytes[SENT];
+    node->bytes[RECEIVED] += outside.bytes[RECEIVED];
     for (uint32_t column = COLUMN_PUT; column < end; column++) {
-        uint64_t value = fold->columns[column].count ? fold->columns[column].items[OUTSIDE] : 0;
+        uint64_t value = outside_value(fold, column);
         if (value && (gaps || !divides_time(column)))
             *column_cell(fold, column, root) += value;
     }
 }
 
+/* Copies the columns from COLUMN_PUT on to the location's rows of the output, and clears them. */
 static void emit_extra_columns(Fold *fold, size_t first_row)
 {
     Output *output = &fold->output;
     for (uint32_t column = COLUMN_PUT; column < fold->tables->column_count; column++) {
-        Words *cells = &fold->columns[column], *rows = &output->columns[column];
+        Words *cells = &fold->columns[column];
+        Words *rows = &output->columns[column];
         if (!cells->count)
             continue;
         lengthen_column(fold, column, fold->tree.nodes.count);
@@ -247,6 +287,7 @@ static void emit_extra_columns(Fold *fold, size_t first_row)
     }
 }
 
+/* Appends a row to the output for each node that has values, and clears all nodes. */
 static void emit_nodes(Fold *fold)
 {
     Output *output = &fold->output;
@@ -255,8 +296,12 @@ static void emit_nodes(Fold *fold)
         Node *node = &fold->tree.nodes.items[index];
         if (index != OUTSIDE && (node->visits || node->touched)) {
             const uint64_t values[COLUMN_PUT] = {
-                node->visits,  node->ticks,    node->shortest == UINT64_MAX ? 0 : node->shortest,
-                node->longest, node->bytes[0], node->bytes[1],
+                [COLUMN_VISITS] = node->visits,
+                [COLUMN_TICKS] = node->ticks,
+                [COLUMN_SHORTEST] = node->shortest == UINT64_MAX ? 0 : node->shortest,
+                [COLUMN_LONGEST] = node->longest,
+                [COLUMN_SENT] = node->bytes[SENT],
+                [COLUMN_RECEIVED] = node->bytes[RECEIVED],
             };
             *APPEND(output->nodes) = index;
             for (int column = 0; column < COLUMN_PUT; column++)
@@ -273,7 +318,8 @@ static void emit_nodes(Fold *fold)
 static void forget_counters(Fold *fold)
 {
     while (fold->metrics_seen.count) {
-        const MetricRow *metric = &fold->tables->metrics.items[fold->metrics_seen.items[--fold->metrics_seen.count]];
+        uint32_t index = POP(fold->metrics_seen);
+        const MetricRow *metric = &fold->tables->metrics.items[index];
         memset(&fold->counters[metric->first_slot], 0, metric->size * sizeof(Counter));
     }
 }
@@ -283,17 +329,18 @@ void fold_end_location(Fold *fold)
     forget_routes(fold);
     threads_end_location(fold);
     pop_to(fold, 1);
-    charge_time(fold); /* as a tap may have, after the last region */
+    charge_time(fold); /* the feed may have charged time after the last region, so always do that */
     if (fold->kind == LOCATION_MASTER && fold->script.stamps.items)
         stamp_item(&fold->script.stamps, fold->now);
-    tap_end_call(&fold->tap, fold->now);
-    tap_list_spent(&fold->tap, &fold->tree);
+    feed_end_call(&fold->feed, fold->now);
+    feed_list_spent(&fold->feed, &fold->tree);
     if (fold->events && fold->now > fold->rank.last_time)
         fold->rank.last_time = fold->now;
     if (fold->last_mpi_leave > fold->rank.last_mpi_leave)
         fold->rank.last_mpi_leave = fold->last_mpi_leave;
     bool gaps = has_gaps(fold);
-    window_end_location(fold, gaps ? child_node(fold, OUTSIDE, LABEL_PROGRAM, OWN_ROOT) : OUTSIDE);
+    uint32_t gap_node = gaps ? child_node(fold, OUTSIDE, LABEL_PROGRAM, OWN_ROOT) : OUTSIDE;
+    window_end_location(fold, gap_node);
     keep_outside_values(fold, gaps);
     propagate_extremes(&fold->tree);
     emit_nodes(fold);
@@ -316,8 +363,12 @@ void fold_end_rank(Fold *fold)
     for (size_t i = 0; i < signer->partners.list.count; i++) {
         const Partner *partner = &signer->partners.list.items[i];
         *APPEND(fold->output.partners) = (PartnerRow){
-            fold->rank_number, partner->rank, partner->messages[0], partner->bytes[0],
-            partner->messages[1], partner->bytes[1],
+            .rank = fold->rank_number,
+            .partner = partner->rank,
+            .messages_sent = partner->messages[SENT],
+            .bytes_sent = partner->bytes[SENT],
+            .messages_received = partner->messages[RECEIVED],
+            .bytes_received = partner->bytes[RECEIVED],
         };
     }
 }
@@ -347,7 +398,7 @@ void fold_free(Fold *fold)
     rank_signer_free(&fold->rank_signer);
     thread_signer_free(&fold->signer);
     script_free(&fold->script);
-    tap_free(&fold->tap);
+    feed_free(&fold->feed);
     threads_free(&fold->threads);
     timeline_free(&fold->timeline);
     map_free(&fold->comm_sides);

@@ -1,15 +1,38 @@
-/* Folds the events of consecutive ranks into call paths, values, signatures and scripts.
+/* Folds the events of consecutive ranks into a profile.
  *
- * fold.c has the course of a rank and its locations, stack.c the call stack, threads.c threads and
- * tasks, counters.c metrics, transfers.c messages, RMA and I/O, window.c what lies outside the
- * window, flush.c buffer flushes, tapping.c what collectors get, and fused.c the fast loop. */
+ * To "fold" is to read each event once, add it to running totals, and forget it. The totals are the values of each
+ * location on each call path (calltree.h) and the signatures of each rank (signature.h). On the way, the fold writes
+ * the scripts of the message store (messages/script.h) and feeds the collectors (feed.h). Its memory grows with call
+ * paths, never with events.
+ *
+ * We assume that a location's events come in time order, and that a rank's master comes before its other locations,
+ * which hang their call paths under the master's forks. We do not assume that Enters and Leaves match. What is
+ * irregular is repaired and counted (ODD_...), and only what cannot be read is damage.
+ *
+ * The steps:
+ * 1. fold_begin_rank(), and then fold_begin_location() for each of its locations.
+ * 2. fold_chunk() or fold_event() follows the call stack. The time since the last event is "charged": it is added to
+ *    the call path on top of the stack. Counters, bytes and visits go there too.
+ * 3. fold_end_location() appends the location's values to `output`, and clears the nodes for the next location.
+ * 4. fold_end_rank() completes the signatures.
+ *
+ * The files:
+ * - fold.c: the course of a rank and its locations.
+ * - stack.c: the call stack.
+ * - threads.c: threads and tasks.
+ * - counters.c: Metric records.
+ * - transfers.c: messages, one-sided communication and I/O.
+ * - window.c: what lies outside the window from MPI_Init to MPI_Finalize.
+ * - flush.c: buffer flushes.
+ * - feeding.c: what the collectors get.
+ * - fused.c: the fast loop, which decodes and folds the common records in one step. */
 #ifndef SIGCLUST_FOLD_H
 #define SIGCLUST_FOLD_H
 
 #include "fold/calltree.h"
 #include "otf2/decode.h"
 #include "messages/script.h"
-#include "fold/tap.h"
+#include "fold/feed.h"
 #include "fold/timeline.h"
 
 /* The columns that are always there; formats/otf2/tables.py names them and adds one per counter. */
@@ -35,6 +58,7 @@ enum {
     FRAME_BASE = NONE - 7, FRAME_PROGRAM, FRAME_TEAM, FRAME_TASK, FRAME_THREAD, FRAME_OFF,
 };
 
+/* One entry of the call stack. */
 typedef struct {
     uint32_t node;   /* the parent of what is entered next */
     uint32_t sink;   /* gets the time; OUTSIDE where the thread only waits for work */
@@ -45,9 +69,10 @@ typedef struct {
 
 typedef ARRAY(Frame) Frames;
 
+/* What the location has recorded so far for one value of a metric. */
 typedef struct {
     uint64_t last;
-    uint32_t falls;
+    uint32_t falls; /* how often it fell without wrapping */
     bool seen;
     bool plain;    /* seen, unsigned and accumulated: the fast loop can take it */
     bool weighted; /* part of the latency pair */
@@ -59,6 +84,7 @@ typedef struct {
     size_t next;     /* the fork that the current location joins next */
 } Team;
 
+/* A suspended task. */
 typedef struct {
     Frames frames;
     uint64_t since; /* when it was suspended */
@@ -69,6 +95,7 @@ typedef struct {
     uint64_t ticks; /* its own time up to the fork */
 } OpenFork;
 
+/* What the fold knows of teams, forks and tasks. threads.c keeps it. */
 typedef struct {
     Map team_index;
     ARRAY(Team) teams;
@@ -136,6 +163,7 @@ typedef struct {
 
 enum { MAX_CELLS = 20000000, STEP_CACHE_SIZE = 4096, LOCAL_REGION_CACHE_SIZE = 1 << 16 };
 
+/* An entry of the fast loop's cache of child nodes. */
 typedef struct {
     uint64_t key; /* the parent and the region */
     uint32_t node, flags;
@@ -148,10 +176,10 @@ typedef struct {
     uint64_t key[2], mask[2]; /* the bytes of its peer, communicator, tag and size */
     uint8_t kind, key_size, script_size; /* kind 0 is a free place */
     uint8_t next;                        /* the route that followed it last time */
-    uint64_t untallied;
+    uint64_t untallied;                  /* messages that tally_messages() has not been told of */
     Mark mark;
     Message message;
-    uint64_t field[4];
+    uint64_t field[MESSAGE_REQUEST];
     uint8_t script[ROUTE_SCRIPT_SIZE + LONGEST_PACKED];
 } Route;
 
@@ -185,9 +213,9 @@ typedef struct {
     Window window;
     ThreadSigner signer;
     Script script;
-    Tap tap;
+    Feed feed;
     Threads threads;
-    Map io_modes;
+    Map io_modes; /* per pending I/O operation: whether it reads or writes */
     Flush flush;
     struct { uint32_t column; uint64_t value; } attribute; /* for the next event, unless the column is 0 */
 
@@ -206,184 +234,16 @@ typedef struct {
 
 /* `time_step` is that of the stamps. With 0, neither they nor scripts are made. */
 void fold_init(Fold *fold, const Tables *tables, uint64_t time_step);
-void fold_tap(Fold *fold, const bool wanted[RECORD_KINDS], bool with_calls);
+/* From now on, feeds collectors the rows of the wanted kinds, and the calls if `with_calls`. */
+void fold_feed(Fold *fold, const bool wanted[RECORD_KINDS], bool with_calls);
 void fold_begin_rank(Fold *fold, uint32_t rank, bool trusts_nesting);
 void fold_begin_location(Fold *fold, LocationKind kind);
-/* Also fills in the row's path and partner. */
+/* Folds one row, and fills in its path and partner. */
 void fold_event(Fold *fold, Event *row);
-/* Decodes and folds to the end of a chunk, or until the tap is full. False at the end of the file. */
+/* Decodes and folds to the end of a chunk, or until the feed is full. Returns false at the end of the file. */
 bool fold_chunk(Fold *fold, Reader *reader);
 void fold_end_location(Fold *fold);
 void fold_end_rank(Fold *fold);
 void fold_free(Fold *fold);
-
-/* The rest is shared between the fold's own files. */
-
-ALWAYS_INLINE Frame *top_frame(const Fold *fold)
-{
-    return &fold->stack.items[fold->stack.count - 1];
-}
-
-void lengthen_column(Fold *fold, uint32_t column, size_t length);
-
-ALWAYS_INLINE uint64_t *column_cell(Fold *fold, uint32_t column, uint32_t node)
-{
-    if (UNLIKELY(node >= fold->columns[column].count))
-        lengthen_column(fold, column, (size_t)node + 1);
-    return &fold->columns[column].items[node];
-}
-
-ALWAYS_INLINE void note_duration(Node *node, uint64_t duration)
-{
-    node->shortest = duration < node->shortest ? duration : node->shortest;
-    node->longest = duration > node->longest ? duration : node->longest;
-}
-
-ALWAYS_INLINE void begin_call(Fold *fold, uint32_t node, uint32_t flags, uint32_t context, uint64_t now)
-{
-    if (fold->tap.with_calls && flags & (REGION_MPI | REGION_MEETS) && !fold->mpi_depth)
-        tap_begin_call(&fold->tap, &fold->tree, node, fold->tree.labels.items[node].region, now);
-    if (flags & REGION_SIGNED) {
-        fold->tree.nodes.items[node].called = true;
-        if (UNLIKELY(flags & REGION_LOCAL))
-            sign_local_call(&fold->signer, fold->tree.nodes.items[node].path);
-        else
-            sign_call(&fold->signer, fold->tree.nodes.items[node].path, flags & REGION_POLLING);
-    }
-    if (flags & REGION_MPI) {
-        fold->mpi_depth++;
-        script_enter(&fold->script, &fold->tree, fold->tables, node, context, now);
-    }
-}
-
-ALWAYS_INLINE void end_call(Fold *fold, uint32_t flags, uint64_t now)
-{
-    if (flags & REGION_MPI) {
-        fold->mpi_depth--;
-        fold->last_mpi_leave = now;
-        script_leave(&fold->script, now);
-    }
-    if (flags & (REGION_MPI | REGION_MEETS) && !fold->mpi_depth)
-        tap_end_call(&fold->tap, now);
-}
-
-ALWAYS_INLINE uint64_t known_size(uint64_t bytes)
-{
-    return bytes == UINT64_MAX ? 0 : bytes;
-}
-
-/* Operation, communicator, root, bytes sent, bytes received. */
-ALWAYS_INLINE void count_collective(Fold *fold, const Frame *frame, const uint64_t *field)
-{
-    uint32_t comm = defined(fold->tables, IDS_COMM, field[1]);
-    Node *node = &fold->tree.nodes.items[frame->sink];
-    node->bytes[0] += known_size(field[3]);
-    node->bytes[1] += known_size(field[4]);
-    sign_collective(&fold->signer, (unsigned)field[0], comm, (uint32_t)field[2], field[3], field[4]);
-}
-
-/* A point-to-point record: peer, communicator, tag, bytes. */
-ALWAYS_INLINE Message describe_message(Fold *fold, const Frame *frame, uint32_t kind, const uint64_t *field)
-{
-    uint32_t comm = defined(fold->tables, IDS_COMM, field[1]);
-    return (Message){
-        .kind = (uint8_t)kind,
-        .received = kind >= EVENT_RECV,
-        .polled = frame->flags & REGION_POLLING,
-        .partner = world_rank(fold->tables, comm, fold->rank_number, field[0], &fold->comm_sides),
-        .comm = comm,
-        .tag = (uint32_t)field[2],
-        .bytes = known_size(field[3]),
-    };
-}
-
-/* Gives the partner's world rank, or NONE. */
-ALWAYS_INLINE uint32_t count_message(Fold *fold, const Frame *frame, uint32_t kind, const uint64_t *field)
-{
-    Message message = describe_message(fold, frame, kind, field);
-    fold->rank.odd[ODD_UNRESOLVED_PEER] += message.partner == NONE;
-    fold->tree.nodes.items[frame->sink].bytes[message.received] += message.bytes;
-    sign_message(&fold->signer, message);
-    return message.partner;
-}
-
-ALWAYS_INLINE RecordRow message_record(Message message, uint64_t time, uint64_t request)
-{
-    bool any = message.bytes;
-    return (RecordRow){time, request, message.partner, message.comm, message.tag, message.kind, 0,
-                       any & !message.received, any & message.received};
-}
-
-ALWAYS_INLINE RecordRow collective_record(const Fold *fold, uint32_t kind, uint64_t time, const uint64_t *field,
-                                          uint64_t request)
-{
-    uint32_t comm = defined(fold->tables, IDS_COMM, field[1]);
-    return (RecordRow){time, request, plain_world_rank(fold->tables, comm, field[2]), comm, 0,
-                       (uint8_t)kind, (uint8_t)field[0], field[3] != 0, field[4] != 0};
-}
-
-/* Where one MPI call wraps another, the time is on the path of the one that has the records. */
-ALWAYS_INLINE void tap_record(Tap *tap, const Frame *frame, RecordRow record)
-{
-    *APPEND(tap->records) = record;
-    if (frame->flags & REGION_MPI)
-        tap->calls.items[tap->calls.count - 1].path = frame->sink;
-}
-
-void tap_event(Fold *fold, const Event *row);
-/* Fails if a time lies further from the rank's first event than a signed number of ticks can say. */
-void check_time(const Fold *fold, uint64_t time);
-/* Gives the time since the last charge to the top frame. Returns how much of it was a flush's. */
-uint64_t charge_time(Fold *fold);
-/* The same at an event that is no Enter or Leave, so that a parameter may still follow. */
-void charge_time_early(Fold *fold);
-void push_frame(Fold *fold, Frame frame);
-/* Pushes a frame for a node that gets a visit. */
-void visit_node(Fold *fold, uint32_t node, uint32_t region, uint32_t flags);
-void pop_frame(Fold *fold);
-/* Closes frames until `depth` are left. Regions among them were left open. */
-void pop_to(Fold *fold, size_t depth);
-/* The innermost frame that is not a region. */
-size_t stack_floor(const Fold *fold);
-uint32_t child_node(Fold *fold, uint32_t parent, LabelKind kind, uint64_t value);
-void fold_enter(Fold *fold, uint32_t region);
-void fold_leave(Fold *fold, uint32_t region, Event *row);
-void fold_context(Fold *fold, Event *row);
-void fold_parameter(Fold *fold, uint32_t event, uint32_t key, uint64_t value);
-void fold_measurement(Fold *fold, const Event *row);
-
-/* Part of the latest flush has not been charged yet. */
-ALWAYS_INLINE bool is_flushing(const Fold *fold)
-{
-    return fold->charged < fold->flush.end;
-}
-
-void fold_flush(Fold *fold, uint64_t end);
-/* Moves the flush's part of the uncharged time from `sink` to the flush's node, and returns its ticks. */
-uint64_t charge_flush(Fold *fold, uint32_t sink);
-uint64_t ticks_without_flushes(const Fold *fold, uint32_t node);
-
-void fold_thread_event(Fold *fold, const Event *row);
-/* The running task has entered its outermost region. */
-void begin_stub(Fold *fold);
-void threads_begin_rank(Threads *threads);
-void threads_end_location(Fold *fold);
-void threads_free(Threads *threads);
-
-void window_begin_location(Fold *fold);
-void window_leave_init(Fold *fold);
-void window_enter_finalize(Fold *fold);
-/* Call before an event at a time past `next_edge`. */
-void window_pass_edges(Fold *fold, uint64_t time);
-/* `gap_node` is about to get what was counted outside all regions; OUTSIDE if that is dropped. */
-void window_end_location(Fold *fold, uint32_t gap_node);
-
-/* Brings the signer up to date with the fast loop. */
-void forget_routes(Fold *fold);
-void fold_metric(Fold *fold, const Event *row);
-void fold_transfer(Fold *fold, Event *row);
-/* Whether the record that comes next goes into the script. Calls are not records. */
-bool is_scripted(const Fold *fold, const Event *row);
-bool names_mpi_call(const Tables *tables, const Event *row);
 
 #endif

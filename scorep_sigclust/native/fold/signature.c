@@ -42,21 +42,32 @@ static void sign_variation(ThreadSigner *signer, int parameter, uint64_t value, 
     signer->varies[parameter] += hash_absorb((Hash){0, 0}, value).low * count;
 }
 
+/* Returns how many ranks ahead the partner is, if the ranks stand in a ring. */
 static uint32_t distance_around(const ThreadSigner *signer, uint32_t partner)
 {
-    return partner == NONE ? NONE : partner - signer->rank + (partner < signer->rank ? signer->rank_count : 0);
+    if (partner == NONE)
+        return NONE;
+    uint32_t distance = partner - signer->rank;
+    return partner < signer->rank ? distance + signer->rank_count : distance;
 }
 
 Mark mark_message(ThreadSigner *signer, Message message)
 {
     Partner *partner = find_partner(&signer->partners, message.partner);
-    if (!partner->number && !message.polled)
-        partner->number = ++signer->numbered;
-    uint32_t offset = message.partner == NONE ? 1u << 31 : message.partner - signer->rank;
-    Hash exact = {(uint64_t)message.comm << 8 | message.kind, (uint64_t)offset << 32 | message.tag};
+    if (!partner->number && !message.polled) {
+        signer->numbered++;
+        partner->number = signer->numbered;
+    }
+    const uint32_t unknown_offset = 1u << 31;
+    uint32_t offset = message.partner == NONE ? unknown_offset : message.partner - signer->rank;
+    Hash exact = {(uint64_t)message.comm << KIND_BITS | message.kind, (uint64_t)offset << 32 | message.tag};
     exact = hash_finish(hash_absorb(hash_finish(exact), message.bytes));
     /* Ranks fit in 24 bits, which leaves 8 for the kind. */
-    return (Mark){exact, partner->number << 8 | message.kind, distance_around(signer, message.partner) << 8 | message.kind};
+    return (Mark){
+        .exact = exact,
+        .pattern = partner->number << KIND_BITS | message.kind,
+        .peers = distance_around(signer, message.partner) << KIND_BITS | message.kind,
+    };
 }
 
 void tally_messages(ThreadSigner *signer, Message message, uint64_t count)
@@ -81,7 +92,7 @@ void sign_message(ThreadSigner *signer, Message message)
 void sign_collective(ThreadSigner *signer, unsigned operation, uint32_t comm, uint32_t root, uint64_t sent,
                      uint64_t received)
 {
-    Hash exact = hash_absorb(signer->exact, signer->calls << 8 | operation);
+    Hash exact = hash_absorb(signer->exact, signer->calls << KIND_BITS | operation);
     exact = hash_absorb(exact, (uint64_t)comm << 32 | root);
     signer->exact = hash_absorb(hash_absorb(exact, sent), received);
     signer->active = true;
@@ -93,7 +104,7 @@ void sign_collective(ThreadSigner *signer, unsigned operation, uint32_t comm, ui
 
 void sign_bytes(ThreadSigner *signer, uint64_t bytes)
 {
-    signer->exact = hash_absorb(hash_absorb(signer->exact, signer->calls << 8), bytes);
+    signer->exact = hash_absorb(hash_absorb(signer->exact, signer->calls << KIND_BITS), bytes);
     sign_variation(signer, VARY_BYTES, bytes, 1);
 }
 
@@ -112,28 +123,32 @@ void rank_signer_add_path(RankSigner *signer, Hash path)
     }
 }
 
+/* Hashes a pair, and adds it to a sum in which order does not count. */
 static void add_digest(Hash *sum, Hash first, Hash second)
 {
     *sum = hash_add(*sum, hash_finish(hash_join(hash_join((Hash){0, 0}, first), second)));
 }
 
+/* Returns the hash of a thread's calls, with the local ones. */
 static Hash whole_sequence(const ThreadSigner *thread)
 {
     return hash_add(thread->sequence, thread->local);
 }
 
-/* Which thread completes a polled request, and when, is timing. How many come from whom is not. */
+/* Adds one thread's exchanges with a partner to the rank's. Which thread completes a polled request, and when, is a
+ * matter of timing, so we keep only how many come from whom. */
 static void add_partner_of_thread(RankSigner *signer, const ThreadSigner *thread, const Partner *partner)
 {
     Partner *total = find_partner(&signer->partners, partner->rank);
     uint32_t distance = distance_around(thread, partner->rank);
-    for (unsigned direction = 0; direction < 2; direction++) {
+    for (unsigned direction = 0; direction < DIRECTIONS; direction++) {
         total->polled[direction] += partner->polled[direction];
         total->messages[direction] += partner->messages[direction];
         total->bytes[direction] += partner->bytes[direction];
         Hash unit = hash_finish(hash_absorb((Hash){0, 0}, (uint64_t)distance << 1 | direction));
         uint64_t polled = partner->polled[direction];
-        signer->levels[LEVEL_PEERS] = hash_add(signer->levels[LEVEL_PEERS], (Hash){unit.low * polled, unit.high * polled});
+        Hash all_polled = {unit.low * polled, unit.high * polled};
+        signer->levels[LEVEL_PEERS] = hash_add(signer->levels[LEVEL_PEERS], all_polled);
         signer->varies[VARY_PEERS] += unit.low * partner->messages[direction];
     }
     if (partner->number) {
@@ -144,7 +159,8 @@ static void add_partner_of_thread(RankSigner *signer, const ThreadSigner *thread
 
 void rank_signer_add_thread(RankSigner *signer, const ThreadSigner *thread)
 {
-    Hash *levels = signer->levels, sequence = whole_sequence(thread);
+    Hash *levels = signer->levels;
+    Hash sequence = whole_sequence(thread);
     if (thread->active)
         add_digest(&levels[LEVEL_EXACT], sequence, thread->exact);
     if (thread->calls || thread->local_calls)
@@ -167,7 +183,7 @@ void rank_signer_end(RankSigner *signer)
     /* Threads number their partners apart. The roles tell which of them are the same rank. */
     for (size_t i = 0; i < signer->partners.list.count; i++) {
         const Partner *partner = &signer->partners.list.items[i];
-        Hash polled = {partner->polled[0], partner->polled[1]};
+        Hash polled = {partner->polled[SENT], partner->polled[RECEIVED]};
         add_digest(&signer->levels[LEVEL_PATTERN], partner->role, polled);
         add_digest(&signer->exchanges, partner->exchange_role, polled);
     }

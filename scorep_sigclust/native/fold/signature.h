@@ -1,7 +1,18 @@
-/* Signatures of ranks. The trace reader and the Score-P substrate both use this code.
+/* Computes the signatures of ranks. The trace reader and the Score-P substrate both use this code.
  *
- * A ThreadSigner takes one thread's calls and messages in order. A RankSigner adds up finished threads, so
- * that their order does not count. Memory grows with call paths and partners, never with events. */
+ * A signature is a 128-bit hash of how a rank uses MPI. Ranks with equal signatures form a class. There are several
+ * levels (LEVEL_...), from the set of call paths to every parameter of every message. We assume that different
+ * inputs never give the same hash.
+ *
+ * A signature must not depend on timing. So calls that poll count only at the exact level, their messages count
+ * without order, and the order of a rank's threads does not count.
+ *
+ * The steps:
+ * 1. A ThreadSigner takes one thread's calls and messages in order. What has an order is chained into a hash, and
+ *    what has none is added to one.
+ * 2. A RankSigner adds up the finished threads.
+ *
+ * Memory grows with call paths and partners, never with events. */
 #ifndef SIGCLUST_SIGNATURE_H
 #define SIGCLUST_SIGNATURE_H
 
@@ -11,13 +22,18 @@ typedef struct {
     uint64_t low, high;
 } Hash;
 
-/* One Feistel round. It permutes the state, so no input can erase what came before. */
+/* Any odd numbers whose bits look random would do, but stored signatures depend on these. */
+#define HASH_SALT 0xa0761d6478bd642fu
+#define HASH_MULTIPLIER 0xe7037ed1a0b428dbu
+
+/* Takes in a value with one Feistel round. That permutes the state, so no input can erase what came before. */
 ALWAYS_INLINE Hash hash_absorb(Hash hash, uint64_t value)
 {
-    __uint128_t product = (__uint128_t)(hash.low ^ value ^ 0xa0761d6478bd642fu) * 0xe7037ed1a0b428dbu;
+    __uint128_t product = (__uint128_t)(hash.low ^ value ^ HASH_SALT) * HASH_MULTIPLIER;
     return (Hash){hash.high + ((uint64_t)product ^ (uint64_t)(product >> 64)), hash.low};
 }
 
+/* Takes in any other hash, in two rounds. */
 ALWAYS_INLINE Hash hash_join(Hash hash, Hash other)
 {
     return hash_absorb(hash_absorb(hash, other.low), other.high);
@@ -35,24 +51,29 @@ ALWAYS_INLINE Hash hash_finish(Hash hash)
     return hash_absorb(hash_absorb(hash_absorb(hash, 1), 2), 3);
 }
 
+/* Adds a finished hash to a sum, in which order does not count. */
 ALWAYS_INLINE Hash hash_add(Hash sum, Hash hash)
 {
     return (Hash){sum.low + hash.low, sum.high + hash.high};
 }
 
-/* The hash of a call path, from its caller's (zero for none) and its region's. */
+/* Returns the hash of a call path, from its caller's (zero for none) and its region's. */
 ALWAYS_INLINE Hash hash_path(Hash caller, Hash region)
 {
     return hash_finish(hash_join(caller, region));
 }
 
 enum { LEVEL_PATHS, LEVEL_VISITS, LEVEL_SEQUENCE, LEVEL_PATTERN, LEVEL_PEERS, LEVEL_EXACT, LEVEL_COUNT };
+/* The parameters that get a hash of their own, so that `explain` can tell which ones differ between ranks. */
 enum { VARY_PEERS, VARY_TAGS, VARY_BYTES, VARY_COMMS, VARY_ROOTS, VARY_COUNT };
+
+enum { SENT, RECEIVED, DIRECTIONS };
+enum { KIND_BITS = 8 }; /* a record type or an operation is hashed in the low bits of another number */
 
 typedef struct {
     uint32_t rank;   /* NONE if it could not be resolved */
     uint32_t number; /* by first appearance outside polling; 0 until then */
-    uint64_t polled[2], messages[2], bytes[2]; /* sent, received */
+    uint64_t polled[DIRECTIONS], messages[DIRECTIONS], bytes[DIRECTIONS];
     Hash role, exchange_role; /* in a RankSigner: what this partner is to each thread */
 } Partner;
 
@@ -68,8 +89,8 @@ typedef struct {
     uint64_t local_calls; /* not among `calls` */
     Hash local;           /* those calls, and where they stand in `sequence` */
     uint64_t varies[VARY_COUNT];
-    uint32_t numbered;
-    bool active;
+    uint32_t numbered; /* the partners that have a number */
+    bool active;       /* it has signed anything */
     Partners partners;
 } ThreadSigner;
 
@@ -92,11 +113,12 @@ typedef struct {
 void thread_signer_begin(ThreadSigner *signer, uint32_t rank, uint32_t rank_count);
 void thread_signer_free(ThreadSigner *signer);
 
+/* Signs the entry into a call with this path. */
 ALWAYS_INLINE void sign_call(ThreadSigner *signer, Hash path, bool polling)
 {
     signer->active = true;
     if (UNLIKELY(polling)) {
-        signer->exact = hash_join(hash_absorb(signer->exact, signer->calls << 8), path);
+        signer->exact = hash_join(hash_absorb(signer->exact, signer->calls << KIND_BITS), path);
         return;
     }
     signer->calls++;
@@ -104,7 +126,7 @@ ALWAYS_INLINE void sign_call(ThreadSigner *signer, Hash path, bool polling)
     signer->visits = hash_add(signer->visits, path);
 }
 
-/* In place of sign_call(), for a call that talks to nobody. */
+/* Signs a call that talks to nobody, in place of sign_call(). */
 ALWAYS_INLINE void sign_local_call(ThreadSigner *signer, Hash path)
 {
     Hash placed = {path.low + signer->calls, path.high};
@@ -115,7 +137,7 @@ ALWAYS_INLINE void sign_local_call(ThreadSigner *signer, Hash path)
     signer->visits = hash_add(signer->visits, path);
 }
 
-/* Adds it if it is new. */
+/* Returns the partner with this rank, and adds it if it is new. */
 Partner *find_partner(Partners *partners, uint32_t rank);
 
 /* What a message adds to the ordered hashes, wherever it stands. Messages repeat, so a caller may keep it. */
@@ -124,9 +146,10 @@ typedef struct {
     uint32_t pattern, peers;
 } Mark;
 
-/* Numbers a new partner, so call it in the order of the messages. */
+/* Computes a message's mark. It numbers a new partner, so call it in the order of the messages. */
 Mark mark_message(ThreadSigner *signer, Message message);
 
+/* Adds a message to the ordered hashes, as part of the latest call. */
 ALWAYS_INLINE void sign_mark(ThreadSigner *signer, const Mark *mark, bool polled)
 {
     uint64_t place = signer->calls << 32;
@@ -137,15 +160,16 @@ ALWAYS_INLINE void sign_mark(ThreadSigner *signer, const Mark *mark, bool polled
     }
 }
 
-/* What counts without order. Call it at any time before the thread is added to its rank. */
+/* Adds `count` equal messages to all that counts without order. Call it at any time before the thread is added to
+ * its rank. */
 void tally_messages(ThreadSigner *signer, Message message, uint64_t count);
-/* All three steps, for one message. */
+/* Marks, signs and tallies one message. */
 void sign_message(ThreadSigner *signer, Message message);
 
-/* `root` is a rank of the communicator. Only `exact` depends on any of this. */
+/* Signs a collective's parameters, on which only the exact level depends. `root` is a rank of the communicator. */
 void sign_collective(ThreadSigner *signer, unsigned operation, uint32_t comm, uint32_t root, uint64_t sent,
                      uint64_t received);
-/* A size that is reported apart from its message. */
+/* Signs a size that is reported apart from its message. */
 void sign_bytes(ThreadSigner *signer, uint64_t bytes);
 
 void rank_signer_begin(RankSigner *signer);

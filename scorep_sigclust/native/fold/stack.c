@@ -1,7 +1,7 @@
 /* The call stack: regions, calling contexts, parameters and the measurement's own interruptions. */
-#include "fold/fold.h"
+#include "fold/steps.h"
 
-enum { RECORDING_OFF = 2 };
+enum { RECORDING_OFF = 2 }; /* OTF2's value in a MeasurementOnOff record */
 
 uint64_t charge_time(Fold *fold)
 {
@@ -9,12 +9,13 @@ uint64_t charge_time(Fold *fold)
     uint64_t ticks = fold->now - fold->charged;
     uint64_t flushed = is_flushing(fold) ? charge_flush(fold, sink) : 0;
     fold->tree.nodes.items[sink].ticks += ticks;
-    if (fold->tap.with_calls) {
+    if (fold->feed.with_calls) {
         note_gain(&fold->tree, sink, ticks - flushed);
         note_gain(&fold->tree, fold->flush.node, flushed);
     }
     fold->charged = fold->now;
-    fold->charged_early = fold->flushed_early = 0;
+    fold->charged_early = 0;
+    fold->flushed_early = 0;
     return flushed;
 }
 
@@ -53,8 +54,11 @@ void pop_frame(Fold *fold)
     const Frame *frame = top_frame(fold);
     note_duration(&fold->tree.nodes.items[frame->sink], fold->now - frame->entered);
     end_call(fold, frame->flags, fold->now);
-    if (--fold->stack.count == fold->threads.task_floor)
-        fold->threads.task_floor = fold->threads.stub = 0;
+    fold->stack.count--;
+    if (fold->stack.count == fold->threads.task_floor) {
+        fold->threads.task_floor = 0;
+        fold->threads.stub = OUTSIDE;
+    }
     if (frame->flags & REGION_INIT)
         window_leave_init(fold);
 }
@@ -76,6 +80,7 @@ size_t stack_floor(const Fold *fold)
     return floor;
 }
 
+/* Visits a region below the top frame. One that is not `recorded` was only found by unwinding, and is no call. */
 static void enter_region(Fold *fold, uint32_t region, bool recorded, uint32_t context)
 {
     uint32_t parent = top_frame(fold)->node;
@@ -87,7 +92,8 @@ static void enter_region(Fold *fold, uint32_t region, bool recorded, uint32_t co
         window_enter_finalize(fold);
     visit_node(fold, node, region, flags);
     begin_call(fold, node, flags, context, fold->now);
-    if (fold->threads.task_floor && fold->stack.count == fold->threads.task_floor + 2)
+    size_t depth = fold->stack.count - 1;
+    if (fold->threads.task_floor && depth == fold->threads.task_floor + 1)
         begin_stub(fold);
 }
 
@@ -96,7 +102,8 @@ void fold_enter(Fold *fold, uint32_t region)
     enter_region(fold, region, true, NONE);
 }
 
-/* APEX leaves a task under another name than it entered it with. */
+/* Handles a Leave of a region that is not open. APEX leaves a task under another name than it entered it with, so
+ * where we trust the nesting, such a Leave ends the innermost region. */
 static void fold_unmatched_leave(Fold *fold, uint32_t region)
 {
     const Frame *frame = top_frame(fold);
@@ -114,20 +121,22 @@ void fold_leave(Fold *fold, uint32_t region, Event *row)
 {
     size_t depth = fold->stack.count - 1;
     while (fold->stack.items[depth].region != region) {
-        uint32_t kind = fold->stack.items[depth--].region;
+        uint32_t kind = fold->stack.items[depth].region;
+        depth--;
         if (kind >= FRAME_BASE && kind != FRAME_OFF) {
             fold_unmatched_leave(fold, region);
             return;
         }
     }
     row->path = fold->stack.items[depth].node;
-    fold->rank.odd[ODD_CROSSED] += fold->stack.count - 1 - depth;
-    fold->owed_leaves += fold->stack.count - 1 - depth;
+    size_t crossed = fold->stack.count - 1 - depth; /* regions that are still open inside this one */
+    fold->rank.odd[ODD_CROSSED] += crossed;
+    fold->owed_leaves += crossed;
     while (fold->stack.count > depth)
         pop_frame(fold);
 }
 
-/* Fills `chain` with a context's regions, innermost first. */
+/* Fills `chain` with a context's regions, innermost first, and returns their number. */
 static size_t unwind(Fold *fold, uint64_t id)
 {
     fold->chain.count = 0;
@@ -140,15 +149,25 @@ static size_t unwind(Fold *fold, uint64_t id)
     return fold->chain.count;
 }
 
-/* The innermost `unwind distance - 1` frames of a context are new visits. */
+/* Returns how many of a context's innermost frames are new visits: one less than its unwind distance. */
+static size_t count_new_frames(const Event *row)
+{
+    if (row->kind == EVENT_CONTEXT_LEAVE)
+        return 0;
+    if (row->field[CONTEXT_DISTANCE] > 1)
+        return row->field[CONTEXT_DISTANCE] - 1;
+    return row->kind == EVENT_CONTEXT_ENTER;
+}
+
+/* Makes the stack equal to an event's calling context, and keeps the frames that are not new. */
 void fold_context(Fold *fold, Event *row)
 {
-    if (row->kind == EVENT_CONTEXT_SAMPLE && row->field[0] == NONE)
+    if (row->kind == EVENT_CONTEXT_SAMPLE && row->field[CONTEXT_ID] == NONE)
         return; /* the unwinder lost its way */
-    size_t length = unwind(fold, row->field[0]), floor = stack_floor(fold) + 1;
+    size_t length = unwind(fold, row->field[CONTEXT_ID]);
+    size_t floor = stack_floor(fold) + 1;
     const uint32_t *outermost = &fold->chain.items[length - 1];
-    uint64_t distance = row->kind == EVENT_CONTEXT_LEAVE ? 0 : row->field[1];
-    size_t fresh = distance > 1 ? distance - 1 : row->kind == EVENT_CONTEXT_ENTER;
+    size_t fresh = count_new_frames(row);
     size_t kept = 0;
     while (kept + fresh < length && floor + kept < fold->stack.count
            && fold->stack.items[floor + kept].region == *(outermost - kept))
@@ -157,13 +176,13 @@ void fold_context(Fold *fold, Event *row)
         pop_frame(fold);
     for (; kept < length; kept++) {
         bool recorded = row->kind == EVENT_CONTEXT_ENTER && kept == length - 1;
-        enter_region(fold, *(outermost - kept), recorded, (uint32_t)row->field[0]);
+        enter_region(fold, *(outermost - kept), recorded, (uint32_t)row->field[CONTEXT_ID]);
     }
     row->path = top_frame(fold)->node;
     if (row->kind == EVENT_CONTEXT_LEAVE)
         pop_frame(fold);
     else if (row->kind == EVENT_CONTEXT_SAMPLE)
-        ++*column_cell(fold, COLUMN_HITS, row->path);
+        *column_cell(fold, COLUMN_HITS, row->path) += 1;
 }
 
 /* Moves this visit, with the time and counts not yet charged, to the sibling node that has the parameter. */
@@ -172,7 +191,8 @@ void fold_parameter(Fold *fold, uint32_t event, uint32_t key, uint64_t value)
     Frame *frame = top_frame(fold);
     if (frame->region >= FRAME_BASE)
         return;
-    uint32_t base = frame->node, count = 0;
+    uint32_t base = frame->node;
+    uint32_t count = 0;
     /* A parameter that is set again replaces its value, or a loop would grow the list without end. */
     for (uint32_t node = base; fold->tree.labels.items[node].kind == LABEL_PARAMETER;) {
         const Label *label = &fold->tree.labels.items[node];
@@ -183,7 +203,15 @@ void fold_parameter(Fold *fold, uint32_t event, uint32_t key, uint64_t value)
     }
     if (base == frame->node && count == MAX_PARAMETERS)
         fail(FAILURE_LIMIT, "a call has more than the limit of %d parameters", MAX_PARAMETERS);
-    Label label = {fold->tree.labels.items[base].parent, LABEL_PARAMETER, base, key, event, frame->region, value};
+    Label label = {
+        .parent = fold->tree.labels.items[base].parent,
+        .kind = LABEL_PARAMETER,
+        .base = base,
+        .key = key,
+        .event = event,
+        .region = frame->region,
+        .value = value,
+    };
     uint32_t sibling = calltree_node(&fold->tree, fold->tables, label);
     Node *nodes = fold->tree.nodes.items;
     nodes[frame->node].visits -= nodes[frame->node].visits > 0;
@@ -195,9 +223,11 @@ void fold_parameter(Fold *fold, uint32_t event, uint32_t key, uint64_t value)
         *column_cell(fold, COLUMN_FLUSH_CORRECTION, frame->sink) += fold->flushed_early;
         *column_cell(fold, COLUMN_FLUSH_CORRECTION, sibling) -= fold->flushed_early;
     }
-    frame->node = frame->sink = sibling;
+    frame->node = sibling;
+    frame->sink = sibling;
 }
 
+/* Handles a buffer flush, or recording that is switched off or on. The time while it is off gets a node of its own. */
 void fold_measurement(Fold *fold, const Event *row)
 {
     if (row->kind == EVENT_BUFFER_FLUSH) {

@@ -1,23 +1,26 @@
 /* Thread teams, created threads and tasks, placed in the call tree as Score-P places them. */
 #include <stdlib.h>
 
-#include "fold/fold.h"
+#include "fold/steps.h"
 
 enum { MAX_SUSPENDED_TASKS = 1 << 20 };
 
+/* Returns the team with this communicator, and adds it if it is new. */
 static Team *find_team(Threads *threads, uint64_t comm)
 {
     uint32_t index = map_get(&threads->team_index, comm, 0);
     if (index == NONE) {
         index = (uint32_t)threads->teams.count;
         Team *team = APPEND(threads->teams); /* keeps the memory of an earlier rank's team */
-        team->forks.count = team->next = 0;
+        team->forks.count = 0;
+        team->next = 0;
         map_set(&threads->team_index, comm, 0, index);
     }
     return &threads->teams.items[index];
 }
 
-/* Every member takes part in every run of a team, so a worker's nth run belongs to the master's nth fork. */
+/* Notes the master's fork, or puts a worker under it. Every member takes part in every run of a team, so a worker's
+ * nth run belongs to the master's nth fork. */
 static void begin_team(Fold *fold, uint64_t comm)
 {
     Team *team = find_team(&fold->threads, comm);
@@ -29,8 +32,12 @@ static void begin_team(Fold *fold, uint64_t comm)
     }
     bool known = team->next < team->forks.count;
     fold->rank.odd[ODD_NO_FORK] += !known && fold->kind != LOCATION_MASTER;
-    uint32_t node = known ? team->forks.items[team->next++] : frame->node;
-    push_frame(fold, (Frame){node, OUTSIDE, FRAME_TEAM, 0, comm});
+    uint32_t node = frame->node;
+    if (known) {
+        node = team->forks.items[team->next];
+        team->next++;
+    }
+    push_frame(fold, (Frame){.node = node, .sink = OUTSIDE, .region = FRAME_TEAM, .entered = comm});
 }
 
 static void end_team(Fold *fold, uint64_t comm)
@@ -54,6 +61,7 @@ void begin_stub(Fold *fold)
     fold->tree.nodes.items[threads->stub].visits++;
 }
 
+/* Returns a free place for the running task, filed under its key. */
 static Task *new_suspended_task(Threads *threads)
 {
     if (!threads->free_tasks.count) {
@@ -62,11 +70,12 @@ static Task *new_suspended_task(Threads *threads)
         APPEND(threads->tasks);
         *APPEND(threads->free_tasks) = (uint32_t)threads->tasks.count - 1;
     }
-    uint32_t index = threads->free_tasks.items[--threads->free_tasks.count];
+    uint32_t index = POP(threads->free_tasks);
     map_set(&threads->task_index, threads->task[0], threads->task[1], index);
     return &threads->tasks.items[index];
 }
 
+/* Takes the running task's frames off the stack, and keeps them if it has open regions. */
 static void suspend_task(Fold *fold)
 {
     Threads *threads = &fold->threads;
@@ -89,13 +98,16 @@ static void suspend_task(Fold *fold)
         }
     }
     fold->stack.count = threads->task_floor;
-    threads->task_floor = threads->stub = 0;
+    threads->task_floor = 0;
+    threads->stub = 0;
 }
 
+/* Starts a task under the TASKS node, with the frames that it had if it was suspended. */
 static void resume_task(Fold *fold, uint64_t team_and_thread, uint64_t generation)
 {
     Threads *threads = &fold->threads;
-    push_frame(fold, (Frame){child_node(fold, fold->root, LABEL_TASKS, 0), OUTSIDE, FRAME_TASK, 0, fold->now});
+    uint32_t tasks = child_node(fold, fold->root, LABEL_TASKS, 0);
+    push_frame(fold, (Frame){.node = tasks, .sink = OUTSIDE, .region = FRAME_TASK, .entered = fold->now});
     threads->task_floor = fold->stack.count - 1;
     threads->task[0] = team_and_thread;
     threads->task[1] = generation;
@@ -113,6 +125,7 @@ static void resume_task(Fold *fold, uint64_t team_and_thread, uint64_t generatio
     begin_stub(fold);
 }
 
+/* Starts a thread that belongs to no team, such as a Pthread, under the THREADS node. */
 static void begin_created_thread(Fold *fold)
 {
     if (fold->kind != LOCATION_THREAD || fold->stack.count > 1)
@@ -133,7 +146,7 @@ static void begin_fork(Fold *fold)
     *APPEND(threads->open_forks) = (OpenFork){node, ticks_without_flushes(fold, node)};
 }
 
-/* The forking path's own time since the fork is the runtime's, around the parallel region. */
+/* Books the forking path's own time since the fork as the runtime's, around the parallel region. */
 static void end_fork(Fold *fold)
 {
     Threads *threads = &fold->threads;
@@ -141,9 +154,20 @@ static void end_fork(Fold *fold)
     if (!threads->open_forks.count)
         return;
     charge_time(fold);
-    OpenFork fork = threads->open_forks.items[--threads->open_forks.count];
+    OpenFork fork = POP(threads->open_forks);
     uint64_t ticks = ticks_without_flushes(fold, fork.node) - fork.ticks;
     *column_cell(fold, COLUMN_FORK_JOIN, fork.node) += ticks;
+}
+
+/* Returns the first half of a task's key. The second half is its generation. */
+static uint64_t team_and_creator(const Event *row)
+{
+    return row->field[TASK_TEAM] << 32 | row->field[TASK_CREATOR];
+}
+
+static bool is_running_task(const Threads *threads, const Event *row)
+{
+    return threads->task[0] == team_and_creator(row) && threads->task[1] == row->field[TASK_GENERATION];
 }
 
 void fold_thread_event(Fold *fold, const Event *row)
@@ -163,12 +187,11 @@ void fold_thread_event(Fold *fold, const Event *row)
         break;
     case EVENT_TASK_SWITCH:
         suspend_task(fold);
-        if (row->field[2]) /* generation 0 is the thread's implicit task */
-            resume_task(fold, row->field[0] << 32 | row->field[1], row->field[2]);
+        if (row->field[TASK_GENERATION]) /* generation 0 is the thread's implicit task */
+            resume_task(fold, team_and_creator(row), row->field[TASK_GENERATION]);
         break;
     case EVENT_TASK_COMPLETE: /* the wait for the next switch is not the task's time */
-        if (fold->threads.task[0] == (row->field[0] << 32 | row->field[1]) && fold->threads.task[1] == row->field[2]
-            && fold->stack.count == fold->threads.task_floor + 1)
+        if (is_running_task(&fold->threads, row) && fold->stack.count == fold->threads.task_floor + 1)
             suspend_task(fold);
         break;
     case EVENT_THREAD_BEGIN:
@@ -193,7 +216,9 @@ void threads_end_location(Fold *fold)
     suspend_task(fold);
     fold->rank.odd[ODD_LEFT_OPEN] += threads->task_index.count;
     map_clear(&threads->task_index);
-    threads->free_tasks.count = threads->tasks.count = threads->open_forks.count = 0;
+    threads->free_tasks.count = 0;
+    threads->tasks.count = 0;
+    threads->open_forks.count = 0;
     threads->forked = false;
     for (size_t i = 0; i < threads->teams.count; i++)
         threads->teams.items[i].next = 0;

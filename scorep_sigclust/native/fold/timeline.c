@@ -8,7 +8,8 @@ static void forget_latest(Timeline *timeline)
         timeline->latest.items[timeline->spans.items[i].node] = 0;
 }
 
-/* Adding the spans again merges those that now share a bin. None moves to a later place. */
+/* Widens the bins until they reach this time. Adding the spans again merges those that now share a bin. That works
+ * in place, since none moves to a later place. */
 static void widen_bins(Timeline *timeline, uint64_t time)
 {
     while (timeline_bin(timeline, time) >= TIMELINE_BINS)
@@ -36,7 +37,8 @@ void timeline_add_span(Timeline *timeline, Span span)
     timeline->latest.items[span.node] = (uint32_t)timeline->spans.count;
 }
 
-/* The TIMELINE_PATHS nodes with the most occupancy, heaviest first. Leaves only them marked in `latest`. */
+/* Finds up to TIMELINE_PATHS nodes with the most occupancy, heaviest first, and returns their number. Leaves only
+ * them marked in `latest`. */
 static size_t find_heaviest(Timeline *timeline, uint32_t heaviest[TIMELINE_PATHS + 1])
 {
     RESERVE(timeline->totals, timeline->latest.capacity);
@@ -60,38 +62,49 @@ static size_t find_heaviest(Timeline *timeline, uint32_t heaviest[TIMELINE_PATHS
     return count;
 }
 
-void timeline_end(Timeline *timeline, uint32_t location, Spans *output)
+static void emit_path(const Timeline *timeline, uint32_t node, uint32_t location, Spans *output)
 {
-    if (!timeline->spans.count)
-        return;
-    uint32_t heaviest[TIMELINE_PATHS + 1];
-    size_t count = find_heaviest(timeline, heaviest);
-    for (size_t place = 0; place < count; place++) {
-        for (size_t i = 0; i < timeline->spans.count; i++) {
-            if (timeline->spans.items[i].node == heaviest[place]) {
-                timeline->spans.items[i].location = location;
-                *APPEND(*output) = timeline->spans.items[i];
-            }
+    for (size_t i = 0; i < timeline->spans.count; i++) {
+        Span span = timeline->spans.items[i];
+        if (span.node == node) {
+            span.location = location;
+            *APPEND(*output) = span;
         }
     }
+}
 
+/* Merges the spans of the paths that are not marked in `latest` into one span per bin. */
+static void emit_other_paths(const Timeline *timeline, uint32_t location, Spans *output)
+{
     Span others[TIMELINE_BINS] = {0};
     for (size_t i = 0; i < timeline->spans.count; i++) {
         Span span = timeline->spans.items[i];
         if (timeline->latest.items[span.node])
             continue;
         Span *other = &others[timeline_bin(timeline, span.end)];
-        if (other->node != NONE)
-            *other = (Span){location, NONE, span.start, span.end, 0, 0, 0};
-        other->start = span.start < other->start ? span.start : other->start;
-        span.end = span.end > other->end ? span.end : other->end;
+        if (other->node != NONE) /* this is the first in its bin */
+            *other = (Span){.location = location, .node = NONE, .start = span.start, .end = span.end};
+        other->start = earlier_of(span.start, other->start);
+        span.end = later_of(span.end, other->end);
         span_extend(other, span);
     }
     for (size_t bin = 0; bin < TIMELINE_BINS; bin++)
         if (others[bin].node == NONE)
             *APPEND(*output) = others[bin];
+}
+
+void timeline_end(Timeline *timeline, uint32_t location, Spans *output)
+{
+    if (!timeline->spans.count)
+        return;
+    uint32_t heaviest[TIMELINE_PATHS + 1];
+    size_t count = find_heaviest(timeline, heaviest);
+    for (size_t place = 0; place < count; place++)
+        emit_path(timeline, heaviest[place], location, output);
+    emit_other_paths(timeline, location, output);
     forget_latest(timeline);
-    timeline->spans.count = timeline->shift = 0;
+    timeline->spans.count = 0;
+    timeline->shift = 0;
 }
 
 void timeline_free(Timeline *timeline)

@@ -1,4 +1,12 @@
-/* Memory latency over time for one location, in memory that does not grow with its events. */
+/* Sums up one location's memory latency over time, in memory that does not grow with its events.
+ *
+ * Each Metric record of the latency counters gives an interval with an occupancy and a number of requests. The
+ * length of the run is not known in advance.
+ *
+ * The steps:
+ * 1. Merge the intervals of one call path that end in the same bin of time into one span.
+ * 2. When time runs past the last bin, double the width of the bins until it fits, and merge again.
+ * 3. At the end, keep the TIMELINE_PATHS paths with the most occupancy, and merge all others into one. */
 #ifndef SIGCLUST_TIMELINE_H
 #define SIGCLUST_TIMELINE_H
 
@@ -24,6 +32,7 @@ typedef struct {
     unsigned shift; /* a bin is 2^shift ticks wide */
 } Timeline;
 
+/* Appends a span that cannot be merged into its path's latest one. */
 void timeline_add_span(Timeline *timeline, Span span);
 
 ALWAYS_INLINE void span_extend(Span *span, Span later)
@@ -40,13 +49,18 @@ ALWAYS_INLINE uint64_t timeline_bin(const Timeline *timeline, uint64_t time)
     return (time - timeline->origin) >> timeline->shift;
 }
 
+/* Adds an interval. Intervals must come in time order. */
 ALWAYS_INLINE void timeline_add(Timeline *timeline, Span span)
 {
     uint32_t latest = span.node < timeline->latest.capacity ? timeline->latest.items[span.node] : 0;
-    if (LIKELY(latest && timeline_bin(timeline, timeline->spans.items[latest - 1].end) == timeline_bin(timeline, span.end)))
-        span_extend(&timeline->spans.items[latest - 1], span);
-    else
-        timeline_add_span(timeline, span);
+    if (LIKELY(latest)) {
+        Span *last = &timeline->spans.items[latest - 1];
+        if (LIKELY(timeline_bin(timeline, last->end) == timeline_bin(timeline, span.end))) {
+            span_extend(last, span);
+            return;
+        }
+    }
+    timeline_add_span(timeline, span);
 }
 
 /* Moves the spans to `output`, the lighter paths merged into node NONE, and starts afresh. */

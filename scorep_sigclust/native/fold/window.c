@@ -6,21 +6,26 @@
  * Nodes keep the values of the whole run. This file notes the few that were counted outside the window. */
 #include <stdlib.h>
 
-#include "fold/fold.h"
+#include "fold/steps.h"
 
 static uint64_t value_of(const Fold *fold, uint32_t column, size_t index)
 {
     const Node *node = &fold->tree.nodes.items[index];
     switch (column) {
-    case COLUMN_VISITS: return node->visits;
-    case COLUMN_TICKS: return node->ticks;
-    case COLUMN_SENT: return node->bytes[0];
-    case COLUMN_RECEIVED: return node->bytes[1];
-    default: return index < fold->columns[column].count ? fold->columns[column].items[index] : 0;
+    case COLUMN_VISITS:
+        return node->visits;
+    case COLUMN_TICKS:
+        return node->ticks;
+    case COLUMN_SENT:
+        return node->bytes[SENT];
+    case COLUMN_RECEIVED:
+        return node->bytes[RECEIVED];
+    default:
+        return index < fold->columns[column].count ? fold->columns[column].items[index] : 0;
     }
 }
 
-/* How many nodes may have a value in a column that adds up. */
+/* Returns how many nodes may have a value in a column, or 0 for a column that does not add up. */
 static size_t length_of(const Fold *fold, uint32_t column)
 {
     if (column == COLUMN_SHORTEST || column == COLUMN_LONGEST)
@@ -35,14 +40,17 @@ static void note_gains(Fold *fold)
     uint32_t location = (uint32_t)fold->output.events_per_location.count;
     for (uint32_t column = 0; column < fold->tables->column_count; column++) {
         const Words *snapshot = &window->snapshots[column];
-        for (size_t node = 0, length = length_of(fold, column); node < length; node++) {
-            uint64_t before = node < snapshot->count ? snapshot->items[node] : 0, after = value_of(fold, column, node);
+        size_t length = length_of(fold, column);
+        for (size_t node = 0; node < length; node++) {
+            uint64_t before = node < snapshot->count ? snapshot->items[node] : 0;
+            uint64_t after = value_of(fold, column, node);
             if (after != before)
                 *APPEND(fold->output.outside) = (OutsideRow){location, (uint32_t)node, column, 0, before, after};
         }
     }
 }
 
+/* Notes all values so far as lying outside the window. */
 static void open_window(Fold *fold)
 {
     fold->output.outside.count = fold->window.first_row; /* a wrapper around MPI_Init opens it again */
@@ -50,6 +58,7 @@ static void open_window(Fold *fold)
     fold->window.phase = INSIDE_WINDOW;
 }
 
+/* Takes a snapshot of all values, so that what they gain later can be noted as outside. */
 static void close_window(Fold *fold)
 {
     for (uint32_t column = 0; column < fold->tables->column_count; column++) {
@@ -70,10 +79,11 @@ void window_begin_location(Fold *fold)
     window->next_edge = fold->rank.window_start ? fold->rank.window_start : fold->rank.window_end;
 }
 
-/* All of the location lies outside. */
+/* Makes the window empty, so that all of the location lies outside. */
 static void empty_window(Fold *fold, uint64_t time)
 {
-    fold->rank.window_start = fold->rank.window_end = time;
+    fold->rank.window_start = time;
+    fold->rank.window_end = time;
     fold->output.outside.count = fold->window.first_row;
     for (uint32_t column = 0; column < fold->tables->column_count; column++)
         fold->window.snapshots[column].count = 0;
@@ -119,10 +129,15 @@ void window_pass_edges(Fold *fold, uint64_t time)
             fold->now = window->next_edge;
             charge_time(fold);
         }
-        fold->charged_early = fold->flushed_early = 0;
-        bool opens = window->phase == BEFORE_WINDOW;
-        (opens ? open_window : close_window)(fold);
-        window->next_edge = opens ? fold->rank.window_end : UINT64_MAX;
+        fold->charged_early = 0;
+        fold->flushed_early = 0;
+        if (window->phase == BEFORE_WINDOW) {
+            open_window(fold);
+            window->next_edge = fold->rank.window_end;
+        } else {
+            close_window(fold);
+            window->next_edge = UINT64_MAX;
+        }
     }
 }
 
@@ -135,7 +150,9 @@ void window_end_location(Fold *fold, uint32_t gap_node)
     size_t kept = fold->window.first_row;
     for (size_t i = kept; i < fold->output.outside.count; i++) {
         OutsideRow row = fold->output.outside.items[i];
-        if ((row.node = row.node == OUTSIDE ? gap_node : row.node) != OUTSIDE)
+        if (row.node == OUTSIDE)
+            row.node = gap_node;
+        if (row.node != OUTSIDE)
             fold->output.outside.items[kept++] = row;
     }
     fold->output.outside.count = kept;

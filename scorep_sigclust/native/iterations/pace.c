@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { MOST_ROWS_PER_TIME = 1 << 15 }; /* as in tap.c */
+enum { MOST_ROWS_PER_TIME = 1 << 15 }; /* as in feed.c */
 
 void pace_learn(Pace *pace, const uint32_t *parents, size_t count)
 {

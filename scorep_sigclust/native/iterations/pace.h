@@ -10,7 +10,7 @@
 #ifndef SIGCLUST_PACE_H
 #define SIGCLUST_PACE_H
 
-#include "fold/tap.h"
+#include "fold/feed.h"
 
 enum { PACE_DETAIL = 1024 };
 #define PACE_MARK 0x80000000u /* in the path of a row that begins at a marked entry */

@@ -2,6 +2,7 @@
 #ifndef SIGCLUST_EXPAND_STEPS_H
 #define SIGCLUST_EXPAND_STEPS_H
 
+#include "fold/steps.h"
 #include "messages/expand.h"
 
 /* expand_paths.c */

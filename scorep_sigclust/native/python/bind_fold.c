@@ -19,6 +19,7 @@ static PyObject *Fold_new(PyTypeObject *type, PyObject *arguments, PyObject *key
     return (PyObject *)self;
 }
 
+/* Tells whether a location has begun, and sets an exception if none has. */
 static bool in_location(const FoldObject *self)
 {
     if (!self->core.stack.count)
@@ -26,7 +27,7 @@ static bool in_location(const FoldObject *self)
     return self->core.stack.count;
 }
 
-static PyObject *Fold_tap(FoldObject *self, PyObject *arguments)
+static PyObject *Fold_feed(FoldObject *self, PyObject *arguments)
 {
     const unsigned char *kinds;
     Py_ssize_t count;
@@ -34,9 +35,9 @@ static PyObject *Fold_tap(FoldObject *self, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "y#p", &kinds, &count, &with_calls))
         return NULL;
     bool wanted[RECORD_KINDS] = {false};
-    while (count--)
-        wanted[kinds[count]] = true;
-    fold_tap(&self->core, wanted, with_calls);
+    for (Py_ssize_t i = 0; i < count; i++)
+        wanted[kinds[i]] = true;
+    fold_feed(&self->core, wanted, with_calls);
     Py_RETURN_NONE;
 }
 
@@ -52,18 +53,18 @@ static PyObject *Fold_focus(FoldObject *self, PyObject *arguments)
 
 static PyObject *Fold_take_rows(FoldObject *self, PyObject *unused)
 {
-    PyObject *taken = BYTES_OF(self->core.tap.rows);
-    self->core.tap.rows.count = 0;
+    PyObject *taken = BYTES_OF(self->core.feed.rows);
+    self->core.feed.rows.count = 0;
     return taken;
 }
 
 static PyObject *Fold_take_calls(FoldObject *self, PyObject *unused)
 {
-    Tap *tap = &self->core.tap;
-    TapExtent whole = tap_whole_calls(tap);
-    PyObject *taken = Py_BuildValue("NNN", BYTES_OF_FIRST(tap->calls, whole.calls),
-                                    BYTES_OF_FIRST(tap->records, whole.records), BYTES_OF_FIRST(tap->spent, whole.spent));
-    tap_drop_calls(tap, whole);
+    Feed *feed = &self->core.feed;
+    FeedExtent whole = feed_whole_calls(feed);
+    PyObject *taken = Py_BuildValue("NNN", BYTES_OF_FIRST(feed->calls, whole.calls),
+                                    BYTES_OF_FIRST(feed->records, whole.records), BYTES_OF_FIRST(feed->spent, whole.spent));
+    feed_drop_calls(feed, whole);
     return taken;
 }
 
@@ -94,13 +95,18 @@ static PyObject *Fold_add_chunk(FoldObject *self, PyObject *arguments)
     GUARDED(return PyBool_FromLong(fold_chunk(&self->core, &reader->core)), );
 }
 
+static void fold_rows(Fold *fold, Event *rows, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        fold_event(fold, &rows[i]);
+}
+
 static PyObject *Fold_add_rows(FoldObject *self, PyObject *arguments)
 {
     Py_buffer rows;
     if (!in_location(self) || !PyArg_ParseTuple(arguments, "w*", &rows))
         return NULL;
-    GUARDED(for (size_t i = 0; i < (size_t)rows.len / sizeof(Event); i++) fold_event(&self->core, (Event *)rows.buf + i),
-            PyBuffer_Release(&rows));
+    GUARDED(fold_rows(&self->core, ITEMS_OF(rows, Event)), PyBuffer_Release(&rows));
     PyBuffer_Release(&rows);
     Py_RETURN_NONE;
 }
@@ -121,7 +127,9 @@ static PyObject *Fold_end_rank(FoldObject *self, PyObject *unused)
 
 static PyObject *Fold_take_script(FoldObject *self, PyObject *unused)
 {
-    return Py_BuildValue("NN", take_all(&self->core.script.bytes), take_all(&self->core.script.stamps.bytes));
+    PyObject *script = take_all(&self->core.script.bytes);
+    PyObject *stamps = take_all(&self->core.script.stamps.bytes);
+    return Py_BuildValue("NN", script, stamps);
 }
 
 static PyObject *Fold_labels(FoldObject *self, PyObject *unused)
@@ -155,7 +163,7 @@ static PyObject *Fold_output(FoldObject *self, PyObject *unused)
 TYPE(Fold, fold_free,
      METHOD(Fold, begin_rank), METHOD(Fold, begin_location), METHOD(Fold, add_chunk), METHOD(Fold, add_rows),
      METHOD(Fold, end_location), METHOD(Fold, end_rank), METHOD(Fold, take_script), METHOD(Fold, labels),
-     METHOD(Fold, falls), METHOD(Fold, column), METHOD(Fold, output), METHOD(Fold, tap), METHOD(Fold, focus),
+     METHOD(Fold, falls), METHOD(Fold, column), METHOD(Fold, output), METHOD(Fold, feed), METHOD(Fold, focus),
      METHOD(Fold, take_rows), METHOD(Fold, take_calls), )
 
 static PyTypeObject *types[] = {&FoldType, NULL};

@@ -21,32 +21,46 @@ static PyObject *ScriptReader_new(PyTypeObject *type, PyObject *arguments, PyObj
     return (PyObject *)self;
 }
 
+/* Fills rows with items, and returns how many. Sets `*used` to the bytes that they took. */
+static size_t read_items(ScriptReader *reader, const Py_buffer *data, bool whole, Event *rows, size_t room, size_t *used)
+{
+    const uint8_t *start = data->buf;
+    Cursor cursor = {start, start + data->len, false};
+    size_t count = 0;
+    while (count < room && script_next(reader, &cursor, whole, &rows[count]))
+        count++;
+    *used = (size_t)(cursor.at - start);
+    return count;
+}
+
 static PyObject *ScriptReader_read(ScriptReaderObject *self, PyObject *arguments)
 {
     Py_buffer data, rows;
     int whole;
     if (!PyArg_ParseTuple(arguments, "y*pw*", &data, &whole, &rows))
         return NULL;
-    static Cursor cursor;
-    static size_t count;
-    cursor = (Cursor){data.buf, (const uint8_t *)data.buf + data.len, false};
-    GUARDED(for (count = 0; count < (size_t)rows.len / sizeof(Event)
-                            && script_next(&self->core, &cursor, whole, (Event *)rows.buf + count);) count++,
-            (PyBuffer_Release(&data), PyBuffer_Release(&rows)));
-    Py_ssize_t used = cursor.at - (const uint8_t *)data.buf;
+    if (FAILED(&guard)) {
+        PyBuffer_Release(&data);
+        PyBuffer_Release(&rows);
+        return raise_failure();
+    }
+    size_t used;
+    size_t count = read_items(&self->core, &data, whole, ITEMS_OF(rows, Event), &used);
     PyBuffer_Release(&data);
     PyBuffer_Release(&rows);
-    return Py_BuildValue("nn", (Py_ssize_t)count, used);
+    return Py_BuildValue("nn", (Py_ssize_t)count, (Py_ssize_t)used);
 }
 
 static PyObject *ScriptReader_paths(ScriptReaderObject *self, PyObject *arguments)
 {
-    Py_ssize_t first, count = (Py_ssize_t)self->core.paths.count;
+    Py_ssize_t first;
+    Py_ssize_t count = (Py_ssize_t)self->core.paths.count;
     if (!PyArg_ParseTuple(arguments, "n", &first))
         return NULL;
     if (first < 0 || first >= count)
         return PyBytes_FromString("");
-    return PyBytes_FromStringAndSize((const char *)(self->core.paths.items + first), (count - first) * (Py_ssize_t)sizeof(ScriptPath));
+    const ScriptPath *paths = self->core.paths.items + first;
+    return PyBytes_FromStringAndSize((const char *)paths, (count - first) * (Py_ssize_t)sizeof *paths);
 }
 
 TYPE(ScriptReader, script_reader_free,
@@ -54,12 +68,11 @@ TYPE(ScriptReader, script_reader_free,
 
 /* Expander */
 
-static void fill_map(Map *map, const char *entries, Py_ssize_t size)
+static void fill_map(Map *map, Blob entries)
 {
-    for (Py_ssize_t at = 0; at + 12 <= size; at += 12) {
-        uint32_t entry[3]; /* two keys and a value */
-        memcpy(entry, entries + at, sizeof entry);
-        map_set(map, entry[0], entry[1], entry[2]);
+    for (size_t i = 0; i < count_packed_entries(entries); i++) {
+        PackedEntry entry = packed_entry(entries, i);
+        map_set(map, entry.first, entry.second, entry.value);
     }
 }
 
@@ -68,29 +81,29 @@ static PyObject *Expander_new(PyTypeObject *type, PyObject *arguments, PyObject 
     TablesObject *tables;
     Grid grid;
     unsigned rank, model_rank;
-    const char *translations, *strict;
-    Py_ssize_t sizes[2];
+    Blob translations, strict;
     int trusts_nesting;
     if (!PyArg_ParseTuple(arguments, "O!(KKK)IIy#y#p", &TablesType, &tables, &grid.first, &grid.last, &grid.step, &rank,
-                          &model_rank, &translations, sizes, &strict, sizes + 1, &trusts_nesting))
+                          &model_rank, &translations.data, &translations.size, &strict.data, &strict.size, &trusts_nesting))
         return NULL;
     ExpanderObject *self = (ExpanderObject *)type->tp_alloc(type, 0);
     if (self) {
         self->owner = Py_NewRef(tables);
-        GUARDED((expander_init(&self->core, &tables->core, grid, rank, model_rank, trusts_nesting),
-                 fill_map(&self->core.translations, translations, sizes[0]),
-                 fill_map(&self->core.strict_metrics, strict, sizes[1])),
-                Py_DECREF(self));
+        GUARDED(expander_init(&self->core, &tables->core, grid, rank, model_rank, trusts_nesting), Py_DECREF(self));
+        GUARDED(fill_map(&self->core.translations, translations), Py_DECREF(self));
+        GUARDED(fill_map(&self->core.strict_metrics, strict), Py_DECREF(self));
     }
     return (PyObject *)self;
 }
 
+/* Converts a Span of outputs/messages/scripts.py, for the format "O&". */
 static int to_span(PyObject *object, FileSpan *span)
 {
     unsigned rank;
     return PyArg_Parse(object, "(iKKI)", &span->file, &span->offset, &span->size, &rank);
 }
 
+/* Converts a job, as _core.pyi describes it, for the format "O&". */
 static int to_job(PyObject *object, ExpandJob *job)
 {
     ReaderObject *reader = NULL;
@@ -167,6 +180,7 @@ static PyObject *Slicer_begin_location(SlicerObject *self, PyObject *arguments)
     Py_RETURN_NONE;
 }
 
+/* Runs one of the slicer's two passes over some rows, and returns the steps that it gave. */
 static PyObject *pass_rows(SlicerObject *self, PyObject *arguments, void (*pass)(Slicer *, const Event *, size_t))
 {
     Py_buffer rows;

@@ -9,36 +9,40 @@ OBJECT(Writer, Writer)
 
 /* Tables */
 
-static void fill_tables(Tables *tables, const char *const rows[7], const Py_ssize_t sizes[7])
+typedef struct {
+    Blob regions, comms, members, contexts, metrics, slots, ids;
+} TableRows;
+
+static void fill_tables(Tables *tables, const TableRows *rows)
 {
-    COPY_ROWS(tables->regions, rows[0], sizes[0]);
-    COPY_ROWS(tables->comms, rows[1], sizes[1]);
-    COPY_ROWS(tables->members, rows[2], sizes[2]);
-    COPY_ROWS(tables->contexts, rows[3], sizes[3]);
-    COPY_ROWS(tables->metrics, rows[4], sizes[4]);
-    COPY_ROWS(tables->slots, rows[5], sizes[5]);
-    for (Py_ssize_t at = 0; at + 12 <= sizes[6]; at += 12) {
-        uint32_t entry[3]; /* kind, id, value */
-        memcpy(entry, rows[6] + at, sizeof entry);
-        id_table_set(&tables->ids[entry[0] % IDS_COUNT], entry[1], entry[2]);
+    COPY_ROWS(tables->regions, rows->regions.data, rows->regions.size);
+    COPY_ROWS(tables->comms, rows->comms.data, rows->comms.size);
+    COPY_ROWS(tables->members, rows->members.data, rows->members.size);
+    COPY_ROWS(tables->contexts, rows->contexts.data, rows->contexts.size);
+    COPY_ROWS(tables->metrics, rows->metrics.data, rows->metrics.size);
+    COPY_ROWS(tables->slots, rows->slots.data, rows->slots.size);
+    for (size_t i = 0; i < count_packed_entries(rows->ids); i++) {
+        PackedEntry entry = packed_entry(rows->ids, i); /* its keys are IDS_... and a global id */
+        id_table_set(&tables->ids[entry.first % IDS_COUNT], entry.second, entry.value);
     }
     tables_check(tables);
 }
 
 static PyObject *Tables_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
-    const char *rows[7];
-    Py_ssize_t sizes[7];
+    TableRows rows;
     unsigned ranks, columns;
     int strict;
-    if (!PyArg_ParseTuple(arguments, "y#y#y#y#y#y#y#IIp", rows, sizes, rows + 1, sizes + 1, rows + 2, sizes + 2,
-                          rows + 3, sizes + 3, rows + 4, sizes + 4, rows + 5, sizes + 5, rows + 6, sizes + 6,
+    if (!PyArg_ParseTuple(arguments, "y#y#y#y#y#y#y#IIp", &rows.regions.data, &rows.regions.size, &rows.comms.data,
+                          &rows.comms.size, &rows.members.data, &rows.members.size, &rows.contexts.data,
+                          &rows.contexts.size, &rows.metrics.data, &rows.metrics.size, &rows.slots.data,
+                          &rows.slots.size, &rows.ids.data, &rows.ids.size,
                           &ranks, &columns, &strict))
         return NULL;
     TablesObject *self = (TablesObject *)type->tp_alloc(type, 0);
     if (self) {
         self->core = (Tables){.rank_count = ranks, .column_count = columns, .strict_peers = strict};
-        GUARDED(fill_tables(&self->core, rows, sizes), Py_DECREF(self));
+        GUARDED(fill_tables(&self->core, &rows), Py_DECREF(self));
     }
     return (PyObject *)self;
 }
@@ -68,7 +72,8 @@ static PyObject *Reader_load_definitions(ReaderObject *self, PyObject *arguments
 static PyObject *Reader_open(ReaderObject *self, PyObject *arguments)
 {
     const char *path;
-    unsigned long long chunk_size, limit = UINT64_MAX;
+    unsigned long long chunk_size;
+    unsigned long long limit = UINT64_MAX;
     if (!PyArg_ParseTuple(arguments, "yK|K", &path, &chunk_size, &limit))
         return NULL;
     Py_CLEAR(self->owner);
@@ -135,7 +140,8 @@ static PyObject *Renumbering_new(PyTypeObject *type, PyObject *arguments, PyObje
     if (self) {
         self->owner = Py_NewRef(tables);
         self->core.tables = &tables->core;
-        GUARDED(self->core.kept = memcpy(allocate_zeroed((size_t)size, 1), kept, (size_t)size), Py_DECREF(self));
+        GUARDED(self->core.kept = allocate_zeroed((size_t)size, 1), Py_DECREF(self));
+        memcpy(self->core.kept, kept, (size_t)size);
     }
     return (PyObject *)self;
 }
@@ -156,13 +162,18 @@ static PyObject *Writer_new(PyTypeObject *type, PyObject *arguments, PyObject *k
     return (PyObject *)self;
 }
 
+static void write_rows(Writer *writer, const Event *rows, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        writer_put_row(writer, &rows[i]);
+}
+
 static PyObject *Writer_add_rows(WriterObject *self, PyObject *arguments)
 {
     Py_buffer rows;
     if (!PyArg_ParseTuple(arguments, "y*", &rows))
         return NULL;
-    GUARDED(for (size_t i = 0; i < (size_t)rows.len / sizeof(Event); i++) writer_put_row(&self->core, (Event *)rows.buf + i),
-            PyBuffer_Release(&rows));
+    GUARDED(write_rows(&self->core, ITEMS_OF(rows, Event)), PyBuffer_Release(&rows));
     PyBuffer_Release(&rows);
     Py_RETURN_NONE;
 }
@@ -200,9 +211,11 @@ static PyObject *core_read_definitions(PyObject *module, PyObject *arguments)
     PyObject *table;
     if (!PyArg_ParseTuple(arguments, "yKO!", &path, &chunk_size, &PyTuple_Type, &table))
         return NULL;
-    for (Py_ssize_t type = 0; type < RECORD_TYPES; type++)
-        if (!(layouts[type] = type < PyTuple_GET_SIZE(table) ? PyUnicode_AsUTF8(PyTuple_GET_ITEM(table, type)) : ""))
+    for (Py_ssize_t type = 0; type < RECORD_TYPES; type++) {
+        layouts[type] = type < PyTuple_GET_SIZE(table) ? PyUnicode_AsUTF8(PyTuple_GET_ITEM(table, type)) : "";
+        if (!layouts[type])
             return NULL;
+    }
     static Definitions read;
     read = (Definitions){0};
     GUARDED(definitions_read(&read, path, chunk_size, layouts), definitions_free(&read));
@@ -215,7 +228,9 @@ static PyObject *core_read_definitions(PyObject *module, PyObject *arguments)
 static PyObject *core_event_layout(PyObject *module, PyObject *arguments)
 {
     unsigned kind;
-    return PyArg_ParseTuple(arguments, "I", &kind) ? Py_BuildValue("z", event_layout(kind)) : NULL;
+    if (!PyArg_ParseTuple(arguments, "I", &kind))
+        return NULL;
+    return Py_BuildValue("z", event_layout(kind));
 }
 
 static PyTypeObject *types[] = {&TablesType, &ReaderType, &RenumberingType, &WriterType, NULL};

@@ -1,4 +1,14 @@
-/* What the files that know Python share. Each of them binds one folder of the core; _core.pyi describes them. */
+/* What the files that know Python share. Each binds one folder of the core, and _core.pyi describes what it offers.
+ *
+ * A binding only converts arguments and results. Arrays cross as bytes, whose rows Python reads with numpy.
+ *
+ * To offer a structure of the core as a class:
+ * 1. Declare its object with OBJECT.
+ * 2. Write Name_new and a function Name_method for each method. Wrap each call of the core in GUARDED.
+ * 3. Define the type with TYPE, and list it in the file's Binding.
+ *
+ * A failure returns through longjmp, after which a local variable that has changed has no defined value. That is why
+ * some bindings keep their state in `static` variables. */
 #ifndef SIGCLUST_BINDING_H
 #define SIGCLUST_BINDING_H
 
@@ -24,10 +34,12 @@ PyObject *raise_failure(void);
         statement;                  \
     } while (0)
 
+/* Copies the first items of an array, or all of them, into a bytes object. */
 #define BYTES_OF_FIRST(array, count) \
     PyBytes_FromStringAndSize((const char *)(array).items, (Py_ssize_t)((count) * sizeof *(array).items))
 #define BYTES_OF(array) BYTES_OF_FIRST(array, (array).count)
 
+/* Returns the bytes as a Python object, and empties the array. */
 static inline PyObject *take_all(Bytes *bytes)
 {
     PyObject *taken = BYTES_OF(*bytes);
@@ -35,6 +47,7 @@ static inline PyObject *take_all(Bytes *bytes)
     return taken;
 }
 
+/* Fills an array from `size` bytes. */
 #define COPY_ROWS(array, source, size)                          \
     do {                                                        \
         (array).count = (size_t)(size) / sizeof *(array).items; \
@@ -42,7 +55,31 @@ static inline PyObject *take_all(Bytes *bytes)
         memcpy((array).items, source, (array).count * sizeof *(array).items); \
     } while (0)
 
+/* Gives two arguments for a Py_buffer: its rows, and their number. */
 #define ITEMS_OF(buffer, Row) (Row *)(buffer).buf, (size_t)(buffer).len / sizeof(Row)
+
+/* A bytes argument, as the format "y#" gives it. */
+typedef struct {
+    const char *data;
+    Py_ssize_t size;
+} Blob;
+
+/* An entry of a map as Python passes it. */
+typedef struct {
+    uint32_t first, second, value;
+} PackedEntry;
+
+static inline size_t count_packed_entries(Blob entries)
+{
+    return (size_t)entries.size / sizeof(PackedEntry);
+}
+
+static inline PackedEntry packed_entry(Blob entries, size_t index)
+{
+    PackedEntry entry;
+    memcpy(&entry, entries.data + index * sizeof entry, sizeof entry);
+    return entry;
+}
 
 /* An object is a core structure and, if that points into another object, a reference to its owner. */
 #define OBJECT(Name, Core) \

@@ -49,16 +49,25 @@ static bool add_binding(PyObject *module, const Binding *binding)
     return !PyModule_AddFunctions(module, binding->functions);
 }
 
+/* Adds the exceptions and all bindings. Returns false, with an exception set, if that fails. */
+static bool fill_module(PyObject *module)
+{
+    if (PyModule_AddObjectRef(module, "DamageError", DamageError))
+        return false;
+    if (PyModule_AddObjectRef(module, "LimitError", LimitError))
+        return false;
+    for (const Binding *const *binding = BINDINGS; *binding; binding++)
+        if (!add_binding(module, *binding))
+            return false;
+    return true;
+}
+
 PyMODINIT_FUNC PyInit__core(void)
 {
     PyObject *module = PyModule_Create(&core_module);
     DamageError = PyErr_NewException("scorep_sigclust.native._core.DamageError", NULL, NULL);
     LimitError = PyErr_NewException("scorep_sigclust.native._core.LimitError", NULL, NULL);
-    bool failed = !module || PyModule_AddObjectRef(module, "DamageError", DamageError)
-                  || PyModule_AddObjectRef(module, "LimitError", LimitError);
-    for (const Binding *const *binding = BINDINGS; *binding && !failed; binding++)
-        failed = !add_binding(module, *binding);
-    if (failed)
+    if (module && !fill_module(module))
         Py_CLEAR(module);
     return module;
 }

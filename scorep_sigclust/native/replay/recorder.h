@@ -6,7 +6,7 @@
 #define SIGCLUST_RECORDER_H
 
 #include "base/map.h"
-#include "fold/tap.h"
+#include "fold/feed.h"
 #include "replay/stream.h"
 
 /* STYLE_ROW in analyses/waits/styles.py. `kind` is that of the waits that only the region's name tells apart. */

@@ -64,7 +64,7 @@ class Feeder:
         kinds = {c.name: ALL_KINDS if c.kinds is None else frozenset(c.kinds) for c in self._of_rows}
         tapped = frozenset[int]().union(*kinds.values())
         self._sieves = {name: np.isin(range(256), list(own)) for name, own in kinds.items() if own != tapped}
-        fold.tap(bytes(tapped), bool(self._of_calls))
+        fold.feed(bytes(tapped), bool(self._of_calls))
 
     def feed(self, rank: int, location: int, kind: str) -> None:
         where = rank, location, self._ticks_per_second
