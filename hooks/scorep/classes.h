@@ -42,6 +42,7 @@ Merge merge_classes(ClassTable *table, Verdict own, const Transport *transport, 
 void class_table_free(ClassTable *table);
 
 /* Runs all three steps. Call it on every rank that has called announce_presence(). */
-void publish_classes(const Process *process, const Transport *transport, const Presence *presence, const char *directory);
+void publish_classes(const Process *process, const Transport *transport, const Presence *presence,
+                     const char *directory);
 
 #endif

@@ -61,7 +61,7 @@ Presence announce_presence(const char *directory, uint32_t rank, uint32_t size)
     return presence;
 }
 
-/* Reads the edge's file. If that fails we answer yes, since the other rank has most likely marked, and waits. */
+/* Reads the edge's file. If that fails we answer yes, since the other rank has most likely left its mark, and waits. */
 static bool has_both_marks(const Presence *presence, Edge edge)
 {
     /* Opening is what makes NFS drop its cache. This path leads to the file even if it has lost its name. */

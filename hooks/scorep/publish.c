@@ -98,7 +98,8 @@ static void conclude(const ClassTable *table, Merge merge, const char *directory
     }
 }
 
-void publish_classes(const Process *process, const Transport *transport, const Presence *presence, const char *directory)
+void publish_classes(const Process *process, const Transport *transport, const Presence *presence,
+                     const char *directory)
 {
     if (presence->is_announced) {
         ClassTable table = {0};

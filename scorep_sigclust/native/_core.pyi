@@ -1,10 +1,13 @@
-"""The C core. Rows are contiguous arrays of model.events.EVENT_ROW, and paths are os.fsencode()d."""
+"""The C core.
+
+Rows are contiguous arrays of model.events.EVENT_ROW. File paths are bytes, as os.fsencode() gives them.
+"""
 
 from typing import Any, final
 
 from numpy.typing import NDArray
 
-_Span = tuple[int, int, int, int]
+_Span = tuple[int, int, int, int]  # descriptor, offset, size and rank
 
 class DamageError(Exception):
     """The input is damaged. The message has the cause, but not the file."""
@@ -14,7 +17,7 @@ class LimitError(Exception):
 
 @final
 class Tables:
-    """Global definitions, as the rows of native/otf2/tables.h."""
+    """The global definitions, as the rows of native/otf2/tables.h."""
 
     def __new__(
         cls,
@@ -36,48 +39,57 @@ class Reader:
     """Decodes one event file at a time. Load its local definitions first, each time."""
 
     def load_definitions(self, path: bytes, chunk_size: int, /) -> None:
-        """An empty path means that there are none."""
+        """Read a location's id mappings and clock offsets. An empty path means that it has none."""
     def open(self, path: bytes, chunk_size: int, limit: int = ..., /) -> None:
-        """With a limit, the file ends quietly after that many events."""
+        """Open an event file. With a limit, it ends quietly after that many events."""
     def read(self, rows: NDArray[Any], /) -> int:
-        """Fill the rows and count them; 0 at the end."""
+        """Fill the rows and return how many were filled, or 0 at the end."""
     def position(self) -> int:
-        """The bytes that have been loaded."""
+        """Return how many bytes of the file have been loaded."""
     def skip_to_last(self, chunks: int, /) -> None:
-        """Before reading: leave out all but so many of the file's last chunks."""
+        """Leave out all but the file's last `chunks` chunks. Call this before reading."""
 
 @final
 class Fold:
-    """Call paths, values, signatures and scripts of consecutive ranks."""
+    """Adds up the events of consecutive ranks by call path. native/fold/fold.h describes the steps."""
 
     def __new__(cls, tables: Tables, time_step: int, /) -> Fold:
-        """`time_step` is that of the stamps. With 0, neither they nor scripts are made."""
-    def begin_rank(self, rank: int, trusts_nesting: bool = False, /) -> None: ...
-    def begin_location(self, kind: int, /) -> None: ...
+        """Start a fold. `time_step` is that of the stamps; with 0, no stamps or scripts are made."""
+    def begin_rank(self, rank: int, trusts_nesting: bool = False, /) -> None:
+        """Begin a rank. With `trusts_nesting`, a Leave of a region that is not open ends the innermost."""
+    def begin_location(self, kind: int, /) -> None:
+        """Begin the rank's next location, the master first. `kind` is a LocationKind."""
     def add_chunk(self, reader: Reader, /) -> bool:
-        """Decode and fold to the end of a chunk, or until the feed is full; False at the end."""
+        """Fold to the end of a chunk, or until the feed is full. Return False at the end of the file."""
     def add_rows(self, rows: NDArray[Any], /) -> None:
-        """Also fills in their `path` and `partner`."""
-    def end_location(self) -> None: ...
-    def end_rank(self) -> None: ...
+        """Fold rows that are already decoded, and fill in their `path` and `partner`."""
+    def end_location(self) -> None:
+        """Append the location's values to the output."""
+    def end_rank(self) -> None:
+        """Append the rank's signatures and partners to the output."""
     def feed(self, kinds: bytes, with_calls: bool, /) -> None:
-        """From now on, note the rows of these kinds, and perhaps the calls. Take them after each step."""
+        """Gather the rows of these kinds from now on, and perhaps the calls. Take them after each step."""
     def focus(self, start: int, end: int, /) -> None:
         """Narrow the windows of the ranks to come to these ticks."""
-    def take_rows(self) -> bytes: ...
+    def take_rows(self) -> bytes:
+        """Return the rows that have been gathered, and forget them."""
     def take_calls(self) -> tuple[bytes, bytes, bytes]:
-        """The arrays of a CallBatch."""
+        """Return the three arrays of a CallBatch for the calls that have ended, and forget them."""
     def take_script(self) -> tuple[bytes, bytes]:
-        """What the script and the stamps have gained."""
-    def labels(self) -> bytes: ...
+        """Return what the script and the stamps have gained since the last call."""
+    def labels(self) -> bytes:
+        """Return a NODE_ROW for each call path."""
     def falls(self) -> bytes:
-        """A uint32 per column: the most times that its counter fell on one location."""
-    def column(self, column: int, /) -> bytes: ...
+        """Return a uint32 per column: the most times that its counter fell on one location."""
+    def column(self, column: int, /) -> bytes:
+        """Return a column's 64-bit values, one per row of the output. Zeros at its end may be missing."""
     def output(self) -> tuple[bytes, ...]:
-        """Nodes, rows and events per location, ranks, partners, spans, and values outside the window."""
+        """Return nodes, rows and events per location, ranks, partners, spans and OUTSIDE_ROWs."""
 
 @final
 class Renumbering:
+    """The ranks' numbers in the reduced trace. `kept` has a byte per rank, which is 0 if it is dropped."""
+
     def __new__(cls, tables: Tables, kept: bytes, /) -> Renumbering: ...
 
 @final
@@ -85,13 +97,14 @@ class Writer:
     """Encodes one event file."""
 
     def __new__(cls, chunk_size: int, big_endian: bool = False, /) -> Writer: ...
-    def add_rows(self, rows: NDArray[Any], /) -> None: ...
+    def add_rows(self, rows: NDArray[Any], /) -> None:
+        """Encode rows, which must be in time order."""
     def copy_chunk(self, reader: Reader, renumbering: Renumbering = ..., rank: int = ..., /) -> bool:
-        """Copy the next chunk of `rank`'s file; False at the end."""
+        """Copy the next chunk of `rank`'s file. Return False at the end."""
     def finish(self) -> int:
-        """Close the last chunk, and count the events."""
+        """Close the last chunk, and return the number of events."""
     def take(self) -> bytes:
-        """The chunks finished since the last call."""
+        """Return the chunks that were finished since the last call."""
 
 @final
 class ScriptReader:
@@ -99,9 +112,9 @@ class ScriptReader:
 
     def __new__(cls, rank: int, /) -> ScriptReader: ...
     def read(self, data: bytes | memoryview, whole: bool, rows: NDArray[Any], /) -> tuple[int, int]:
-        """Rows filled and bytes used. `whole` says that no more data will follow."""
+        """Decode items, and return the rows filled and the bytes used. `whole` says that no data follows."""
     def paths(self, known: int, /) -> bytes:
-        """Three uint32 per further path: parent, region, context. Paths count from 1."""
+        """Return parent, region and context as uint32 for each path after the first `known`."""
 
 @final
 class Expander:
@@ -122,13 +135,17 @@ class Expander:
         trusts_nesting: bool,
         /,
     ) -> Expander:
-        """Both hold three uint32 per entry: kind of mapping, the model's id, the rank's; and metric, 0, 0."""
+        """Start a rank's expansion.
+
+        `translations` and `strict` have three uint32 per entry. In the first they are the kind of
+        mapping, the model's id and the rank's id. In the second they are a metric and two zeros.
+        """
     def borrow(self, job: tuple[Any, ...], /) -> tuple[int, bool]:
-        """Writes the borrowed times and counts their bytes. Also says if others can keep in step with it."""
+        """Write the borrowed times. Return their bytes, and whether other ranks can be in step with these."""
     def find_points(self, job: tuple[Any, ...], /) -> int:
-        """Writes the points, and counts their bytes."""
+        """Write the points at which ranks meet, and return their bytes."""
     def expand(self, job: tuple[Any, ...], output: int, chunk_size: int, /) -> tuple[int, int, int, int]:
-        """Counts events written, calls inserted, calls skipped, and records of unknown types left out."""
+        """Write the event file. Count events written, calls inserted, calls skipped and unknown records."""
 
 @final
 class Pace:
@@ -163,32 +180,35 @@ def pace_over_time(
 
 @final
 class Slicer:
-    """One rank's events between two ticks as slices and messages; see native/messages/slices.h."""
+    """Turns one rank's events between two ticks into slices and messages; see native/messages/slices.h."""
 
     def __new__(cls, tables: Tables, rank: int, trusts_nesting: bool, start: int, end: int, /) -> Slicer: ...
-    def begin_location(self, kind: int, points: int, /) -> None: ...
-    def match(self, rows: NDArray[Any], /) -> object: ...
-    def slice(self, rows: NDArray[Any], /) -> bytes: ...
+    def begin_location(self, kind: int, points: int, /) -> None:
+        """Begin a location. `points` is the descriptor of the file to which `match` writes."""
+    def match(self, rows: NDArray[Any], /) -> object:
+        """Name the messages in these rows. End the pass with an empty array."""
+    def slice(self, rows: NDArray[Any], /) -> bytes:
+        """Return the STEP_ROWs of these rows. End the pass with an empty array."""
 
 def read_definitions(
     path: bytes, chunk_size: int, layouts: tuple[str, ...], /
 ) -> tuple[bytes, bytes, bytes, bytes]:
-    """Types, ends, values and strings, as in native/otf2/definitions.h."""
+    """Return a definition file's types, ends, values and strings, as in native/otf2/definitions.h."""
 
 def settle(points: NDArray[Any], /) -> None:
     """Put causes before effects, as native/messages/causality.h describes."""
 
 def outline(script: _Span, /) -> tuple[int, bytes]:
-    """Its number of items, and a hash of their call paths and kinds."""
+    """Return a script's number of items, and a hash of their call paths and kinds."""
 
 def compare_stamps(exact: _Span, stored: _Span, step: int, /) -> tuple[int, int]:
-    """0 if they agree, 1 if a time differs, or 2 if an attribute does; and at which item."""
+    """Return 0 if the stamps agree, 1 if a time differs or 2 if an attribute does, and at which item."""
 
 def event_layout(kind: int, /) -> str | None:
-    """A letter per field, as in native/otf2/event.c."""
+    """Return a letter per field, as in native/otf2/event.c, or None for an unknown record type."""
 
 def shared_members() -> list[tuple[str, int, int, int]]:
-    """For each member of a shared structure: that structure's name and size, and its own offset and size."""
+    """List each member of a shared structure: the structure's name and size, and its offset and size."""
 
 def chase(links: NDArray[Any], start: int, loads: int, /) -> int: ...
 def probe_buffer_size() -> int: ...
@@ -211,10 +231,11 @@ class Recorder:
         cls, descriptor: int, styles: bytes, chunk_words: int, most_samples: int, null_ticks: int, /
     ) -> Recorder: ...
     def begin_location(self, rank: int, location: int, is_master: bool, is_device: bool, /) -> None: ...
-    def add(self, calls: NDArray[Any], records: NDArray[Any], spent: NDArray[Any], /) -> None: ...
+    def add(self, calls: NDArray[Any], records: NDArray[Any], spent: NDArray[Any], /) -> None:
+        """Record the three arrays of a CallBatch."""
     def end_location(self) -> None: ...
     def finish(self) -> tuple[bytes, bytes, bytes, bytes]:
-        """The StreamRows, MembershipRows, BalanceRows and SampleRows of all its locations."""
+        """Flush the file, and return the StreamRows, MembershipRows, BalanceRows and SampleRows."""
 
 @final
 class Replay:
@@ -223,19 +244,22 @@ class Replay:
     def __new__(
         cls, tables: tuple[bytes, ...], files: tuple[bytes, ...], own_descriptor: int, log_descriptor: int, /
     ) -> Replay:
-        """The last two files are those of the two descriptors."""
-    def step_ticks(self) -> bytes: ...
-    def set_step_means(self, means: bytes, /) -> None: ...
+        """Start a block's replay. The last two of `files` are those of the two descriptors."""
+    def step_ticks(self) -> bytes:
+        """Return the block's ticks in each step of the changes that even out, as uint64."""
+    def set_step_means(self, means: bytes, /) -> None:
+        """Give the mean ticks of each step over all blocks, as doubles."""
     def turn(
         self, mail: tuple[bytes, ...], agreed: tuple[int, ...], /
     ) -> tuple[dict[int, bytes], tuple[int, ...]] | None:
-        """Gives the mail for other blocks and this block's status, or None when the replay is over."""
-    def write_costs(self, descriptor: int, /) -> None: ...
+        """Take one turn. Return the mail for other blocks and this block's status, or None at the end."""
+    def write_costs(self, descriptor: int, /) -> None:
+        """Write the block's CostCells to a file."""
     def results(self) -> tuple[bytes, bytes, bytes, bytes]:
-        """The ReplayTotals, each lane's longest window as a double, the WaitCells and the LogRows."""
+        """Return the ReplayTotals, each lane's longest window as a double, the WaitCells and the LogRows."""
 
 def read_waits(path: bytes, requests: bytes, log_rows: int, tick: float, /) -> bytearray:
-    """The WaitRows that the LogRequests ask for."""
+    """Return the WaitRows that the LogRequests ask for."""
 
 def wait_kinds() -> list[tuple[str, str, str, str, str, str]]:
-    """The table of native/replay/kinds.h."""
+    """Return the table of native/replay/kinds.h."""

@@ -147,7 +147,8 @@ void fold_metric(Fold *fold, const Event *row)
         }
         uint64_t start = fold->metric_times[index];
         uint32_t node = counting_node(fold, metric);
-        fold->interval = (Span){.node = node, .start = start, .end = fold->now, .busy = fold->now - start, .intervals = 1};
+        fold->interval =
+            (Span){.node = node, .start = start, .end = fold->now, .busy = fold->now - start, .intervals = 1};
         fold->metric_times[index] = fold->now;
     }
     uint32_t slot = metric->first_slot + (uint32_t)position;

@@ -95,7 +95,8 @@ ALWAYS_INLINE void feed_begin_call(Feed *feed, CallTree *tree, uint32_t node, ui
     feed_end_call(feed, now); /* a barrier, in which a task calls MPI */
     feed_list_spent(feed, tree);
     uint32_t spent_end = (uint32_t)feed->spent.count;
-    *APPEND(feed->calls) = (CallRow){.enter = now, .leave = now, .path = node, .region = region, .spent_end = spent_end};
+    *APPEND(feed->calls) =
+        (CallRow){.enter = now, .leave = now, .path = node, .region = region, .spent_end = spent_end};
     feed->in_call = true;
 }
 

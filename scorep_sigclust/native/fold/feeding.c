@@ -11,6 +11,13 @@ void fold_feed(Fold *fold, const bool wanted[RECORD_KINDS], bool with_calls)
     }
 }
 
+/* Returns the world rank of the peer that a one-sided record names. */
+static uint32_t window_peer(const Tables *tables, const uint64_t *field)
+{
+    uint32_t comm = defined(tables, IDS_WINDOW, field[RMA_WINDOW]);
+    return plain_world_rank(tables, comm, field[RMA_PEER]);
+}
+
 /* Packs an event into a RecordRow. model/events.py says what each member holds for each kind. */
 static RecordRow describe_record(Fold *fold, const Event *row)
 {
@@ -58,7 +65,7 @@ static RecordRow describe_record(Fold *fold, const Event *row)
     case EVENT_RMA_ACQUIRE_LOCK:
     case EVENT_RMA_RELEASE_LOCK:
         record.request = field[RMA_WINDOW];
-        record.partner = plain_world_rank(fold->tables, defined(fold->tables, IDS_WINDOW, field[RMA_WINDOW]), field[RMA_PEER]);
+        record.partner = window_peer(fold->tables, field);
         record.operation = row->kind == EVENT_RMA_RELEASE_LOCK ? 0 : (uint8_t)field[RMA_LOCK_TYPE];
         break;
     case EVENT_ACQUIRE_LOCK:

@@ -252,7 +252,8 @@ static __attribute__((noinline)) Route *find_route(Fold *fold, const Reader *rea
 
 /* Folds a send or a receive. Programs send the same few messages in the same order, so we first try the route that
  * followed the last one before. If it fits, nothing has to be decoded. */
-ALWAYS_INLINE bool fused_message(Fold *fold, const Reader *reader, Position *position, bool has_request, Feeding feeding)
+ALWAYS_INLINE bool fused_message(Fold *fold, const Reader *reader, Position *position, bool has_request,
+                                 Feeding feeding)
 {
     const uint8_t *record = position->at;
     const uint8_t *end = record_end(record);

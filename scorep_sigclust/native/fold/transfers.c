@@ -13,7 +13,8 @@ static void add_to_column(Fold *fold, uint32_t column, uint64_t bytes)
 /* Counts a matched probe as a message. It names the partner, and the receive that follows has the size. */
 static void count_probe(Fold *fold, Event *row)
 {
-    const uint64_t field[] = {row->field[MESSAGE_PEER], row->field[MESSAGE_COMM], row->field[MESSAGE_TAG], [MESSAGE_BYTES] = 0};
+    const uint64_t field[] = {row->field[MESSAGE_PEER], row->field[MESSAGE_COMM], row->field[MESSAGE_TAG],
+                              [MESSAGE_BYTES] = 0};
     if (row->field[PROBE_MESSAGE] == UINT64_MAX) { /* a plain probe receives nothing */
         defined(fold->tables, IDS_COMM, field[MESSAGE_COMM]);
         return;

@@ -161,7 +161,8 @@ void hold_reading(Expander *expander, const Event *row)
     expander->readings_due = true;
     for (size_t i = 0; i < expander->readings.count; i++) {
         Event *reading = &expander->readings.items[i];
-        if (reading->field[METRIC_ID] == row->field[METRIC_ID] && reading->field[METRIC_INDEX] == row->field[METRIC_INDEX]) {
+        if (reading->field[METRIC_ID] == row->field[METRIC_ID]
+            && reading->field[METRIC_INDEX] == row->field[METRIC_INDEX]) {
             *reading = *row;
             return;
         }

@@ -43,9 +43,10 @@ static void show_stack(Slicer *slicer, size_t depth, uint64_t time)
     Frames *shown = &slicer->shown;
     for (; shown->count; shown->count--) {
         size_t top = shown->count - 1;
-        if (top < depth && shown->items[top].region == stack[top].region && shown->items[top].entered == stack[top].entered)
+        const Frame *slice = &shown->items[top];
+        if (top < depth && slice->region == stack[top].region && slice->entered == stack[top].entered)
             break;
-        put_step(slicer, EVENT_LEAVE, &shown->items[top], time);
+        put_step(slicer, EVENT_LEAVE, slice, time);
     }
     for (size_t next = shown->count; next < depth; next++) {
         *APPEND(*shown) = stack[next];

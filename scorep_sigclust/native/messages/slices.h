@@ -33,7 +33,8 @@ typedef struct {
     ARRAY(SliceStep) steps;
 } Slicer;
 
-void slicer_init(Slicer *slicer, const Tables *tables, uint32_t rank, bool trusts_nesting, uint64_t start, uint64_t end);
+void slicer_init(Slicer *slicer, const Tables *tables, uint32_t rank, bool trusts_nesting, uint64_t start,
+                 uint64_t end);
 /* `points` is the descriptor of the file to which match_rows() writes. */
 void slicer_begin_location(Slicer *slicer, LocationKind kind, int points);
 void match_rows(Slicer *slicer, const Event *rows, size_t count);

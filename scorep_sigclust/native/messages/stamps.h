@@ -57,7 +57,8 @@ typedef struct {
 
 /* Compares stored stamps with exact ones, which have a step of 1. If they differ, sets `item` to the first that
  * does. */
-StampVerdict compare_stamps(StampComparison *comparison, FileSpan exact, FileSpan stored, uint64_t step, uint64_t *item);
+StampVerdict compare_stamps(StampComparison *comparison, FileSpan exact, FileSpan stored, uint64_t step,
+                            uint64_t *item);
 void stamp_comparison_free(StampComparison *comparison);
 
 #endif

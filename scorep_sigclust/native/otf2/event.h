@@ -35,10 +35,12 @@ enum { EVENT_FIELDS = 6 };
 
 /* The places in Event.field, for the records that have several fields. */
 enum { MESSAGE_PEER, MESSAGE_COMM, MESSAGE_TAG, MESSAGE_BYTES, MESSAGE_REQUEST };
-enum { PROBE_MESSAGE = MESSAGE_BYTES }; /* a probe has no size, but the id of the message that it takes, or UINT64_MAX */
+enum { PROBE_MESSAGE = MESSAGE_BYTES }; /* the id of the message that a probe takes, or UINT64_MAX */
 enum { MRECV_ID, MRECV_BYTES };            /* of an Mrecv, with its message, or an Imrecv, with its request */
 enum { MATCHED_MESSAGE, MATCHED_REQUEST }; /* of an ImrecvRequest */
-enum { COLLECTIVE_OPERATION, COLLECTIVE_COMM, COLLECTIVE_ROOT, COLLECTIVE_SENT, COLLECTIVE_RECEIVED, COLLECTIVE_REQUEST };
+enum {
+    COLLECTIVE_OPERATION, COLLECTIVE_COMM, COLLECTIVE_ROOT, COLLECTIVE_SENT, COLLECTIVE_RECEIVED, COLLECTIVE_REQUEST,
+};
 enum { METRIC_ID, METRIC_INDEX, METRIC_COUNT, METRIC_TYPE, METRIC_VALUE };
 enum { ATTRIBUTE_ID, ATTRIBUTE_TYPE, ATTRIBUTE_VALUE, ATTRIBUTE_FIELDS };
 enum { PARAMETER_ID, PARAMETER_VALUE };

@@ -122,7 +122,8 @@ ALWAYS_INLINE ptrdiff_t safe_room(const Writer *writer)
 
 /* Skips the commonest pair of records, a timestamp and an Enter or Leave, as often as it can before `end`. Returns
  * how many pairs that were, and leaves the last timestamp in `*timestamp`. */
-ALWAYS_INLINE uint64_t skip_calls(const uint8_t **position, const uint8_t *end, const uint8_t **timestamp, uint64_t most)
+ALWAYS_INLINE uint64_t skip_calls(const uint8_t **position, const uint8_t *end, const uint8_t **timestamp,
+                                  uint64_t most)
 {
     enum { LONGEST_PAIR = PAIR_REGION + WIDTH_32 };
     const uint8_t *at = *position;

@@ -62,8 +62,9 @@ static PyObject *Fold_take_calls(FoldObject *self, PyObject *unused)
 {
     Feed *feed = &self->core.feed;
     FeedExtent whole = feed_whole_calls(feed);
-    PyObject *taken = Py_BuildValue("NNN", BYTES_OF_FIRST(feed->calls, whole.calls),
-                                    BYTES_OF_FIRST(feed->records, whole.records), BYTES_OF_FIRST(feed->spent, whole.spent));
+    PyObject *taken =
+        Py_BuildValue("NNN", BYTES_OF_FIRST(feed->calls, whole.calls), BYTES_OF_FIRST(feed->records, whole.records),
+                      BYTES_OF_FIRST(feed->spent, whole.spent));
     feed_drop_calls(feed, whole);
     return taken;
 }
@@ -92,7 +93,10 @@ static PyObject *Fold_add_chunk(FoldObject *self, PyObject *arguments)
     ReaderObject *reader;
     if (!PyArg_ParseTuple(arguments, "O!", &ReaderType, &reader) || !in_location(self))
         return NULL;
-    GUARDED(return PyBool_FromLong(fold_chunk(&self->core, &reader->core)), );
+    if (FAILED(&guard))
+        return raise_failure();
+    bool has_more = fold_chunk(&self->core, &reader->core);
+    return PyBool_FromLong(has_more);
 }
 
 static void fold_rows(Fold *fold, Event *rows, size_t count)

@@ -22,7 +22,8 @@ static PyObject *ScriptReader_new(PyTypeObject *type, PyObject *arguments, PyObj
 }
 
 /* Fills rows with items, and returns how many. Sets `*used` to the bytes that they took. */
-static size_t read_items(ScriptReader *reader, const Py_buffer *data, bool whole, Event *rows, size_t room, size_t *used)
+static size_t read_items(ScriptReader *reader, const Py_buffer *data, bool whole, Event *rows, size_t room,
+                         size_t *used)
 {
     const uint8_t *start = data->buf;
     Cursor cursor = {start, start + data->len, false};
@@ -84,7 +85,8 @@ static PyObject *Expander_new(PyTypeObject *type, PyObject *arguments, PyObject 
     Blob translations, strict;
     int trusts_nesting;
     if (!PyArg_ParseTuple(arguments, "O!(KKK)IIy#y#p", &TablesType, &tables, &grid.first, &grid.last, &grid.step, &rank,
-                          &model_rank, &translations.data, &translations.size, &strict.data, &strict.size, &trusts_nesting))
+                          &model_rank, &translations.data, &translations.size, &strict.data, &strict.size,
+                          &trusts_nesting))
         return NULL;
     ExpanderObject *self = (ExpanderObject *)type->tp_alloc(type, 0);
     if (self) {

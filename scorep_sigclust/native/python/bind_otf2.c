@@ -187,7 +187,10 @@ static PyObject *Writer_copy_chunk(WriterObject *self, PyObject *arguments)
         return NULL;
     if (renumbering)
         renumbering_set_rank(&renumbering->core, rank);
-    GUARDED(return PyBool_FromLong(rewrite_chunk(&reader->core, &self->core, renumbering ? &renumbering->core : NULL)), );
+    if (FAILED(&guard))
+        return raise_failure();
+    bool has_more = rewrite_chunk(&reader->core, &self->core, renumbering ? &renumbering->core : NULL);
+    return PyBool_FromLong(has_more);
 }
 
 static PyObject *Writer_finish(WriterObject *self, PyObject *unused)
