@@ -16,7 +16,7 @@ from support.messages import Printed, lost_events
 
 from scorep_sigclust import analyze
 from scorep_sigclust.clustering.error import measure_errors
-from scorep_sigclust.outputs.messages.expansion import expand
+from scorep_sigclust.message_commands.expand.expansion import expand
 from scorep_sigclust.readers.otf2.origin import TraceOrigin
 from scorep_sigclust.text import byte_size
 

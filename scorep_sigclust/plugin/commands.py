@@ -22,9 +22,9 @@ BUILTIN_COMMANDS = {
         )
     ],
     "messages": [
-        _command("explain", "why ranks fall into different classes", "outputs.messages.explain_command"),
-        _command("expand", "rebuild a trace of all ranks from a result", "outputs.messages.expand_command"),
-        _command("verify", "hold a result against the full trace", "outputs.messages.verify_command"),
+        _command("explain", "why ranks fall into different classes", "message_commands.explain.command"),
+        _command("expand", "rebuild a trace of all ranks from a result", "message_commands.expand.command"),
+        _command("verify", "hold a result against the full trace", "message_commands.verify.command"),
     ],
     "second-run": [
         _command(

@@ -57,6 +57,7 @@ def test_the_default_job_imports_few_modules(imported):
     modules = imported() | imported()  # the second job replaces a result
     assert 0 < len(below(modules, "scorep_sigclust")) <= MOST_OWN_MODULES
     assert not below(modules, "otf2", "tqdm", "msgspec", "pandas", "mpi4py", "multiprocessing", "concurrent")
+    assert not below(modules, "scorep_sigclust.message_commands")
 
 
 def test_a_disabled_plugin_is_not_imported(imported):

@@ -12,8 +12,8 @@ from support.messages import edit_summary, move_rank
 
 import scorep_sigclust
 from scorep_sigclust.errors import UsageError
+from scorep_sigclust.message_commands.verify.verification import verify
 from scorep_sigclust.model.names import matching
-from scorep_sigclust.outputs.messages.verification import verify
 from scorep_sigclust.plugin.settings import region_or_span
 
 

@@ -8,7 +8,7 @@
 
 #include "base/numbers.h"
 
-/* What one location has in a file. This is Span in outputs/messages/scripts.py. */
+/* What one location has in a file. This is Span in formats/messages/scripts.py. */
 typedef struct {
     int file;
     unsigned long long offset, size;

@@ -98,7 +98,7 @@ static PyObject *Expander_new(PyTypeObject *type, PyObject *arguments, PyObject 
     return (PyObject *)self;
 }
 
-/* Converts a Span of outputs/messages/scripts.py, for the format "O&". */
+/* Converts a Span of formats/messages/scripts.py, for the format "O&". */
 static int to_span(PyObject *object, FileSpan *span)
 {
     unsigned rank;

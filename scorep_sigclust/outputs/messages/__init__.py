@@ -1,1 +1,1 @@
-"""Every rank's MPI events in a result: the store, and the commands that read it."""
+"""Write messages.zip, which holds every rank's MPI events. Its format is in formats.messages."""

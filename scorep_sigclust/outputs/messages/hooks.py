@@ -1,4 +1,4 @@
-"""Stores every rank's MPI events, and notes how many classes each signature level gives."""
+"""Register the writer of messages.zip, and count the classes that each signature level gives."""
 
 from __future__ import annotations
 
@@ -52,10 +52,14 @@ def sigclust_writers() -> Iterator[Writer]:
 
 
 def _count_classes(result: Result, context: Context) -> Summary:
+    """Count the classes at each level and by each message parameter, for `explain`."""
     from scorep_sigclust.clustering.levels import classes_at, has_level
 
-    run, level, parameters = result.run, result.signature, result.run.parameter_classes
-    levels = run.classes | ({level: classes_at(run, level)} if has_level(run, level) else {})
+    run = result.run
+    parameters = run.parameter_classes
+    levels = dict(run.classes)
+    if has_level(run, result.signature):
+        levels[result.signature] = classes_at(run, result.signature)
     classes = {
         "levels": {name: int(labels.max()) + 1 for name, labels in levels.items()},
         "parameters": {name: int(labels.max()) + 1 for name, labels in parameters.items()},
@@ -66,23 +70,23 @@ def _count_classes(result: Result, context: Context) -> Summary:
 
 
 def _state_time_error(result: Result, context: Context) -> Summary:
-    if "messages" not in context.writers or not all(
-        kind in result.products for kind in (TraceOrigin, OwnEvents)
-    ):
+    """State the bound on the stored times in seconds, if messages.zip will be written."""
+    has_events = TraceOrigin in result.products and OwnEvents in result.products
+    if "messages" not in context.writers or not has_events:
         return Summary()
     origin = result.products[TraceOrigin]
-    return Summary(
-        annotations={"time_error": (origin.time_step - 1) / origin.archive.definitions.clock.resolution}
-    )
+    time_error = (origin.time_step - 1) / origin.archive.definitions.clock.resolution
+    return Summary(annotations={"time_error": time_error})
 
 
 def _divides(labels: Ints, classes: Ints) -> bool:
+    """Tell whether any class has ranks with different labels."""
     of_class = labels[: int(classes.max()) + 1].copy()
     of_class[classes] = labels
     return bool((of_class[classes] != labels).any())
 
 
 def _write(result: Result, directory: Path, context: Context) -> None:
-    from scorep_sigclust.outputs.messages.store import write_store
+    from scorep_sigclust.outputs.messages.writing import write_store
 
     write_store(result, directory)

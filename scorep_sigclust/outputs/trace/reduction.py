@@ -8,36 +8,29 @@
 from __future__ import annotations
 
 import hashlib
-import shutil
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from scorep_sigclust.engine import Engine
-from scorep_sigclust.engine.progress import report_progress
 from scorep_sigclust.errors import InputError
 from scorep_sigclust.formats.otf2 import schema
-from scorep_sigclust.formats.otf2.anchor import ORIGINAL_RANKS, Anchor
-from scorep_sigclust.formats.otf2.archive import MISSING, LocationFiles
+from scorep_sigclust.formats.otf2.anchor import KEEPS_NUMBERING, ORIGINAL_RANKS, Anchor
+from scorep_sigclust.formats.otf2.copying import Copier, Copy
 from scorep_sigclust.formats.otf2.editing import Draft
 from scorep_sigclust.formats.otf2.events import ALL_EVENTS, EventFiles, write_events
-from scorep_sigclust.formats.otf2.failures import reading
 from scorep_sigclust.formats.otf2.markers import moved_to_stand_in, read_markers
-from scorep_sigclust.formats.otf2.output import WrittenDefinitions, new_archive, write_definitions
-from scorep_sigclust.formats.otf2.records import EMPTY_FILE, read_records
+from scorep_sigclust.formats.otf2.output import new_archive, write_definitions
+from scorep_sigclust.formats.otf2.records import EMPTY_FILE
 from scorep_sigclust.formats.otf2.subset import drop_ranks, reduced_location_ids
-from scorep_sigclust.formats.otf2.tables import TableRows
 from scorep_sigclust.model.arrays import Rows
 from scorep_sigclust.model.events import EVENT_ROW, Kind
 from scorep_sigclust.model.result import Result
-from scorep_sigclust.native import _core
 from scorep_sigclust.readers.otf2.origin import TraceOrigin
 from scorep_sigclust.readers.otf2.tasks import SMALLEST_TASK_BYTES
-from scorep_sigclust.records import dataclass
 
 # OTF2's numbers for the metric of a series.
 _ABSOLUTE_NEXT = 0x31  # each value is a level that holds until the next
@@ -45,61 +38,6 @@ _ASYNCHRONOUS = 2
 _OTHER_METRIC = 0
 _DECIMAL = 1
 _ABSTRACT_RECORDER = 1
-
-
-class Copy(NamedTuple):
-    """One location to copy. `limit` is the number of its events that are whole, or ALL_EVENTS."""
-
-    rank: int
-    location: LocationFiles
-    limit: int
-    new_id: int
-
-
-@dataclass(frozen=True)
-class Copier:
-    """Copies kept locations, wherever the engine runs it."""
-
-    source: EventFiles
-    target: WrittenDefinitions
-    tables: TableRows
-    kept: bytes | None  # a flag per rank; None leaves peers as they are
-
-    @cached_property
-    def _renumbering(self) -> _core.Renumbering | None:
-        return None if self.kept is None else _core.Renumbering(self.tables.load(), self.kept)
-
-    def __call__(self, copies: list[Copy]) -> None:
-        for copy in copies:
-            self._copy_events(copy)
-            if copy.location.definition_bytes == MISSING or not copy.limit:
-                self.target.write_local(copy.new_id)
-            else:
-                path = self.source.files.local_definitions(copy.location.id)
-                local = read_records(path, self.source.anchor.definition_chunk, schema.LOCAL_RECORD_TYPES)
-                self.target.write_local(copy.new_id, local["Mapping"], local["ClockOffset"])
-
-    def _copy_events(self, copy: Copy) -> None:
-        """Copy a location's event file. It is decoded only if peers change or the end is cut off."""
-        source = self.source.files.events(copy.location.id)
-        target = self.target.files.events(copy.new_id)
-        reader = _core.Reader()
-        more = self.source.open(reader, copy.location, copy.limit)
-        if more and self._renumbering is None and copy.limit == ALL_EVENTS:
-            shutil.copyfile(source, target)
-            return
-        writer = _core.Writer(self.source.anchor.event_chunk)
-        with open(target, "wb") as file:
-            while more:
-                with reading(source):
-                    if self._renumbering is None:
-                        more = writer.copy_chunk(reader)
-                    else:
-                        more = writer.copy_chunk(reader, self._renumbering, copy.rank)
-                written = file.write(writer.take())
-                report_progress(written)
-            writer.finish()
-            file.write(writer.take())
 
 
 def write_reduced_trace(result: Result, directory: Path, keep_numbering: bool, engine: Engine) -> None:
@@ -248,5 +186,5 @@ def _anchor(original: Anchor, result: Result, keep_numbering: bool) -> Anchor:
     if len(result.kept) < result.run.rank_count or result.run.damaged:
         properties["OTF2::MPI_COMMUNICATION_COMPLETE"] = "false"
     properties[ORIGINAL_RANKS] = str(result.run.rank_count)
-    properties["SIGCLUST::KEEPS_NUMBERING"] = "true" if keep_numbering else "false"
+    properties[KEEPS_NUMBERING] = "true" if keep_numbering else "false"
     return replace(original, properties=properties, trace_id=int.from_bytes(identity.digest(), "little"))

@@ -14,10 +14,10 @@ from support.archives import analyze, ring
 from support.messages import Printed, edit_summary, lost_events, rewrite
 
 from scorep_sigclust.errors import InputError
+from scorep_sigclust.formats.messages.store import open_store
 from scorep_sigclust.formats.stored import load_summary
-from scorep_sigclust.outputs.messages.expansion import expand
-from scorep_sigclust.outputs.messages.store import open_store
-from scorep_sigclust.outputs.messages.verification import verify
+from scorep_sigclust.message_commands.expand.expansion import expand
+from scorep_sigclust.message_commands.verify.verification import verify
 
 FORMAT_1 = REPOSITORY / "tests/data/result-format-1"
 """Made from tiny-comms-8 with `--signature visits --write trace,messages`. Never make it again."""

@@ -8,7 +8,7 @@ import pytest
 from support import EXAMPLE, need_tool
 
 from scorep_sigclust import SigclustError, analyze
-from scorep_sigclust.outputs.messages.expansion import expand
+from scorep_sigclust.message_commands.expand.expansion import expand
 
 
 def tool(name, *arguments):

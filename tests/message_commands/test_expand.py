@@ -25,11 +25,11 @@ from support.archives import (
 from support.messages import ENTERS, LEAVES, Printed, anchor_of, lost_events
 
 from scorep_sigclust.errors import InputError
+from scorep_sigclust.message_commands.expand.expansion import expand
+from scorep_sigclust.message_commands.verify.verification import verify
 from scorep_sigclust.model.events import EVENT_ROW, Kind
 from scorep_sigclust.model.result import Cluster
 from scorep_sigclust.model.run import LEVELS
-from scorep_sigclust.outputs.messages.expansion import expand
-from scorep_sigclust.outputs.messages.verification import verify
 from scorep_sigclust.plugin import Clusterer, hookimpl
 from scorep_sigclust.readers.otf2.origin import TraceOrigin
 from scorep_sigclust.testing import ArchiveBuilder

@@ -1,4 +1,4 @@
-"""Reads a reduced trace's events in the terms of the original archive."""
+"""Read a reduced trace's events in the terms of the original archive."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from scorep_sigclust.formats.otf2.anchor import Anchor, ArchiveFiles
+from scorep_sigclust.formats.otf2.anchor import KEEPS_NUMBERING, Anchor, ArchiveFiles
 from scorep_sigclust.formats.otf2.archive import Archive
 from scorep_sigclust.formats.otf2.events import EventFiles
 from scorep_sigclust.formats.otf2.subset import reduced_location_ids
@@ -15,14 +15,19 @@ RUN_AGAIN = "copy the result again, or run the main job again"
 
 
 def keeps_numbering(reduced: Anchor) -> bool:
-    return reduced.properties.get("SIGCLUST::KEEPS_NUMBERING") == "true"
+    return reduced.properties.get(KEEPS_NUMBERING) == "true"
 
 
 def kept_location_ids(original: Archive, reduced: Anchor, kept: Sequence[int]) -> dict[int, int]:
-    """The id in the reduced trace of each location of the kept ranks."""
+    """Return the id in the reduced trace of each location of the kept ranks."""
     ranks = original.ranks
-    ids = reduced_location_ids(ranks, range(len(ranks)) if keeps_numbering(reduced) else kept)
-    return {location.id: ids[location.id] for rank in kept for location in ranks.locations[rank]}
+    listed = range(len(ranks)) if keeps_numbering(reduced) else kept
+    ids = reduced_location_ids(ranks, listed)
+    kept_ids = {}
+    for rank in kept:
+        for location in ranks.locations[rank]:
+            kept_ids[location.id] = ids[location.id]
+    return kept_ids
 
 
 @dataclass(frozen=True)
@@ -36,5 +41,8 @@ class _ReducedFiles(ArchiveFiles):
 
 
 def reduced_events(anchor: Path, original: Archive, ids: dict[int, int]) -> EventFiles:
-    """A reduced trace's event files keep their local ids, so the original local definitions still fit."""
+    """Open a reduced trace's events by their original location ids, with the original local definitions.
+
+    Those still fit, because the event files of a reduced trace keep their local ids.
+    """
     return EventFiles(_ReducedFiles(anchor, original.files.folder, ids), original.anchor, RUN_AGAIN)

@@ -11,12 +11,12 @@ from support import EXAMPLE, SHARED, cli, need_shared
 from support.archives import Trace, analyze, ring
 from support.messages import edit_summary, move_rank
 
+from scorep_sigclust.formats.messages.store import open_store
 from scorep_sigclust.formats.stored import load_summary
+from scorep_sigclust.message_commands.calls import CallPaths, Calls
+from scorep_sigclust.message_commands.differences import first_difference
+from scorep_sigclust.message_commands.verify.verification import verify
 from scorep_sigclust.model.run import LEVELS
-from scorep_sigclust.outputs.messages.calls import CallPaths, Calls
-from scorep_sigclust.outputs.messages.differences import first_difference
-from scorep_sigclust.outputs.messages.store import open_store
-from scorep_sigclust.outputs.messages.verification import verify
 from scorep_sigclust.plugin import Signature, hookimpl
 
 ARCHIVES = sorted(path.name.removesuffix(".tar.xz") for path in SHARED.glob("traces/*/*.tar.xz"))

@@ -10,6 +10,7 @@ from scorep_sigclust.text import positive_integer, printable, seconds, warn
 
 
 def main(arguments: list[str], registry: Registry) -> int:
+    """Expand a result, and print what the new archive holds."""
     parser = argparse.ArgumentParser(
         prog="scorep-sigclust expand", description=registry.commands["expand"].summary, allow_abbrev=False
     )
@@ -23,7 +24,7 @@ def main(arguments: list[str], registry: Registry) -> int:
     parser.add_argument("--jobs", type=positive_integer, metavar="N", help="worker processes (one per CPU)")
     given = parser.parse_args(arguments)
     from scorep_sigclust.formats.otf2.output import ANCHOR_NAME
-    from scorep_sigclust.outputs.messages.expansion import expand
+    from scorep_sigclust.message_commands.expand.expansion import expand
 
     done = expand(given.result, given.output, given.force, given.jobs, progress=True)
     if done.doubt:
@@ -32,12 +33,11 @@ def main(arguments: list[str], registry: Registry) -> int:
         warn([f"left out {done.unknown:,} records of types that this version does not know"])
     print(printable(f"{given.output / ANCHOR_NAME}: {done.ranks:,} ranks, {done.events:,} events"))
     if done.kept < done.ranks:
-        times = (
-            "at their true times"
-            if done.time_error == 0
-            else "at borrowed times, as the result has none of theirs"
-        )
-        if done.time_error:
+        if done.time_error is None:
+            times = "at borrowed times, as the result has none of theirs"
+        elif done.time_error == 0:
+            times = "at their true times"
+        else:
             times = f"within {seconds(done.time_error)} of their true times"
         print(f"{done.ranks - done.kept:,} dropped ranks have their own MPI calls, {times}")
         print("their other regions and counters are their representative's")

@@ -1,4 +1,8 @@
-"""Compares the kept ranks of a trace with a reduced trace."""
+"""Compare the kept ranks of a trace with a reduced trace.
+
+Each location is copied anew, so that its peers are renumbered as in the result. If the copy has the same
+bytes as the result's file, that is enough. Otherwise both are decoded, to find the first event that differs.
+"""
 
 from __future__ import annotations
 
@@ -14,61 +18,63 @@ import numpy as np
 from scorep_sigclust.engine import Engine
 from scorep_sigclust.formats.otf2.anchor import LARGEST_CHUNK, ArchiveFiles
 from scorep_sigclust.formats.otf2.archive import MISSING, Archive, LocationFiles
+from scorep_sigclust.formats.otf2.copying import Copier, Copy
 from scorep_sigclust.formats.otf2.events import ALL_EVENTS, EventFiles, count_events
 from scorep_sigclust.formats.otf2.output import ANCHOR_NAME, WrittenDefinitions, new_archive
 from scorep_sigclust.formats.otf2.records import read_records
-from scorep_sigclust.formats.otf2.schema import LOCAL_RECORD_TYPES
-from scorep_sigclust.model.arrays import Mask, Rows
-from scorep_sigclust.model.events import Kind
-from scorep_sigclust.model.run import Run
-from scorep_sigclust.native import _core
-from scorep_sigclust.outputs.messages.calls import first_divergence
-from scorep_sigclust.outputs.messages.reduced import (
+from scorep_sigclust.formats.otf2.reduced import (
     RUN_AGAIN,
     keeps_numbering,
     kept_location_ids,
     reduced_events,
 )
-from scorep_sigclust.outputs.trace.reduction import Copier, Copy
+from scorep_sigclust.formats.otf2.schema import LOCAL_RECORD_TYPES
+from scorep_sigclust.message_commands.calls import first_divergence
+from scorep_sigclust.message_commands.verify.mismatch import Mismatch
+from scorep_sigclust.model.arrays import Mask, Rows
+from scorep_sigclust.model.events import Kind
+from scorep_sigclust.model.run import Run
+from scorep_sigclust.native import _core
 from scorep_sigclust.readers.otf2.origin import TraceOrigin
 from scorep_sigclust.readers.otf2.tasks import rank_bytes
 
 
-class Mismatch(Exception):
-    """Its arguments are lines of text: where, then any detail."""
-
-
 def compare_kept_ranks(run: Run, kept: Sequence[int], directory: Path, scratch: Path, engine: Engine) -> int:
-    """Counts the events. Each location is copied anew, so that its peers are renumbered as in the result."""
+    """Compare the kept ranks' events, and return their number. Raise Mismatch at the first difference."""
     origin = run.products[TraceOrigin]
-    original, reduced = origin.archive, Archive(directory / ANCHOR_NAME)
+    original = origin.archive
+    reduced = Archive(directory / ANCHOR_NAME)
     ids = kept_location_ids(original, reduced.anchor, kept)
     flags = np.zeros(run.rank_count, bool)
     flags[list(kept)] = True
     renumbering = None if keeps_numbering(reduced.anchor) or flags.all() else flags.tobytes()
     copies = WrittenDefinitions(new_archive(scratch / "kept"), LARGEST_CHUNK, {})
     copier = Copier(EventFiles(original.files, original.anchor), copies, origin.tables, renumbering)
-    expected, found = (reduced_events(files.anchor, original, ids) for files in (copies.files, reduced.files))
+    expected = reduced_events(copies.files.anchor, original, ids)
+    # The original local definitions give the original ids. Its own give the times that viewers show.
+    with_original_ids = reduced_events(reduced.files.anchor, original, ids)
     as_viewed = EventFiles(reduced.files, reduced.anchor, RUN_AGAIN)
 
     def compare(rank: int) -> int:
-        own, total = original.location_files[rank], 0
-        for index, location in zip(run.system.locations_of(rank), own, strict=True):
-            events, new_id = int(origin.location_events[index]), ids[location.id]
-            name = f"rank {rank}" + f" ({run.system.location_names[index]})" * (len(own) > 1)
+        locations = original.location_files[rank]
+        total = 0
+        for index, location in zip(run.system.locations_of(rank), locations, strict=True):
+            events = int(origin.location_events[index])
+            new_id = ids[location.id]
+            name = f"rank {rank}"
+            if len(locations) > 1:
+                name += f" ({run.system.location_names[index]})"
             if new_id not in reduced.definitions.spaces["location"]:
                 raise Mismatch(f"{name} is not in the reduced trace")
-            copier([Copy(rank, location, events if rank in run.damaged else ALL_EVENTS, new_id)])
+            limit = events if rank in run.damaged else ALL_EVENTS
+            copier([Copy(rank, location, limit, new_id)])
             # Of a salvaged location without events, the local definitions may be what is damaged.
-            files = location._replace(
-                event_bytes=0, definition_bytes=location.definition_bytes if events else MISSING
-            )
-            # The original local definitions give the original ids; its own, the times that viewers show.
+            definition_bytes = location.definition_bytes if events else MISSING
+            files = location._replace(event_bytes=0, definition_bytes=definition_bytes)
             if not _is_same_file(copies, reduced, new_id):
-                _compare(name, expected, files, found.batches(files), _events_differ)
-                _compare(
-                    name, expected, files, as_viewed.batches(LocationFiles(new_id, 0, 0, 0)), _times_differ
-                )
+                _compare(name, expected, files, with_original_ids.batches(files), _events_differ)
+                viewed = as_viewed.batches(LocationFiles(new_id, 0, 0, 0))
+                _compare(name, expected, files, viewed, _times_differ)
             Path(copies.files.events(new_id)).unlink()
             total += events
         return total
@@ -80,7 +86,7 @@ def compare_kept_ranks(run: Run, kept: Sequence[int], directory: Path, scratch: 
 
 
 def _compare_definitions(original: Archive, reduced: Archive) -> None:
-    """Those that give the events their meaning. Their ids may have changed."""
+    """Compare the definitions that give the events their meaning. Their ids may have changed."""
     if original.definitions.clock.resolution != reduced.definitions.clock.resolution:
         raise Mismatch("the reduced trace has another clock resolution")
     for given, found in zip_longest(original.regions.list, reduced.regions.list):
@@ -91,18 +97,16 @@ def _compare_definitions(original: Archive, reduced: Archive) -> None:
 
 
 def _is_same_file(copies: WrittenDefinitions, reduced: Archive, location: int) -> bool:
-    """With the same clock offsets. Then no event need be decoded."""
+    """Tell whether a location's copy has the same bytes and clock offsets as in the reduced trace."""
 
     def offsets(files: ArchiveFiles, chunk_size: int) -> Any:
         return read_records(files.local_definitions(location), chunk_size, LOCAL_RECORD_TYPES)["ClockOffset"]
 
-    paths = copies.files.events(location), reduced.files.events(location)
-    return (
-        Path(paths[1]).is_file()
-        and filecmp.cmp(*paths, shallow=False)
-        and offsets(copies.files, copies.chunk_size)
-        == offsets(reduced.files, reduced.anchor.definition_chunk)
-    )
+    stored = reduced.files.events(location)
+    if not Path(stored).is_file() or not filecmp.cmp(copies.files.events(location), stored, shallow=False):
+        return False
+    expected = offsets(copies.files, copies.chunk_size)
+    return bool(expected == offsets(reduced.files, reduced.anchor.definition_chunk))
 
 
 def _times_differ(first: Rows, second: Rows) -> Mask:
@@ -123,6 +127,7 @@ def _compare(
     found: Iterator[Rows],
     differs: Callable[[Rows, Rows], Mask],
 ) -> None:
+    """Raise Mismatch at the first row of `found` that differs, and name its event by number."""
     rows, ours, theirs = first_divergence(expected.batches(location), found, differs)
     if ours is None and theirs is None:
         return
@@ -131,7 +136,9 @@ def _compare(
         events += count_events(batch[:rows])
         rows = max(rows - len(batch), 0)
     within_metric = ours is not None and ours["kind"] == Kind.METRIC and ours["fields"][1] > 0
-    where = f"{name}, event {events + (not within_metric):,}"
+    if not within_metric:  # otherwise the event's first row has been counted
+        events += 1
+    where = f"{name}, event {events:,}"
     raise Mismatch(where, f"input:  {_describe(ours)}", f"result: {_describe(theirs)}")
 
 

@@ -1,4 +1,8 @@
-"""What stands in one rank for the locations, thread teams, windows and metric instances of another."""
+"""Match a rank's locations, thread teams, windows and metric instances with those of its model.
+
+A rank copies events from its model, and those events refer to the model's own definitions. Each such id is
+replaced by that of the rank's counterpart, or the event is dropped if there is none.
+"""
 
 from __future__ import annotations
 
@@ -18,28 +22,33 @@ Place = tuple[int, int]
 """A location within its rank: its kind, and its number among those of that kind."""
 
 
-class Belonging(NamedTuple):
+class Owned(NamedTuple):
     """A definition that only one rank's events may refer to."""
 
     space: str
     id: int
-    sort: Hashable  # a stand-in must be of the same sort
-    places: tuple[Place, ...]  # and is best at the same places
+    sort: Hashable  # its paradigm or metric class; a counterpart must have the same
+    places: tuple[Place, ...]  # its locations; the best counterpart has the same
 
 
 class Counterparts:
+    """Finds the counterparts of a model's definitions in another rank."""
+
     def __init__(self, ranks: Ranks) -> None:
         self._ranks = ranks
-        self._owned: defaultdict[int, list[Belonging]] = defaultdict(list)
+        self._owned: defaultdict[int, list[Owned]] = defaultdict(list)
         for space, number, sort, locations in self._with_locations():
             owners = {ranks.rank_of.get(location) for location in locations}
-            if len(owners) == 1 and (rank := owners.pop()) is not None:
-                places = dict(zip((one.id for one in ranks.locations[rank]), self.places(rank), strict=True))
-                self._owned[rank].append(
-                    Belonging(space, number, sort, tuple(map(places.__getitem__, locations)))
-                )
+            rank = owners.pop() if len(owners) == 1 else None
+            if rank is None:
+                continue
+            ids = [location.id for location in ranks.locations[rank]]
+            place_of = dict(zip(ids, self.places(rank), strict=True))
+            places = tuple(place_of[location] for location in locations)
+            self._owned[rank].append(Owned(space, number, sort, places))
 
     def _with_locations(self) -> Iterator[tuple[str, int, Hashable, list[int]]]:
+        """Yield the space, id, sort and locations of each definition that may belong to a single rank."""
         definitions = self._ranks.definitions
         members = {}
         for number, comm in sorted(definitions.spaces["comm"].items()):
@@ -55,6 +64,7 @@ class Counterparts:
                 yield "metric", number, metric.metric, [metric.recorder]
 
     def places(self, rank: int) -> list[Place]:
+        """Return the place of each of a rank's locations. The master always counts as a thread."""
         seen: defaultdict[int, int] = defaultdict(int)
         places: list[Place] = []
         for location in self._ranks.locations[rank]:
@@ -64,7 +74,7 @@ class Counterparts:
         return places
 
     def translations(self, model: int, rank: int) -> bytes:
-        """For `_core.Expander`."""
+        """Return rows of (kind of mapping, the model's id, the rank's id), for `_core.Expander`."""
         if model == rank:
             return b""
         alike = defaultdict(list)
@@ -77,24 +87,23 @@ class Counterparts:
             entries.append((schema.MAPPED_SPACES.index(theirs.space), theirs.id, number))
         return np.array(entries, np.uint32).tobytes()
 
-    def _nearest(self, theirs: Belonging, rank: int) -> int:
-        """The smallest team or window that holds all the locations that will refer to it."""
+    def _nearest(self, theirs: Owned, rank: int) -> int:
+        """Return the rank's smallest team or window that holds all the locations that will refer to it."""
         needed = set(theirs.places) & set(self.places(rank))
-        fitting = [
-            own
-            for own in self._owned.get(rank, ())
-            if (own.space, own.sort) == (theirs.space, theirs.sort) and needed <= set(own.places)
-        ]
+        fitting = []
+        for own in self._owned.get(rank, ()):
+            if (own.space, own.sort) == (theirs.space, theirs.sort) and needed <= set(own.places):
+                fitting.append(own)
         if theirs.space == "metric" or not fitting:
             return DROPPED_ID
         return min(fitting, key=lambda own: len(own.places)).id
 
     def strict_metrics(self) -> bytes:
-        """For `_core.Expander`."""
+        """Return the metrics that are recorded at every Enter and Leave, as rows for `_core.Expander`."""
         metrics = self._ranks.definitions.spaces["metric"]
-        strict = [
-            (number, 0, 0)
-            for number, metric in metrics.items()
-            if metrics[getattr(metric, "metric", number)].occurrence == _AT_EVERY_CALL
-        ]
+        strict = []
+        for number, metric in metrics.items():
+            metric_class = metrics[metric.metric] if hasattr(metric, "metric") else metric
+            if metric_class.occurrence == _AT_EVERY_CALL:
+                strict.append((number, 0, 0))
         return np.array(strict, np.uint32).tobytes()

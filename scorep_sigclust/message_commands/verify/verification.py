@@ -1,4 +1,4 @@
-"""Holds a result against its input."""
+"""Check a result against its input. The input is read again, and six checks compare the two."""
 
 from __future__ import annotations
 
@@ -19,48 +19,62 @@ from scorep_sigclust.clustering.levels import classes_at, has_level
 from scorep_sigclust.clustering.signatures import LOOSE_LEVELS, SUMMARIES
 from scorep_sigclust.engine import Engine, choose_engine
 from scorep_sigclust.errors import InputError
+from scorep_sigclust.formats.messages.scripts import Frame, Scripts
+from scorep_sigclust.formats.messages.store import Store, has_store, open_store, why_no_store
+from scorep_sigclust.formats.otf2.archive import MISSING
 from scorep_sigclust.formats.otf2.output import ANCHOR_NAME
 from scorep_sigclust.formats.stored import load_summary
+from scorep_sigclust.message_commands.calls import CallPaths, Calls, first_divergence
+from scorep_sigclust.message_commands.differences import Likeness
+from scorep_sigclust.message_commands.verify.kept import compare_kept_ranks
+from scorep_sigclust.message_commands.verify.mismatch import Mismatch
+from scorep_sigclust.message_commands.verify.stamps import compare_stamps
 from scorep_sigclust.model.arrays import Mask, Rows
 from scorep_sigclust.model.focus import Focus
 from scorep_sigclust.model.run import Run
-from scorep_sigclust.outputs.messages.calls import CallPaths, Calls, first_divergence
-from scorep_sigclust.outputs.messages.differences import Likeness
-from scorep_sigclust.outputs.messages.kept import Mismatch, compare_kept_ranks
-from scorep_sigclust.outputs.messages.scripts import Frame, Scripts
-from scorep_sigclust.outputs.messages.stamps import compare_stamps
-from scorep_sigclust.outputs.messages.store import Store, has_store, open_store, why_no_store
 from scorep_sigclust.paths import scratch_directory
 from scorep_sigclust.plugin import Context, Registry, find_input
 from scorep_sigclust.plugin.settings import resolve_settings
 from scorep_sigclust.readers.otf2.origin import TraceOrigin
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import percent, seconds
 
-OK, MISMATCH, NOT_CHECKED = "ok", "MISMATCH", "not checked"
+OK = "ok"
+MISMATCH = "MISMATCH"
+NOT_CHECKED = "not checked"
+
+# Errors that are computed again may differ by rounding, since sums are taken in another order.
+_RELATIVE_TOLERANCE = 1e-9
+_ABSOLUTE_TOLERANCE = 1e-12
 
 
 class Check(NamedTuple):
+    """The outcome of one check: OK, MISMATCH or NOT_CHECKED. The first line has the finding or the reason."""
+
     name: str
     outcome: str
     lines: tuple[str, ...]
 
 
 class _NotChecked(Exception):
-    pass
+    """A check cannot be made. The argument says why."""
 
 
 def verify(path: Path, directory: Path, jobs: int | str | None = None, progress: bool = False) -> list[Check]:
+    """Check the result in `directory` against the input at `path`."""
     summary = load_summary(directory)
     with ExitStack() as stack:
         scratch = stack.enter_context(scratch_directory())
-        store = stack.enter_context(open_store(directory, summary, scratch)) if has_store(summary) else None
+        store = None
+        if has_store(summary):
+            store = stack.enter_context(open_store(directory, summary, scratch))
         run, engine = _read(path, summary, scratch, jobs, progress)
         if run.rank_count != summary["ranks"]:
             text = f"the input has {run.rank_count:,} ranks, the result {summary['ranks']:,}"
             return [Check("ranks", MISMATCH, (text,))]
         calls = None
         if TraceOrigin in run.products:
-            scripts = stack.enter_context(closing(_fresh(run, "script", scratch)))
+            scripts = stack.enter_context(closing(_input_stream(run, "script", scratch)))
             calls = Calls(run.products[TraceOrigin].archive, scripts, CallPaths())
         checker = _Checker(run, calls, directory, summary, store, scratch, engine)
         steps = {
@@ -90,8 +104,9 @@ def _checked(name: str, step: Callable[[], str]) -> Check:
 def _read(
     path: Path, summary: dict[str, Any], scratch: Path, jobs: int | str | None, progress: bool
 ) -> tuple[Run, Engine]:
-    """A directory may hold a trace and a profile. The one that the result was made from counts."""
-    registry, focus = Registry(), Focus.stored(summary)
+    """Read the input as the job did. If a directory holds a trace and a profile, take the job's."""
+    registry = Registry()
+    focus = Focus.stored(summary)
     settings = resolve_settings(
         registry.options,
         {
@@ -108,7 +123,9 @@ def _read(
     return source.read(found, context).focused(focus), engine
 
 
-def _fresh(run: Run, stream: str, scratch: Path) -> Scripts:
+def _input_stream(run: Run, stream: str, scratch: Path) -> Scripts:
+    """Return the scripts or the stamps that reading the input has just made."""
+
     def opened(path: Any) -> IO[bytes]:
         return open(path, "rb")
 
@@ -126,42 +143,47 @@ def _rows_differ(first: Rows, second: Rows) -> Mask:
 
 
 def _compare_events(given: Calls, stored: Calls, same_ids: bool, rank: int) -> int:
-    ours, theirs, checked = given.scripts.of(rank), stored.scripts.of(rank), 0
+    """Compare a rank's MPI events, and return their number. With `same_ids`, equal bytes are enough."""
+    ours = given.scripts.of(rank)
+    theirs = stored.scripts.of(rank)
+    checked = 0
     if len(ours) != len(theirs):
         raise Mismatch(f"rank {rank} has {len(ours)} locations in the input, {len(theirs)} in the result")
     for index, (our, their) in enumerate(zip(ours, theirs, strict=True)):
         if same_ids and our.digest() == their.digest():
             checked += given.scripts.outline(our)[0]
             continue
-        found = first_divergence(given.rows(our), stored.rows(their), _rows_differ)
-        if found.first is not None or found.second is not None:
+        divergence = first_divergence(given.rows(our), stored.rows(their), _rows_differ)
+        if divergence.found:
             raise Mismatch(
-                f"{given.location_name(rank, index)}, MPI event {found.shared + 1:,}",
-                f"input:  {given.describe(found.first, rank)}",
-                f"result: {stored.describe(found.second, rank)}",
+                f"{given.location_name(rank, index)}, MPI event {divergence.shared + 1:,}",
+                f"input:  {given.describe(divergence.first, rank)}",
+                f"result: {stored.describe(divergence.second, rank)}",
             )
-        checked += found.shared
+        checked += divergence.shared
     return checked
 
 
-class _Checker:
-    """Each check returns what it found in order, or raises Mismatch or _NotChecked."""
+def _is_close(claim: object, value: float) -> bool:
+    if not isinstance(claim, int | float):
+        return False
+    return math.isclose(claim, value, rel_tol=_RELATIVE_TOLERANCE, abs_tol=_ABSOLUTE_TOLERANCE)
 
-    def __init__(
-        self,
-        run: Run,
-        calls: Calls | None,
-        directory: Path,
-        summary: dict[str, Any],
-        store: Store | None,
-        scratch: Path,
-        engine: Engine,
-    ) -> None:
-        self.engine = engine
-        self.run, self.calls, self.store = run, calls, store
-        self.directory, self.summary, self.scratch = directory, summary, scratch
+
+@dataclass
+class _Checker:
+    """The checks. Each returns a line about what agrees, or raises Mismatch or _NotChecked."""
+
+    run: Run
+    calls: Calls | None  # of the input; None for a profile
+    directory: Path
+    summary: dict[str, Any]
+    store: Store | None
+    scratch: Path
+    engine: Engine
 
     def _events(self) -> tuple[Calls, Store]:
+        """Return the input's calls and the result's store, or raise _NotChecked if either is missing."""
         if self.store is None:
             raise _NotChecked(why_no_store(self.summary))
         if self.calls is None:
@@ -169,7 +191,7 @@ class _Checker:
         return self.calls, self.store
 
     def _for_all_ranks(self, check: Callable[[int], int], label: str) -> int:
-        """Adds up what it counts. The lowest rank's Mismatch is the one that is raised."""
+        """Run `check` for every rank, and add up its counts. The lowest rank's Mismatch is raised."""
         blocks = [block.ranks for block in self.run.products[TraceOrigin].blocks]
         assert self.run.rank_sizes is not None
         sizes = [int(self.run.rank_sizes[ranks.start : ranks.stop].sum()) for ranks in blocks]
@@ -178,6 +200,7 @@ class _Checker:
         )
 
     def stored_events(self) -> str:
+        """Check that every rank's stored MPI events are those of the input."""
         given, store = self._events()
         stored = Calls(store.archive, store.scripts, given.paths)
         same_ids = filecmp.cmp(
@@ -187,65 +210,82 @@ class _Checker:
         return f"{checked:,} events of {self.run.rank_count:,} ranks equal the stored ones"
 
     def times(self) -> str:
+        """Check that the stored times are within their bound, and that attributes are equal."""
         given, store = self._events()
-        if (bound := store.time_error) is None:
+        bound = store.time_error
+        if bound is None:
             raise _NotChecked("the result is from a version that stored none for dropped ranks")
-        if bound > (stated := self.summary.get("time_error", bound)):
+        stated = self.summary.get("time_error", bound)
+        if bound > stated:
             raise Mismatch(
                 f"they are stored to within {seconds(bound)}, but the result states {seconds(stated)}"
             )
-        with closing(_fresh(self.run, "stamp", self.scratch)) as exact:
+        with closing(_input_stream(self.run, "stamp", self.scratch)) as exact:
             self._for_all_ranks(partial(compare_stamps, given, exact, store), "checking times")
         share = f" ({percent(bound / self.run.duration)} of the run)" if self.run.duration else ""
         closeness = f"within {seconds(bound)}{share}" if bound else "exact"
         return f"those of all MPI events are {closeness}, and their attributes equal the input's"
 
     def clusters(self) -> str:
-        if "second_run" in self.summary:
-            raise _NotChecked("they are the earlier run's; verify that run's result")
-        level = self.summary["signature"]
-        if level not in SUMMARIES:
-            raise _NotChecked(f"the signature {level} is a plugin's")
-        if not has_level(self.run, level):
-            level = "calls" if level in LOOSE_LEVELS else "visits"  # which the finer levels imply
-        elif level == "partners" and self.run.kind != self.summary["input"]["kind"]:
-            level = "roles"  # a profile only infers the number of partners
+        """Check that each rank of an exact cluster is like its representative."""
+        level = self._checkable_level()
         exact = [cluster for cluster in self.summary["clusters"] if cluster["exact"]]
         if not exact:
             raise _NotChecked("no cluster is exact")
-        pairs = sorted((rank, c["representative"], c["id"]) for c in exact for rank in c["ranks"])
-        # Without MPI there are no scripts, and signatures cover every call path.
-        calls = self.calls if any(region.is_mpi for region in self.run.tree.regions) else None
+        cluster_of = {}
+        for cluster in exact:
+            cluster_of.update(dict.fromkeys(cluster["ranks"], cluster))
         in_focus = self.run.focus and level in (*FOCUSED_LEVELS, "partners")
-        if in_focus:
-            calls = None
-        if calls:
-            calls.scripts.pin(cluster["representative"] for cluster in exact)
+        # Without MPI there are no scripts, and signatures cover every call path.
+        has_mpi = any(region.is_mpi for region in self.run.tree.regions)
+        likeness = None
+        if self.calls and has_mpi and not in_focus:
+            self.calls.scripts.pin(cluster["representative"] for cluster in exact)
+            likeness = Likeness(self.calls, level)
         labels = classes_at(self.run, level)
-        belongs = {rank: (representative, cluster) for rank, representative, cluster in pairs}
-        likeness = Likeness(calls, level) if calls else None
 
         def check(rank: int) -> int:
-            representative, cluster = belongs.get(rank, (rank, None))
-            unlike = f"rank {rank} is not like rank {representative} of cluster {cluster} at {level}"
-            if likeness and rank != representative and (found := likeness.difference(rank, representative)):
-                raise Mismatch(f"{unlike}: {found.what}", found.first, found.second)
+            if rank not in cluster_of:
+                return 0
+            cluster = cluster_of[rank]
+            representative = cluster["representative"]
+            unlike = f"rank {rank} is not like rank {representative} of cluster {cluster['id']} at {level}"
+            if likeness and rank != representative:
+                found = likeness.difference(rank, representative)
+                if found:
+                    raise Mismatch(f"{unlike}: {found.what}", found.first, found.second)
             if labels[rank] != labels[representative]:
                 raise Mismatch(f"{unlike}: their signatures differ")
             return 0
 
+        text = f"{len(cluster_of):,} ranks are like their representatives at {level}"
         if likeness:
             self._for_all_ranks(check, "checking clusters")
+            text += ", event by event"
         else:
-            list(map(check, belongs))
-        text = f"{len(pairs):,} ranks are like their representatives at {level}"
-        otherwise = " inside the focus" if in_focus else ", by signature alone, as there are no MPI events"
-        text += ", event by event" if calls else otherwise
-        if inexact := len(self.summary["clusters"]) - len(exact):
+            for rank in sorted(cluster_of):
+                check(rank)
+            text += " inside the focus" if in_focus else ", by signature alone, as there are no MPI events"
+        inexact = len(self.summary["clusters"]) - len(exact)
+        if inexact:
             text += f"; inexact clusters ({inexact}) make no such claim"
         return text
 
+    def _checkable_level(self) -> str:
+        """Return the result's signature level, or the nearest one that this input can show."""
+        if "second_run" in self.summary:
+            raise _NotChecked("they are the earlier run's; verify that run's result")
+        level: str = self.summary["signature"]
+        if level not in SUMMARIES:
+            raise _NotChecked(f"the signature {level} is a plugin's")
+        if not has_level(self.run, level):
+            return "calls" if level in LOOSE_LEVELS else "visits"  # which the finer levels imply
+        if level == "partners" and self.run.kind != self.summary["input"]["kind"]:
+            return "roles"  # a profile only infers the number of partners
+        return level
+
     def kept_ranks(self) -> str:
+        """Check that the reduced trace has every event of the kept ranks."""
         if ANCHOR_NAME not in self.summary["files"]:
             raise _NotChecked("the result has no reduced trace")
         if self.calls is None:
@@ -261,27 +301,32 @@ class _Checker:
         )
 
     def definitions(self) -> str:
+        """Check the stored global and local definitions, and each location's number of events."""
         _, store = self._events()
         origin = self.run.products[TraceOrigin]
-        given, stored = origin.archive.files, store.archive.files
+        given = origin.archive.files
+        stored = store.archive.files
         if not filecmp.cmp(given.definitions, stored.definitions, shallow=False):
             raise Mismatch(f"{given.definitions.name} is not the file that the result was made from")
-        counts = origin.location_events, store.location_events
-        for index in np.flatnonzero(counts[0] != counts[1])[:1]:
-            rank = self.run.system.location_ranks[index]
+        unequal = origin.location_events != store.location_events
+        if unequal.any():
+            index = unequal.argmax()
             raise Mismatch(
-                f"rank {rank} has {counts[0][index]:,} events in the input, not {counts[1][index]:,}"
+                f"rank {self.run.system.location_ranks[index]} has {origin.location_events[index]:,} events "
+                f"in the input, not {store.location_events[index]:,}"
             )
         for rank in store.kept:
             for location in store.locations(rank):
-                paths = given.local_definitions(location.id), stored.local_definitions(location.id)
-                if location.definition_bytes >= 0 and not (
-                    Path(paths[0]).exists() and filecmp.cmp(*paths, shallow=False)
-                ):
+                if location.definition_bytes == MISSING:
+                    continue
+                original = given.local_definitions(location.id)
+                copy = stored.local_definitions(location.id)
+                if not Path(original).exists() or not filecmp.cmp(original, copy, shallow=False):
                     raise Mismatch(f"the local definitions of rank {rank} differ")
         return "the stored ones equal the input's, as does each location's number of events"
 
     def errors(self) -> str:
+        """Measure the representatives' errors again, and check those that the result states."""
         if "second_run" in self.summary:
             raise _NotChecked("a second run lacks the true values")
         clusters = self.summary["clusters"]
@@ -299,13 +344,12 @@ class _Checker:
         for where, stated, measured in self._stated_errors(errors):
             for name, value in measured.items():
                 claim = stated.get(name)
-                if not isinstance(claim, int | float) or not math.isclose(
-                    claim, value, rel_tol=1e-9, abs_tol=1e-12
-                ):
+                if not _is_close(claim, value):
                     raise Mismatch(f"{name}{where} is {value!r}, but the result states {claim!r}", text)
         return text
 
     def _stated_errors(self, errors: Errors) -> Iterator[tuple[str, dict[str, Any], dict[str, float]]]:
+        """Yield a label, the stated errors and the measured ones, for the run and for each cluster."""
         yield "", self.summary["error"], errors.overall
         for number, cluster in enumerate(self.summary["clusters"]):
             if "error" in cluster:

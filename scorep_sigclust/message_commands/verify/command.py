@@ -11,6 +11,7 @@ from scorep_sigclust.text import table
 
 
 def main(arguments: list[str], registry: Registry) -> int:
+    """Print a table of the checks, and fail if any finds a mismatch."""
     parser = argparse.ArgumentParser(
         prog="scorep-sigclust verify", description=registry.commands["verify"].summary, allow_abbrev=False
     )
@@ -22,7 +23,7 @@ def main(arguments: list[str], registry: Registry) -> int:
     )
     parser.add_argument("--jobs", metavar="N", help="worker processes (one per CPU)")
     given = parser.parse_args(arguments)
-    from scorep_sigclust.outputs.messages.verification import MISMATCH, verify
+    from scorep_sigclust.message_commands.verify.verification import MISMATCH, verify
 
     checks = verify(given.input, given.result, given.jobs, progress=True)
     rows = []
@@ -30,7 +31,8 @@ def main(arguments: list[str], registry: Registry) -> int:
         rows.append([check.name, check.outcome, check.lines[0]])
         rows += [["", "", f"  {line}"] for line in check.lines[1:]]
     print("\n".join(table(rows)), flush=True)
-    if failed := [check for check in checks if check.outcome == MISMATCH]:
+    failed = [check for check in checks if check.outcome == MISMATCH]
+    if failed:
         causes = "; ".join(f"{check.name}: {check.lines[0]}" for check in failed)
         raise SigclustError(f"{given.result}: does not match {given.input} ({causes})")
     return 0

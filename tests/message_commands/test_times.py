@@ -26,9 +26,9 @@ from support.messages import (
 
 from scorep_sigclust.errors import InputError
 from scorep_sigclust.formats.stored import load_summary
-from scorep_sigclust.outputs.messages import expansion, settling
-from scorep_sigclust.outputs.messages.expansion import expand
-from scorep_sigclust.outputs.messages.verification import verify
+from scorep_sigclust.message_commands.expand import expansion, settling
+from scorep_sigclust.message_commands.expand.expansion import expand
+from scorep_sigclust.message_commands.verify.verification import verify
 
 BARRIER, BCAST, ALLREDUCE, REDUCE, SCAN = 0, 1, 11, 12, 14
 RANKS = 4

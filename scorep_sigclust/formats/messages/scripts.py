@@ -1,4 +1,4 @@
-"""Scripts or stamps, unpacked to scratch files a frame at a time, so that memory stays flat."""
+"""Give each location's script or stamps. Frames are unpacked one at a time, to scratch files."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from scorep_sigclust.errors import InputError
+from scorep_sigclust.formats.otf2.reduced import RUN_AGAIN
 from scorep_sigclust.model.arrays import Ints
 from scorep_sigclust.native import _core
-from scorep_sigclust.outputs.messages.reduced import RUN_AGAIN
 
 PIECE_BYTES = 1 << 16
 
@@ -28,7 +28,7 @@ class Frame(NamedTuple):
 
 
 class Span(NamedTuple):
-    """One location's script. FileSpan in native/base/span.h."""
+    """The bytes of one location in a scratch file. It is FileSpan in native/base/span.h."""
 
     file: int
     offset: int
@@ -36,6 +36,7 @@ class Span(NamedTuple):
     rank: int
 
     def digest(self) -> bytes:
+        """Return a hash of the bytes."""
         digest = hashlib.sha256()
         for start in range(0, self.size, PIECE_BYTES):
             digest.update(self.piece(start))
@@ -46,15 +47,20 @@ class Span(NamedTuple):
 
 
 class Scripts:
+    """The scripts, or the stamps, of all locations."""
+
     def __init__(
         self, path: Path, frames: Sequence[Frame], sizes: Ints, first_location: Ints, scratch: Path
     ) -> None:
-        """`sizes` are per location, and `first_location` is per rank. Errors name `path`."""
-        self.path, self._frames, self._first_location = path, frames, first_location
+        """Take the unpacked `sizes` per location, and the `first_location` per rank. Errors name `path`."""
+        self.path = path
+        self._frames = frames
+        self._first_location = first_location
         self._offsets = np.concatenate([[0], np.cumsum(sizes.astype(np.int64))])
         self._frame_starts = np.cumsum([0, *(frame.locations for frame in frames)])
         self._scratch = scratch
-        self._current, self._pinned_file = self._new_file(), self._new_file()
+        self._current = self._new_file()
+        self._pinned_file = self._new_file()
         self._unpacked: int | None = None
         self._pinned: dict[int, list[Span]] = {}
 
@@ -70,14 +76,14 @@ class Scripts:
         return [range(*pair) for pair in pairwise(edges)]
 
     def outline(self, span: Span) -> tuple[int, bytes]:
-        """A script's number of items, and its shape."""
+        """Return a script's number of items, and its shape."""
         try:
             return _core.outline(span)
         except _core.DamageError as error:
             raise self.damage(str(error)) from None
 
     def pin(self, ranks: Iterable[int]) -> None:
-        """Keep these ranks' scripts at hand."""
+        """Copy these ranks' scripts to a file of their own, where they stay while other frames are read."""
         for rank in sorted(set(ranks) - self._pinned.keys()):
             copies = []
             for span in self.of(rank):
@@ -87,7 +93,7 @@ class Scripts:
         self._pinned_file.flush()
 
     def of(self, rank: int) -> list[Span]:
-        """A span per location. Unless the rank is pinned, they last until another rank is asked for."""
+        """Return a span per location. Unless the rank is pinned, they last until another is asked for."""
         if rank in self._pinned:
             return self._pinned[rank]
         first, stop = self._first_location[rank : rank + 2]
@@ -98,6 +104,7 @@ class Scripts:
         return [Span(self._current.fileno(), start, end - start, rank) for start, end in pairwise(offsets)]
 
     def _unpack(self, frame: int) -> None:
+        """Unpack a frame into `_current`, and check its size."""
         import zstandard
 
         self._unpacked = None

@@ -1,0 +1,1 @@
+"""Say why ranks fall into different classes."""

@@ -1,0 +1,1 @@
+"""Check a result against the input that it was made from."""
