@@ -1,7 +1,7 @@
 """Decides which of two nested loops is the time step.
 
 The order of calls alone cannot tell a step of four stages from four steps and a report. So this weighs what
-the outer loop does besides the inner one. docs/iterations.md lists the rules.
+the outer loop does besides the inner one. docs/rules.md lists the rules.
 """
 
 from __future__ import annotations

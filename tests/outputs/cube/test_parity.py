@@ -1,6 +1,6 @@
 """profile.cubex against the profile that Score-P wrote in the same run, on every call path and location.
 
-Each difference that remains is asserted here, and listed in docs/profile-differences.md.
+Each difference that remains is asserted here, and listed in docs/cube.md.
 """
 
 import os

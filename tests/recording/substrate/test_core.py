@@ -228,7 +228,7 @@ def test_polling_calls_are_those_of_the_trace_reader(play):
 def test_the_lists_of_polling_calls_are_equal():
     source = (build.source_directory() / "recorder.c").read_text()
     listed = re.search(r"polling_calls\[\] = \{(.*?)\}", source, re.DOTALL)[1]
-    paragraphs = (REPOSITORY / "docs/clustering.md").read_text().split("\n\n")
+    paragraphs = (REPOSITORY / "docs/rules.md").read_text().split("\n\n")
     (documented,) = [text[text.index("`MPI_Test`") :] for text in paragraphs if "`MPI_Improbe`" in text]
     for text in (listed, documented):
         assert set(re.findall(r"mpi_\w+", text.lower())) == POLLING_CALLS
