@@ -148,35 +148,40 @@ class Expander:
         """Write the event file. Count events written, calls inserted, calls skipped and unknown records."""
 
 @final
-class Pace:
-    """native/iterations/pace.h. Both methods give the rows that they add to the log."""
+class TimeLog:
+    """Builds the time logs of threads, one after the other; see native/iterations/time_log.h."""
 
-    def add(self, calls: NDArray[Any], spent: NDArray[Any], /) -> bytes: ...
-    def end(self) -> tuple[bytes, bytes, int]:
-        """Also gives the counts and the origin."""
+    def learn(self, parents: bytes | NDArray[Any], /) -> None: ...
+    def begin(self, rank: int, location: int, /) -> None: ...
+    def add(self, calls: NDArray[Any], spent: NDArray[Any], /) -> int | None:
+        """Return the number of rows held, or None at a path that has yet to be learnt."""
 
-def pace_split(
-    rows: NDArray[Any],
-    origin: int,
-    uses: NDArray[Any],
-    marker: int,
-    ends: bool,
-    every: int,
+    def take(self) -> bytes:
+        """Return the rows held, and forget them."""
+
+    def end(self) -> bytes:
+        """End the last log, and return a row for each thread."""
+
+def cut_iterations(
+    logs: tuple[NDArray[Any], NDArray[Any], NDArray[Any]],
+    count: int,
+    stride: int,
+    is_named: bool,
+    looping: NDArray[Any],
     edges: NDArray[Any],
     ticks: NDArray[Any],
     /,
-) -> bool: ...
-def pace_spread(spans: NDArray[Any], owners: int, edges: NDArray[Any], ticks: NDArray[Any], /) -> None: ...
-def pace_over_time(
-    rows: NDArray[Any],
-    origin: int,
-    uses: NDArray[Any],
+) -> None: ...
+def sum_over_time(
+    logs: tuple[NDArray[Any], NDArray[Any], NDArray[Any]],
+    groups: NDArray[Any],
     start: int,
     width: int,
-    bands: int,
+    bins: int,
     ticks: NDArray[Any],
     /,
 ) -> None: ...
+def spread_waits(spans: NDArray[Any], owners: int, edges: NDArray[Any], ticks: NDArray[Any], /) -> None: ...
 
 @final
 class Slicer:

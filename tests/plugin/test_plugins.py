@@ -153,7 +153,7 @@ def test_a_duplicate_names_both_and_can_be_settled(install, small, tmp_path):
         ("clusterer", "behaviour"),
         ("select", "medoid"),
         ("write", "json"),
-        ("collect", "pace"),
+        ("collect", "time-log"),
         ("disable", "otf2"),
         ("nonsense", "max_clusters"),
     ],

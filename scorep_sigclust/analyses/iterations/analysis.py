@@ -25,7 +25,7 @@ MOST_LATENCY_RANKS = 256  # per cluster
 
 
 def analyse(result: Result, context: Context) -> Timeline | None:
-    logs: Logs = result.run.collected.pop("pace")  # its files end with the job
+    logs: Logs = result.run.collected.pop("time-log")  # its files end with the job
     is_whole = np.ones(result.run.rank_count, bool)
     if result.run.estimate and result.run.estimate.recorded:  # the logs are of what was measured
         is_whole[result.run.estimate.ranks] = False

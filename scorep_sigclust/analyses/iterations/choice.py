@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from scorep_sigclust.analyses.iterations.log import DETAIL, Logs, stride_of
+from scorep_sigclust.analyses.iterations.log import ALL_MARKED_ENTRIES, Logs, stride_of
 from scorep_sigclust.analyses.iterations.loop import Loop, Marker
 from scorep_sigclust.analyses.iterations.markers import loop_with_markers, with_leads
 from scorep_sigclust.analyses.iterations.sample import PathRoles, Sample
@@ -57,7 +57,7 @@ def named_loop(result: Result, logs: Logs, roles: PathRoles, region: str) -> Loo
             if calls != loop.count:
                 warnings[loop.count] = (
                     f"--loop: the {calls:,} calls of {shown} make {loop.count:,} iterations. Calls with no "
-                    f"MPI call or OpenMP barrier between them count as one, and past {DETAIL:,} calls only "
+                    f"MPI call or OpenMP barrier between them count as one, and past {ALL_MARKED_ENTRIES:,} calls only "
                     "its busiest call path is followed"
                 )
     if not votes:
@@ -72,7 +72,7 @@ def named_loop(result: Result, logs: Logs, roles: PathRoles, region: str) -> Loo
 
 def _loop_of_calls(sample: Sample, paths: Ints) -> Loop | None:
     """Return the loop of all entries of some paths."""
-    if sample.entries[paths].max() > DETAIL:
+    if sample.entries[paths].max() > ALL_MARKED_ENTRIES:
         paths = paths[[sample.entries[paths].argmax()]]
     paths = paths[sample.first[paths].argsort()]
     count = int(sample.entries[paths].sum())
@@ -122,7 +122,7 @@ def _elected(votes: list[Vote], tree: CallTree) -> Loop:
     stride = stride_of(count)
     for loop in winners:
         leader = loop.markers[0]
-        is_closed = count <= DETAIL and any(marker.closes for marker in loop.markers)
+        is_closed = count <= ALL_MARKED_ENTRIES and any(marker.closes for marker in loop.markers)
         while not is_closed and leader.repeats * stride % stride_of(leader.repeats * count):
             stride *= 2
     fitting = [loop for loop, _ in votes if loop.count % count == 0]

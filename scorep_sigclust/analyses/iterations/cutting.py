@@ -8,7 +8,7 @@ from scorep_sigclust.analyses.iterations.changes import CHANGE_ROW, find_changes
 from scorep_sigclust.analyses.iterations.log import WAIT_SPAN_ROW, LogBlock, Logs
 from scorep_sigclust.analyses.iterations.loop import Loop
 from scorep_sigclust.analyses.iterations.sample import PathRoles
-from scorep_sigclust.analyses.iterations.uses import BANDS, IO, MPI, USEFUL, PathUses
+from scorep_sigclust.analyses.iterations.uses import BAND_COUNT, IO, MPI, USEFUL, PathUses
 from scorep_sigclust.model.arrays import Ints, Mask, Rows
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.waiting import Waiting, WaitKind
@@ -40,7 +40,7 @@ class Sums:
     @classmethod
     def empty(cls, groups: int, bins: int, columns: int) -> Sums:
         return cls(
-            over_time=np.zeros((groups, TIME_BINS, BANDS), np.int64),
+            over_time=np.zeros((groups, TIME_BINS, BAND_COUNT), np.int64),
             logged=np.zeros(groups, np.int64),
             looping=np.zeros(groups, np.int64),
             by_group=np.zeros((groups, bins, PAUSED + 1), np.int64),
@@ -104,14 +104,14 @@ class Cutter:
             logs = rows, threads, uses
             ranks = threads["rank"].astype(np.int64)
             groups = self.groups[ranks]
-            _core.pace_over_time(logs, groups, self.start, self.width, TIME_BINS, sums.over_time)  # type: ignore
+            _core.sum_over_time(logs, groups, self.start, self.width, TIME_BINS, sums.over_time)
             sums.logged += np.bincount(groups, minlength=self.group_count)
 
             looping = np.zeros(len(ranks), bool)
             edges = np.zeros((len(ranks), bins + 1), np.int64)
             ticks = np.zeros((len(ranks), bins, columns), np.int64)
             if loop:
-                _core.pace_cut(logs, loop.count, loop.stride, loop.is_named, looping, edges, ticks)  # type: ignore
+                _core.cut_iterations(logs, loop.count, loop.stride, loop.is_named, looping, edges, ticks)
             looping &= self.is_whole[ranks]
             edge_rows = np.where(looping, np.arange(len(ranks)), -1)
             waited, waits = self._waited(threads, edge_rows, edges)
@@ -147,7 +147,7 @@ class Cutter:
             for owners, bounds, totals in ((groups, moments, over_time), (edge_rows, edges, by_bin)):
                 if totals.size:
                     spans["owner"] = owners[places]
-                    _core.pace_spread(spans, len(totals), bounds, totals)
+                    _core.spread_waits(spans, len(totals), bounds, totals)
         return over_time, by_bin
 
     def _add(self, sums: Sums, ranks: Ints, edges: Ints, ticks: Ints, waits: Ints, waits_in_io: Ints) -> None:

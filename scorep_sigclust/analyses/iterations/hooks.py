@@ -1,4 +1,4 @@
-"""The `iterations` plugin."""
+"""Registers the analysis of iterations."""
 
 from __future__ import annotations
 
@@ -30,7 +30,15 @@ def _region(value: object) -> str:
 def sigclust_collectors() -> Iterator[Collector]:
     about = "where each rank's time goes, in order"
     yield Collector(
-        "pace", about, Logger, Logger.add, iadd, ("loop",), calls=True, close=Logger.close, finish=finish_logs
+        "time-log",
+        about,
+        Logger,
+        Logger.add,
+        iadd,
+        ("loop",),
+        calls=True,
+        close=Logger.close,
+        finish=finish_logs,
     )
 
 
@@ -38,7 +46,7 @@ def sigclust_collectors() -> Iterator[Collector]:
 def sigclust_analyses() -> Iterator[Analysis]:
     about = "the main loop, and each cluster's time over the run"
     after = (Waiting, LatencyUnit)
-    yield Analysis("iterations", about, analyse, Timeline, after=after, collectors=("pace",))
+    yield Analysis("iterations", about, analyse, Timeline, after=after, collectors=("time-log",))
     yield Analysis("dating", "the iterations in which a finding lies", summary.dating, Dating, (Timeline,))
 
 

@@ -1,11 +1,13 @@
-"""Collects the pace of each rank's main thread. native/iterations/pace.h says what such a log is."""
+"""Collects the time log of each rank's main thread: which call paths took its time, in order.
+
+native/iterations/time_log.h describes such a log, and which entries of a path it marks.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,30 +19,45 @@ from scorep_sigclust.native.rows import shared_row
 from scorep_sigclust.plugin import Context
 from scorep_sigclust.records import dataclass
 
-DETAIL = 1024  # PACE_DETAIL
-MARK = 1 << 31  # PACE_MARK
+# These two numbers are those of time_log.h, and the rows are structures there and in cutting.h.
+ALL_MARKED_ENTRIES = 1024
+LOG_MARK = 1 << 31
 THREAD_ROW = shared_row(
-    "PaceThread", [(name, "u8") for name in ("rank", "location", "origin", "start", "middle", "end")]
+    "LoggedThread", [(name, "u8") for name in ("rank", "location", "origin", "start", "middle", "end")]
 )
 USE_ROW = shared_row(
-    "PaceUse",
+    "PathUse",
     [
-        *((name, "f4") for name in ("share", "own_lead", "caller_lead")),
-        *((name, "u4") for name in ("caller", "skipped")),
-        *((name, "u1") for name in ("column", "band", "band_outside", "edge")),
-        *((name, "?") for name in ("is_marker", "closes", "is_call", "around", "pauses", "in_loop")),
+        ("share", "f4"),
+        ("own_lead", "f4"),
+        ("caller_lead", "f4"),
+        ("caller", "u4"),
+        ("skipped", "u4"),
+        ("column", "u1"),
+        ("band", "u1"),
+        ("band_outside", "u1"),
+        ("edge", "u1"),
+        ("is_marker", "?"),
+        ("closes", "?"),
+        ("is_call", "?"),
+        ("around", "?"),
+        ("pauses", "?"),
+        ("in_loop", "?"),
         ("unused", "u1", (2,)),
     ],
 )
-WAIT_SPAN_ROW = shared_row("PaceSpan", [(name, "i8") for name in ("start", "end", "ticks", "owner")])
+WAIT_SPAN_ROW = shared_row("WaitSpan", [(name, "i8") for name in ("start", "end", "ticks", "owner")])
 
 _ROWS_AT_ONCE = 1 << 16  # that are written or read
 _CALLS_BEFORE_INIT = 16  # a thread may ask for MPI's version and the like before it calls MPI_Init
 
 
 def stride_of(entries: int) -> int:
-    """Return the number whose multiples are all marked, among so many entries of a path."""
-    return 1 if entries <= DETAIL else (1 << (entries - 1).bit_length()) // DETAIL
+    """Return the step at which all entries of a path are marked, if it has this many entries."""
+    if entries <= ALL_MARKED_ENTRIES:
+        return 1
+    next_power_of_two = 1 << (entries - 1).bit_length()
+    return next_power_of_two // ALL_MARKED_ENTRIES
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,19 +83,20 @@ class LogBlock:
     def size(self) -> int:
         return int(self.threads["end"].max(initial=0)) * SPENT_ROW.itemsize
 
-    def pieces(self, most_threads: int) -> Iterator[tuple[Rows, Rows]]:
+    def pieces(self, max_threads: int) -> Iterator[tuple[Rows, Rows]]:
         """Yield the rows of a few threads at a time, and those threads."""
         first = 0
         while first < len(self.threads):
             limit = self.threads["start"][first] + np.uint64(_ROWS_AT_ONCE)
             fitting = int(self.threads["end"].searchsorted(limit, "right"))
-            stop = min(max(fitting, first + 1), first + most_threads)
+            stop = min(max(fitting, first + 1), first + max_threads)
             yield self.read(self.threads[first:stop])
             first = stop
 
     def read(self, threads: Rows) -> tuple[Rows, Rows]:
         """Return the rows of some threads, and the threads with their places among these rows."""
-        start, end = int(threads["start"][0]), int(threads["end"][-1])
+        start = int(threads["start"][0])
+        end = int(threads["end"][-1])
         rows = np.fromfile(self.file, SPENT_ROW, end - start, offset=start * SPENT_ROW.itemsize)
         threads = threads.copy()
         for name in ("start", "middle", "end"):
@@ -88,6 +106,8 @@ class LogBlock:
 
 @dataclass(frozen=True, eq=False)
 class Logs:
+    """The logs of all ranks."""
+
     blocks: list[LogBlock]
     ticks_per_second: int
     first_tick: int
@@ -108,13 +128,14 @@ class Logs:
     @property
     def window(self) -> tuple[int, int]:
         """The ticks from the start of the first logged rank's window to the end of the last one's."""
-        own = self.windows[np.concatenate([block.threads["rank"] for block in self.blocks])]
-        own = own[own[:, 1] > own[:, 0]]
-        if not len(own):
+        windows = self.windows[np.concatenate([block.threads["rank"] for block in self.blocks])]
+        windows = windows[windows[:, 1] > windows[:, 0]]
+        if not len(windows):
             return self.first_tick, self.last_tick
-        return max(int(own.min()), self.first_tick), int(own.max())
+        return max(int(windows.min()), self.first_tick), int(windows.max())
 
     def of_rank(self, rank: int) -> Log | None:
+        """Return the log of a rank's main thread, if it has one."""
         for block in self.blocks:
             ranks = block.threads["rank"]
             if block.paths is not None and ranks[0] <= rank <= ranks[-1] and rank in ranks:
@@ -129,22 +150,23 @@ class Logger:
 
     def __init__(self, loop: str | None) -> None:
         self._region = loop
-        self._pace: Any = _core.Pace()
+        self._log = _core.TimeLog()
         self._file: Path | None = None
         self._rank = -1
         self._location = -1
         self._is_logged = False
 
     def add(self, batch: CallBatch) -> None:
+        """Add a batch of calls to the log of its thread."""
         if batch.location != self._location:
             self._begin_location(batch)
         if not self._is_logged:
             return
-        held = self._pace.add(batch.calls, batch.spent)
+        held = self._log.add(batch.calls, batch.spent)
         if held is None:
             assert batch.parents
-            self._pace.learn(batch.parents())
-            held = self._pace.add(batch.calls, batch.spent)
+            self._log.learn(batch.parents())
+            held = self._log.add(batch.calls, batch.spent)
             assert held is not None
         if held >= _ROWS_AT_ONCE:
             self._write()
@@ -153,24 +175,25 @@ class Logger:
         """Log a rank's first thread, and also one that calls MPI_Init, which then takes its place."""
         if self._file is None:
             assert batch.scratch
-            self._file = batch.scratch / "pace"
+            self._file = batch.scratch / "time-log"
             if self._region and batch.rank == 0:  # a mistyped name need not wait for the whole trace
                 check_region(self._region, {region.name for region in batch.regions}, "--loop")
         self._is_logged = batch.rank != self._rank or _calls_init(batch)
         self._rank = batch.rank
         self._location = batch.location
         if self._is_logged:
-            self._pace.begin(batch.rank, batch.location)
+            self._log.begin(batch.rank, batch.location)
 
     def _write(self) -> None:
         assert self._file
         with self._file.open("ab") as file:
-            file.write(self._pace.take())
+            file.write(self._log.take())
 
     def close(self) -> list[LogBlock]:
+        """Write the remaining rows, and return the block of this task."""
         if self._file is None:
             return []
-        threads = np.frombuffer(self._pace.end(), THREAD_ROW)
+        threads = np.frombuffer(self._log.end(), THREAD_ROW)
         self._write()
         return [LogBlock(self._file, threads)]
 
@@ -187,13 +210,17 @@ def finish_logs(blocks: list[LogBlock], reading: Reading, context: Context) -> L
     for block in blocks:
         ranks = block.threads["rank"]
         block.paths = reading.paths_of(int(ranks[0]))
+        # A rank has a second log only if a later thread called MPI_Init, and that one is then its main thread.
         same_rank = ranks[1:] == ranks[:-1]
+        follows_own = np.append(False, same_rank)
+        is_replaced = np.append(same_rank, False)
         is_master = block.threads["location"] == run.system.first_location[ranks]
-        is_main = (is_master | np.append(False, same_rank)) & ~np.append(same_rank, False)
+        is_main = (is_master | follows_own) & ~is_replaced
         threads = block.threads[is_main & ~is_muted[ranks]]
         threads["origin"] = np.where(threads["origin"], threads["origin"], reading.spans[threads["rank"], 0])
         block.threads = threads
     spans = reading.spans[reading.spans[:, 1] > 0]
-    first, last = (int(spans.min()), int(spans.max())) if len(spans) else (0, 0)
+    first = int(spans.min()) if len(spans) else 0
+    last = int(spans.max()) if len(spans) else 0
     logged = [block for block in blocks if len(block.threads)]
     return Logs(logged, reading.ticks_per_second, first, last, reading.windows.astype(np.int64))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from scorep_sigclust.analyses.iterations.log import DETAIL
+from scorep_sigclust.analyses.iterations.log import ALL_MARKED_ENTRIES
 from scorep_sigclust.analyses.iterations.loop import InnerLoop, Loop, Marker
 from scorep_sigclust.analyses.iterations.rounds import Rounds
 from scorep_sigclust.analyses.iterations.sample import Sample
@@ -27,7 +27,7 @@ def without_prologue(step: Rounds) -> Rounds:
     or the calls add up to a whole number of the other rounds.
     """
     sample = step.sample
-    if step.repeats > 1 or not FEWEST_OF_BARE_CALLS < step.count <= DETAIL:
+    if step.repeats > 1 or not FEWEST_OF_BARE_CALLS < step.count <= ALL_MARKED_ENTRIES:
         return step
     hollow = int(step.hollow.argmin())
     if hollow and step.count - hollow > FEWEST_OF_BARE_CALLS:
@@ -66,15 +66,15 @@ def _markers(step: Rounds) -> list[Marker]:
         repeats, skipped = divmod(int(sample.entries[path]), step.count)
         before, *between = sample.entries_between(path, step.cuts).tolist() or [0]
         is_regular = set(between) <= {repeats} and skipped <= before <= skipped + repeats
-        if path != step.path and is_regular and (not skipped or sample.entries[path] <= DETAIL):
+        if path != step.path and is_regular and (not skipped or sample.entries[path] <= ALL_MARKED_ENTRIES):
             found.append((int(sample.marks(path)[skipped]), Marker(path, repeats, skipped)))
     leader, *others = (marker for _, marker in sorted(found, key=lambda pair: pair[0]))
     # A rank takes the marker that it enters first, so one that also comes before the loop has to lead.
     others = [marker for marker in others if not marker.skipped]
     for place, marker in reversed(list(enumerate(others))):
         if marker.repeats == 1:
-            # No entry of the leader may follow it in the first round. Only DETAIL of them show that.
-            last_entry = sample.marks(leader.path)[min(leader.repeats, DETAIL) - 1]
+            # No entry of the leader may follow it in the first round. Only ALL_MARKED_ENTRIES of them show that.
+            last_entry = sample.marks(leader.path)[min(leader.repeats, ALL_MARKED_ENTRIES) - 1]
             others[place] = replace(marker, closes=bool(last_entry < sample.marks(marker.path)[0]))
             break
     return [leader, *others]
@@ -87,7 +87,7 @@ def loop_with_markers(sample: Sample, markers: list[Marker], count: int) -> Loop
     holder = _holder(sample, markers, count)
     around = np.zeros(len(sample.tree), bool)
     around[roles.lineage(holder)] = True
-    cuts = sample.marks(leader.path)[leader.skipped : DETAIL : leader.repeats]
+    cuts = sample.marks(leader.path)[leader.skipped : ALL_MARKED_ENTRIES : leader.repeats]
     pauses = ~roles.inside(holder) | roles.unrecorded
     pauses |= _repeated_setup(sample, holder, leader, cuts)
     rows = slice(int(cuts[0]), _end(sample, around, pauses, leader))
@@ -143,7 +143,7 @@ def with_leads(sample: Sample, marker: Marker, loop: Loop) -> Marker:
     A call that comes between some of them shows that, or else the first and the last iteration do.
     """
     caller = int(sample.tree.parents[marker.path])
-    all_cuts = sample.marks(marker.path)[marker.skipped : DETAIL : marker.repeats]
+    all_cuts = sample.marks(marker.path)[marker.skipped : ALL_MARKED_ENTRIES : marker.repeats]
     cuts = all_cuts[: SEAMS + 1].tolist()
     if len(cuts) < 2:
         return marker

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from scorep_sigclust.analyses.iterations.log import DETAIL
+from scorep_sigclust.analyses.iterations.log import ALL_MARKED_ENTRIES
 from scorep_sigclust.analyses.iterations.sample import Sample
 from scorep_sigclust.analyses.iterations.thresholds import (
     FEWEST_ITERATIONS,
@@ -25,7 +25,7 @@ from scorep_sigclust.model.arrays import Floats, Ints, Mask, sums_by
 
 
 class Rounds:
-    """Every `repeats`th entry of `path` begins a round. Only the first DETAIL entries are examined."""
+    """Every `repeats`th entry of `path` begins a round. Only the first ALL_MARKED_ENTRIES entries are examined."""
 
     def __init__(self, sample: Sample, path: int, repeats: int = 1, skipped: int = 0) -> None:
         self.sample = sample
@@ -34,7 +34,7 @@ class Rounds:
         self.skipped = skipped
         self.count = (int(sample.entries[path]) - skipped) // repeats
         self.holder = int(sample.tree.parents[path])
-        self.cuts = sample.marks(path)[skipped:DETAIL:repeats]
+        self.cuts = sample.marks(path)[skipped:ALL_MARKED_ENTRIES:repeats]
         self.start = int(self.cuts[0])
         self.peers = self._find_peers()
         self.stop = max(sample.span(peer)[1] for peer in self.peers.tolist())
@@ -85,7 +85,7 @@ class Rounds:
         sample = self.sample
         paths = sample.row_paths[self.cuts[0] : self.cuts[-1]]
         order = np.argsort(paths.astype(np.min_scalar_type(len(sample.tree))), kind="stable")  # a radix sort
-        is_new = np.diff(paths[order] * DETAIL + self._row_rounds[order], prepend=-1) > 0
+        is_new = np.diff(paths[order] * ALL_MARKED_ENTRIES + self._row_rounds[order], prepend=-1) > 0
         rounds = np.bincount(paths[order][is_new], minlength=len(sample.tree))
         body: Mask = (rounds >= USUAL * (len(self.cuts) - 1)) & sample.roles.inside(self.holder)
         body[body] = self.covers(sample.first[body], sample.stop[body]) >= USUAL / 2

@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 
-from scorep_sigclust.analyses.iterations.log import DETAIL, MARK, Log
+from scorep_sigclust.analyses.iterations.log import ALL_MARKED_ENTRIES, LOG_MARK, Log
 from scorep_sigclust.model.arrays import Floats, Ints, Mask, sums_by
 from scorep_sigclust.model.budget import mpi_paths
 from scorep_sigclust.model.definitions import mpi_call_name
@@ -79,9 +79,9 @@ class Sample:
         size = len(tree)
         self.roles = roles
         self.tree = tree
-        entered = log.paths[log.rows["path"] & (MARK - 1)]
+        entered = log.paths[log.rows["path"] & (LOG_MARK - 1)]
         self.row_count = len(entered)
-        self._mark_rows = np.flatnonzero(log.rows["path"] >= MARK)
+        self._mark_rows = np.flatnonzero(log.rows["path"] >= LOG_MARK)
         self._mark_paths = entered[self._mark_rows]
         self.entries: Ints = (np.bincount(self._mark_paths, minlength=size) > 0).astype(np.int64)
         self.entries[log.paths[log.entries["path"]]] = log.entries["ticks"]
@@ -119,7 +119,7 @@ class Sample:
         self.stop[self.row_paths] = numbers + 1
 
     def marks(self, path: int) -> Ints:
-        """Return the rows at which a path is entered. After the first DETAIL, only some are there."""
+        """Return the rows at which a path is entered. After the first ALL_MARKED_ENTRIES, only some are there."""
         rows: Ints = self._mark_rows[self._mark_paths == path]
         return rows
 
@@ -138,7 +138,7 @@ class Sample:
 
     def entries_between(self, path: int, cuts: Ints) -> Ints:
         """Count a path's entries before the first of some rows and then between them, as far as is known."""
-        marks = self.marks(path)[:DETAIL]
-        if self.entries[path] > DETAIL:
+        marks = self.marks(path)[:ALL_MARKED_ENTRIES]
+        if self.entries[path] > ALL_MARKED_ENTRIES:
             cuts = cuts[cuts <= marks[-1]]
         return np.diff(marks.searchsorted(cuts), prepend=0)

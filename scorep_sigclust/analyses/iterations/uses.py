@@ -1,4 +1,4 @@
-"""Says what becomes of each call path's time when logs are cut. PaceUse in cutting.h has the fields."""
+"""Says what becomes of each call path's time when logs are cut. PathUse in cutting.h has the fields."""
 
 from __future__ import annotations
 
@@ -14,9 +14,9 @@ from scorep_sigclust.model.profile import FORK_JOIN
 from scorep_sigclust.model.run import Run
 
 USEFUL, MPI, IO = range(3)
-BANDS = 4  # PACE_BANDS
+BAND_COUNT = 4  # BAND_COUNT
 _NO_BAND = 255
-_INIT, _FINALIZE = 1, 2  # PACE_INIT and PACE_FINALIZE
+_INIT, _FINALIZE = 1, 2  # EDGE_INIT and EDGE_FINALIZE
 _MOST_USEFUL_COLUMNS = 24
 _MOST_MPI_COLUMNS = 8
 
