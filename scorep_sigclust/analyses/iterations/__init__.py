@@ -1,1 +1,1 @@
-"""The main loop of a run, and how its time is spread over the run."""
+"""Finds the main loop of a run, and how time is spent in each iteration and over the run."""

@@ -1,4 +1,4 @@
-"""A typical and the worst iteration in the report, call by call."""
+"""Draws a typical and the worst iteration in the report, call by call."""
 
 from __future__ import annotations
 
@@ -7,32 +7,34 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from scorep_sigclust.analyses.iterations.product import Timeline
-from scorep_sigclust.model.arrays import Floats, Ints
+from scorep_sigclust.model.arrays import Floats, Ints, Rows
 from scorep_sigclust.model.blocks import Block, CallChart, Heading, Lane, Paragraph
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.waiting import Waiting, WaitKind
 from scorep_sigclust.readers.otf2.origin import TraceOrigin
 from scorep_sigclust.readers.otf2.running import NOTHING, MainThreads
 
-MOST_LANES = 12
-MOST_BARS = 4800  # of calls, over all lanes of a chart
-MOST_WAITS = 48  # per lane
+MAX_LANES = 12
+MAX_BARS = 4800  # of calls, over all lanes of a chart
+MAX_WAITS = 48  # per lane
 
 Span = tuple[float, float]
+Wait = tuple[float, float, str]  # its start, end and description
 Track = dict[str, list[Span]]
 
 
 def call_charts(result: Result, spans: Mapping[str, Span]) -> Iterator[Block]:
     """Yield a chart of the kept ranks for each span, under its title."""
-    if not spans or not (origin := result.products.find(TraceOrigin)):
+    origin = result.products.find(TraceOrigin)
+    if not spans or not origin:
         return
     shifts = result.products[Timeline].clock_shifts
     threads = MainThreads(result.run, origin, shifts)
-    ranks = _most_telling(result)[:MOST_LANES]
+    ranks = _ranks_to_draw(result)[:MAX_LANES]
     lanes: list[list[Lane]] = [[] for _ in spans]
     is_sampled = False
     for rank in filter(threads.can_read, ranks):
-        calls = [_Calls(span, MOST_BARS // len(ranks)) for span in spans.values()]
+        calls = [_Calls(span, MAX_BARS // len(ranks)) for span in spans.values()]
         for place, times, regions in threads.switches(rank, list(spans.values())):
             calls[place].add(times, regions)
         waits = _waits(result, int(threads.locations[rank]), shifts[rank], list(spans.values()))
@@ -54,31 +56,36 @@ def call_charts(result: Result, spans: Mapping[str, Span]) -> Iterator[Block]:
     if len(lanes[0]) < len(result.kept):
         caption += f" These are {len(lanes[0])} of the {len(result.kept):,} kept ranks."
     if is_sampled:
-        caption += f" A lane with too many calls shows what runs at {MOST_BARS // len(ranks):,} even moments."
+        caption += f" A lane with too many calls shows what runs at {MAX_BARS // len(ranks):,} even moments."
     yield Paragraph(caption, soft=True)
 
 
-def _most_telling(result: Result) -> list[int]:
+def _ranks_to_draw(result: Result) -> list[int]:
     """Return the kept ranks: one of each finding first, and then those of the largest clusters."""
     kept = set(result.kept)
-    named = [rank for finding in result.findings for rank in sorted(kept.intersection(finding["ranks"]))[:1]]
+    named = []
+    for finding in result.findings:
+        kept_ranks = kept.intersection(finding["ranks"])
+        if kept_ranks:
+            named.append(min(kept_ranks))
     by_size = sorted(result.clusters, key=lambda cluster: -len(cluster.ranks))
     typical = [cluster.representative for cluster in by_size]
-    return list(dict.fromkeys([*named[: MOST_LANES // 2], *typical, *result.kept]))
+    return list(dict.fromkeys([*named[: MAX_LANES // 2], *typical, *result.kept]))
 
 
 class _Calls:
-    """What runs in a span: exactly if that takes at most so many bars, and otherwise at so many moments."""
+    """Collects what runs in a span: exactly up to `max_bars`, and beyond that at so many moments."""
 
-    def __init__(self, span: Span, most: int) -> None:
-        self._edges = np.linspace(*span, most + 1)
+    def __init__(self, span: Span, max_bars: int) -> None:
+        self._edges = np.linspace(*span, max_bars + 1)
         self._moments = (self._edges[:-1] + self._edges[1:]) / 2
-        self._samples = np.full(most, NOTHING)
+        self._samples = np.full(max_bars, NOTHING)
         self._times: Floats = np.empty(0)
         self._regions: Ints = np.empty(0, np.int64)
         self.is_sampled = False
 
     def add(self, times: Floats, regions: Ints) -> None:
+        """Add the times at which the innermost region changes, and the region from each on."""
         latest = times.searchsorted(self._moments, "right") - 1
         self._samples[latest >= 0] = regions[latest[latest >= 0]]
         self.is_sampled |= len(self._times) + len(times) > len(self._samples)
@@ -88,10 +95,13 @@ class _Calls:
 
     def bars(self) -> Iterator[tuple[int, float, float]]:
         """Yield a region, a start and an end each."""
-        edges, regions = self._times.clip(self._edges[0], self._edges[-1]), self._regions[:-1]
         if self.is_sampled:
             firsts = np.flatnonzero(np.diff(self._samples, prepend=NOTHING - 1))
-            edges, regions = np.append(self._edges[firsts], self._edges[-1]), self._samples[firsts]
+            edges = np.append(self._edges[firsts], self._edges[-1])
+            regions = self._samples[firsts]
+        else:
+            edges = self._times.clip(self._edges[0], self._edges[-1])
+            regions = self._regions[:-1]
         for region, start, end in zip(regions.tolist(), edges[:-1].tolist(), edges[1:].tolist(), strict=True):
             if region != NOTHING and end > start:
                 yield region, start, end
@@ -109,21 +119,28 @@ def _tracks(calls: _Calls, threads: MainThreads, labels: Mapping[str, str]) -> t
 
 
 def _waits(result: Result, location: int, shift: float, spans: Sequence[Span]) -> list[Track]:
+    """Return a location's longest waits in each span, by their description."""
     waiting = result.products.find(Waiting)
-    found: list[list[tuple[float, float, str]]] = [[] for _ in spans]
-    for _, rows in waiting.blocks([location]) if waiting else ():
-        for own, span in zip(found, spans, strict=True):
-            starts, ends = ((rows[edge] + shift).clip(*span) for edge in ("start", "end"))
-            longest = np.argsort(starts - ends, kind="stable")[:MOST_WAITS]
-            own += [
-                (starts[row], ends[row], _wait_text(rows[row])) for row in longest if ends[row] > starts[row]
-            ]
-    tracks: list[Track] = [{} for _ in spans]
-    for track, own in zip(tracks, found, strict=True):
-        own.sort(key=lambda wait: wait[0] - wait[1])
-        for start, end, text in sorted(own[:MOST_WAITS]):
+    found: list[list[Wait]] = [[] for _ in spans]
+    if waiting:
+        for _, rows in waiting.blocks([location]):
+            for waits, span in zip(found, spans, strict=True):
+                waits += _longest_waits(rows, shift, span)
+    tracks = []
+    for waits in found:
+        waits.sort(key=lambda wait: wait[0] - wait[1])
+        track: Track = {}
+        for start, end, text in sorted(waits[:MAX_WAITS]):
             track.setdefault(text, []).append((float(start), float(end)))
+        tracks.append(track)
     return tracks
+
+
+def _longest_waits(rows: Rows, shift: float, span: Span) -> list[Wait]:
+    starts = (rows["start"] + shift).clip(*span)
+    ends = (rows["end"] + shift).clip(*span)
+    longest = np.argsort(starts - ends, kind="stable")[:MAX_WAITS]
+    return [(starts[row], ends[row], _wait_text(rows[row])) for row in longest if ends[row] > starts[row]]
 
 
 def _wait_text(row: np.void) -> str:

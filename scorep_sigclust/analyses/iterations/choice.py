@@ -21,7 +21,7 @@ from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.text import printable, shorten
 
-MOST_SAMPLES = 8
+MAX_SAMPLES = 8
 
 Vote = tuple[Loop, int]  # a rank's loop, and the number of ranks that it stands for
 
@@ -29,13 +29,22 @@ Vote = tuple[Loop, int]  # a rank's loop, and the number of ranks that it stands
 def find_loop(result: Result, logs: Logs, roles: PathRoles) -> Loop | None:
     """Return the loop that most ranks run. The representatives of the largest clusters vote for it."""
     votes: list[Vote] = []
-    for sample, ranks in _samples(result, logs, roles, MOST_SAMPLES):
-        if known := next((loop for loop, _ in votes if _begins_alike(sample, loop)), None):
-            votes.append((known, ranks))
-        elif loops := loops_of(sample):
-            others = sorted(loops[1:], key=lambda loop: loop.start)
-            votes.append((replace(loops[0], others=others), ranks))
+    for sample, ranks in _samples(result, logs, roles, MAX_SAMPLES):
+        loop = _loop_of_rank(sample, votes)
+        if loop:
+            votes.append((loop, ranks))
     return _elected(votes, roles.tree) if votes else None
+
+
+def _loop_of_rank(sample: Sample, votes: list[Vote]) -> Loop | None:
+    """Return a rank's longest loop. The search is skipped if it runs the loop of an earlier vote."""
+    for known, _ in votes:
+        if _begins_alike(sample, known):
+            return known
+    loops = loops_of(sample)
+    if not loops:
+        return None
+    return replace(loops[0], others=sorted(loops[1:], key=lambda loop: loop.start))
 
 
 def named_loop(result: Result, logs: Logs, roles: PathRoles, region: str) -> Loop:
@@ -47,19 +56,20 @@ def named_loop(result: Result, logs: Logs, roles: PathRoles, region: str) -> Loo
     votes: list[Vote] = []
     warnings = {}
     for sample, ranks in _samples(result, logs, roles, len(result.clusters)):
-        if len(votes) == MOST_SAMPLES:
+        if len(votes) == MAX_SAMPLES:
             break
         paths = np.unique(sample.stand_ins[outermost])
-        own = paths[sample.entries[paths] > 0]
-        if len(own) and (loop := _loop_of_calls(sample, own)):
-            votes.append((loop, ranks))
-            calls = int(sample.visits[paths].sum())
-            if calls != loop.count:
-                warnings[loop.count] = (
-                    f"--loop: the {calls:,} calls of {shown} make {loop.count:,} iterations. Calls with no "
-                    f"MPI call or OpenMP barrier between them count as one, and past {ALL_MARKED_ENTRIES:,} calls only "
-                    "its busiest call path is followed"
-                )
+        loop = _loop_of_calls(sample, paths[sample.entries[paths] > 0])
+        if not loop:
+            continue
+        votes.append((loop, ranks))
+        calls = int(sample.visits[paths].sum())
+        if calls != loop.count:
+            warnings[loop.count] = (
+                f"--loop: the {calls:,} calls of {shown} make {loop.count:,} iterations. Calls with no MPI "
+                f"call or OpenMP barrier between them count as one, and past {ALL_MARKED_ENTRIES:,} calls "
+                "only its busiest call path is followed"
+            )
     if not votes:
         raise UsageError(
             f"--loop: no rank's main thread calls {shown} twice with an MPI call or OpenMP barrier in between"
@@ -72,6 +82,8 @@ def named_loop(result: Result, logs: Logs, roles: PathRoles, region: str) -> Loo
 
 def _loop_of_calls(sample: Sample, paths: Ints) -> Loop | None:
     """Return the loop of all entries of some paths."""
+    if not len(paths):
+        return None
     if sample.entries[paths].max() > ALL_MARKED_ENTRIES:
         paths = paths[[sample.entries[paths].argmax()]]
     paths = paths[sample.first[paths].argsort()]
@@ -86,10 +98,11 @@ def _loop_of_calls(sample: Sample, paths: Ints) -> Loop | None:
     return replace(loop, path=busiest, markers=markers, pauses=pauses, is_named=True)
 
 
-def _samples(result: Result, logs: Logs, roles: PathRoles, most: int) -> Iterator[tuple[Sample, int]]:
+def _samples(result: Result, logs: Logs, roles: PathRoles, limit: int) -> Iterator[tuple[Sample, int]]:
     """Yield the representative of each of the largest clusters, and the cluster's size."""
-    for cluster in sorted(result.clusters, key=lambda cluster: -len(cluster.ranks))[:most]:
-        if log := logs.of_rank(cluster.representative):
+    for cluster in sorted(result.clusters, key=lambda cluster: -len(cluster.ranks))[:limit]:
+        log = logs.of_rank(cluster.representative)
+        if log:
             visits = _visits(result.run, cluster.representative, log.location)
             yield Sample(roles, log, visits), len(cluster.ranks)
 
@@ -110,22 +123,14 @@ def _begins_alike(sample: Sample, loop: Loop) -> bool:
 
 
 def _elected(votes: list[Vote], tree: CallTree) -> Loop:
-    """Join the loops with the commonest count. Ranks with a multiple of it lend their markers."""
+    """Join the loops with the commonest count. A loop with a multiple of it adds its first marker."""
     counts = Counter[int]()
     for loop, ranks in votes:
         counts[loop.count] += ranks
     count = counts.most_common(1)[0][0]
     winners = [loop for loop, _ in votes if loop.count == count]
-    markers = {marker.path: marker for loop in reversed(winners) for marker in loop.markers}
-    for path in {marker.path for loop in winners for marker in loop.markers if marker.closes}:
-        markers[path] = replace(markers[path], closes=True)
-    stride = stride_of(count)
-    for loop in winners:
-        leader = loop.markers[0]
-        is_closed = count <= ALL_MARKED_ENTRIES and any(marker.closes for marker in loop.markers)
-        while not is_closed and leader.repeats * stride % stride_of(leader.repeats * count):
-            stride *= 2
     fitting = [loop for loop, _ in votes if loop.count % count == 0]
+    markers = _joined_markers(winners)
     for loop in fitting:
         markers.setdefault(loop.markers[0].path, loop.markers[0])
     return replace(
@@ -134,5 +139,27 @@ def _elected(votes: list[Vote], tree: CallTree) -> Loop:
         markers=list(markers.values()),
         around=np.any([loop.around for loop in fitting], axis=0),
         pauses=np.all([loop.pauses for loop in fitting], axis=0),
-        stride=stride,
+        stride=_stride(winners, count),
     )
+
+
+def _joined_markers(loops: list[Loop]) -> dict[int, Marker]:
+    """Return the markers of all loops by path. The earliest loop's marker wins, and closes if any does."""
+    markers: dict[int, Marker] = {}
+    for loop in reversed(loops):
+        for marker in loop.markers:
+            closed_before = marker.path in markers and markers[marker.path].closes
+            markers[marker.path] = replace(marker, closes=marker.closes or closed_before)
+    return markers
+
+
+def _stride(loops: list[Loop], count: int) -> int:
+    """Return the fewest iterations per bin with which every bin begins at a marked entry."""
+    stride = stride_of(count)
+    for loop in loops:
+        if count <= ALL_MARKED_ENTRIES and any(marker.closes for marker in loop.markers):
+            continue  # the marks of the closing path show every iteration
+        repeats = loop.markers[0].repeats
+        while repeats * stride % stride_of(repeats * count):
+            stride *= 2
+    return stride

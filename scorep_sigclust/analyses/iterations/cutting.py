@@ -16,44 +16,55 @@ from scorep_sigclust.native import _core
 from scorep_sigclust.plugin import Context
 from scorep_sigclust.records import dataclass
 
-MOST_GROUPS = 64
+MAX_GROUPS = 64
 TIME_BINS = 960  # of the window
 # The last axis of the sums begins with the bands. Waiting is a part of MPI, and WHOLE is without pauses.
-WAITING, WHOLE, PAUSED = 3, 4, 5
+WAITING = 3
+WHOLE = 4
+PAUSED = 5
 _CELLS_AT_ONCE = 1 << 18
 _IS_FOR_RANKS = np.array([kind.is_for_ranks for kind in WaitKind])
 
 
 @dataclass(eq=False)
 class Sums:
-    """Ticks. Whole numbers add up alike in any order. A group is a cluster, or the pool of the smallest."""
+    """Ticks summed over ranks. They are whole numbers, so the order of adding does not matter.
+
+    A group is one of the largest clusters, or all the other clusters together.
+    """
 
     over_time: Ints  # [groups, TIME_BINS, USEFUL to WAITING]
     logged: Ints  # per group, its ranks that have a log
     looping: Ints  # per group, its ranks that run the loop; the rest is about those
     by_group: Ints  # [groups, bins, USEFUL to PAUSED]
-    most_useful: Ints  # [groups, bins]: of one rank
+    max_useful: Ints  # [groups, bins]: of one rank
     starts: Ints  # per group, from the run's first event to the loop
     by_column: Ints  # [bins, columns]
     changes: Rows
 
     @classmethod
     def empty(cls, groups: int, bins: int, columns: int) -> Sums:
+        """Return sums of 0."""
         return cls(
             over_time=np.zeros((groups, TIME_BINS, BAND_COUNT), np.int64),
             logged=np.zeros(groups, np.int64),
             looping=np.zeros(groups, np.int64),
             by_group=np.zeros((groups, bins, PAUSED + 1), np.int64),
-            most_useful=np.zeros((groups, bins), np.int64),
+            max_useful=np.zeros((groups, bins), np.int64),
             starts=np.zeros(groups, np.int64),
             by_column=np.zeros((bins, columns), np.int64),
             changes=np.empty(0, CHANGE_ROW),
         )
 
     def merged(self, other: Sums) -> Sums:
-        for name in ("over_time", "logged", "looping", "by_group", "starts", "by_column"):
-            getattr(self, name).__iadd__(getattr(other, name))
-        np.maximum(self.most_useful, other.most_useful, out=self.most_useful)
+        """Add the other sums to these, and return these."""
+        self.over_time += other.over_time
+        self.logged += other.logged
+        self.looping += other.looping
+        self.by_group += other.by_group
+        self.starts += other.starts
+        self.by_column += other.by_column
+        np.maximum(self.max_useful, other.max_useful, out=self.max_useful)
         self.changes = np.concatenate([self.changes, other.changes])
         return self
 
@@ -79,28 +90,31 @@ class Cutter:
         self.first_tick = logs.first_tick
         self.ticks_per_second = logs.ticks_per_second
         self.start, end = logs.window
-        self.width = max(-((self.start - end) // TIME_BINS), 1)
-        self.used_bins = max(-((self.start - end) // self.width), 1)
+        self.width = max(_divided_up(end - self.start, TIME_BINS), 1)  # ticks in a span of time
+        self.used_bins = max(_divided_up(end - self.start, self.width), 1)
 
         by_size = sorted(result.clusters, key=lambda cluster: -len(cluster.ranks))
-        self.clusters = sorted(cluster.id for cluster in by_size[:MOST_GROUPS])
+        self.clusters = sorted(cluster.id for cluster in by_size[:MAX_GROUPS])
         places = np.full(len(by_size), len(self.clusters))
         places[self.clusters] = np.arange(len(self.clusters))
         self.groups = places[result.labels]
         self.group_count = int(places.max()) + 1
 
     def add_up(self, logs: Logs, context: Context) -> Sums:
+        """Cut all logs, in parallel, and return their sums."""
         sizes = [block.size for block in logs.blocks]
         return context.engine.reduce(self, logs.blocks, Sums.merged, sizes, "cutting into iterations")
 
     def __call__(self, block: LogBlock) -> Sums:
+        """Return the sums of one block."""
         assert block.paths is not None
         loop = self.loop
         bins = loop.bins if loop else 0
         columns = len(self.uses.column_bands)
         sums = Sums.empty(self.group_count, bins, columns)
         uses = self.uses.of_block(block.paths)
-        for rows, threads in block.pieces(max(_CELLS_AT_ONCE // max(bins * columns, 1), 1)):
+        threads_at_once = max(_CELLS_AT_ONCE // max(bins * columns, 1), 1)
+        for rows, threads in block.pieces(threads_at_once):
             logs = rows, threads, uses
             ranks = threads["rank"].astype(np.int64)
             groups = self.groups[ranks]
@@ -114,15 +128,15 @@ class Cutter:
                 _core.cut_iterations(logs, loop.count, loop.stride, loop.is_named, looping, edges, ticks)
             looping &= self.is_whole[ranks]
             edge_rows = np.where(looping, np.arange(len(ranks)), -1)
-            waited, waits = self._waited(threads, edge_rows, edges)
-            waited_in_io, waits_in_io = self._waited(threads, edge_rows, edges, self.uses.io)
-            _add_waiting(sums.over_time, waited, waited_in_io)
+            over_time, waits = self._waiting(threads, edge_rows, edges)
+            over_time_in_io, waits_in_io = self._waiting(threads, edge_rows, edges, self.uses.io)
+            _add_waiting(sums.over_time, over_time, over_time_in_io)
             if looping.any():
                 own = slice(None) if looping.all() else looping
-                self._add(sums, ranks[own], edges[own], ticks[own], waits[own], waits_in_io[own])
+                self._add_iterations(sums, ranks[own], edges[own], ticks[own], waits[own], waits_in_io[own])
         return sums
 
-    def _waited(
+    def _waiting(
         self, threads: Rows, edge_rows: Ints, edges: Ints, paths: Mask | None = None
     ) -> tuple[Ints, Ints]:
         """Return the waiting for other ranks, as [groups, TIME_BINS] and between each thread's edges.
@@ -150,7 +164,10 @@ class Cutter:
                     _core.spread_waits(spans, len(totals), bounds, totals)
         return over_time, by_bin
 
-    def _add(self, sums: Sums, ranks: Ints, edges: Ints, ticks: Ints, waits: Ints, waits_in_io: Ints) -> None:
+    def _add_iterations(
+        self, sums: Sums, ranks: Ints, edges: Ints, ticks: Ints, waits: Ints, waits_in_io: Ints
+    ) -> None:
+        """Add the bins of ranks that run the loop to `sums`, and look for changes in them."""
         assert self.loop
         parts = np.zeros((*ticks.shape[:2], PAUSED + 1), np.int64)
         for band in (USEFUL, MPI, IO):
@@ -158,7 +175,8 @@ class Cutter:
         parts[..., PAUSED] = ticks[..., self.uses.pause_column]
         parts[..., WHOLE] = np.diff(edges) - parts[..., PAUSED]
         # A wait does not say whether it lay in a pause.
-        if (is_paused := parts[..., PAUSED] > 0).any():
+        is_paused = parts[..., PAUSED] > 0
+        if is_paused.any():
             waits_in_io = np.minimum(waits_in_io, parts[..., IO])
             waits = np.where(is_paused, np.minimum(waits, parts[..., MPI] + waits_in_io), waits)
         _add_waiting(parts, waits, waits_in_io)
@@ -168,7 +186,7 @@ class Cutter:
             sums.looping[group] += own.sum()
             sums.by_group[group] += parts[own].sum(axis=0)
             sums.starts[group] += (edges[own, 0] - self.first_tick).sum()
-            sums.most_useful[group] = np.maximum(sums.most_useful[group], parts[own, :, USEFUL].max(axis=0))
+            sums.max_useful[group] = np.maximum(sums.max_useful[group], parts[own, :, USEFUL].max(axis=0))
         sums.by_column += ticks.sum(axis=0)
         paths = self.uses.useful_paths
         lengths = parts[..., WHOLE].sum(axis=1)
@@ -177,7 +195,11 @@ class Cutter:
 
 
 def _add_waiting(parts: Ints, waits: Ints, waits_in_io: Ints) -> None:
-    """Waiting for a late rank in a collective file call is MPI time, and no I/O."""
+    """Add the waiting. Waiting for a late rank in a collective file call moves from I/O to MPI."""
     parts[..., WAITING] += waits
     parts[..., MPI] += waits_in_io
     parts[..., IO] -= waits_in_io
+
+
+def _divided_up(number: int, divisor: int) -> int:
+    return (number + divisor - 1) // divisor

@@ -1,4 +1,4 @@
-"""The timeline's bands for GPUs."""
+"""Draws the timeline's bands for GPUs."""
 
 from __future__ import annotations
 
@@ -13,16 +13,21 @@ from scorep_sigclust.model.devices import COURSE_STEPS, FULL_SHARE, find_devices
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.text import name_ranks, shorten
 
-MOST_BANDS, STEPS = 16, 240
+MAX_BANDS = 16
+STEPS = 240
 LABELS = ("kernels", "NCCL", "copies")
 
 
 def device_bands(run: Run, timeline: Timeline) -> Iterator[Block]:
     """Yield a chart with a band per GPU, and its caption."""
     rows = run.device_times
-    if rows is None or not len(used := np.flatnonzero(rows["last"] > rows["first"])):
+    if rows is None:
         return
-    devices, bands = find_devices(run.system), dict[int | str, list[list[float]]]()
+    used = np.flatnonzero(rows["last"] > rows["first"])
+    if not len(used):
+        return
+    devices = find_devices(run.system)
+    bands: dict[int | str, list[list[float]]] = {}
     moments = np.linspace(timeline.start, timeline.start + timeline.seconds, STEPS + 1)
     shown = used[_spread(rows["kernels"][used])]
     for number in shown.tolist():
@@ -45,9 +50,9 @@ def device_bands(run: Run, timeline: Timeline) -> Iterator[Block]:
 
 def _spread(busy: Floats) -> Ints:
     """Choose all devices, or else some at even distances in the order of their work."""
-    if len(busy) <= MOST_BANDS:
+    if len(busy) <= MAX_BANDS:
         return np.arange(len(busy))
-    places = np.linspace(0, len(busy) - 1, MOST_BANDS).round().astype(int)
+    places = np.linspace(0, len(busy) - 1, MAX_BANDS).round().astype(int)
     chosen: Ints = np.argsort(-busy, kind="stable")[places]
     return chosen
 

@@ -210,7 +210,7 @@ def finish_logs(blocks: list[LogBlock], reading: Reading, context: Context) -> L
     for block in blocks:
         ranks = block.threads["rank"]
         block.paths = reading.paths_of(int(ranks[0]))
-        # A rank has a second log only if a later thread called MPI_Init, and that one is then its main thread.
+        # A rank has a second log only if a later thread called MPI_Init, which is then its main thread.
         same_rank = ranks[1:] == ranks[:-1]
         follows_own = np.append(False, same_rank)
         is_replaced = np.append(same_rank, False)

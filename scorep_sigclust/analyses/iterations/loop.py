@@ -1,4 +1,4 @@
-"""A loop of the program, and how to cut a rank's log into its iterations."""
+"""Describes a loop of the program, and how to cut a rank's log into its iterations."""
 
 from __future__ import annotations
 
@@ -12,14 +12,15 @@ from scorep_sigclust.records import dataclass
 
 @dataclass(frozen=True)
 class Marker:
-    """A call path that is entered equally often in each iteration. cutting.h explains the rest."""
+    """A call path that is entered equally often in each iteration, so that a log can be cut at it."""
 
     path: int
-    repeats: int = 1
+    repeats: int = 1  # its entries in each iteration
     skipped: int = 0  # its entries before the loop
+    # Where two iterations meet, these shares of its own time and of its caller's go to the later one.
     own_lead: float = 0.0
     caller_lead: float = 0.0
-    closes: bool = False
+    closes: bool = False  # it comes once in each iteration, after the last entry of the first marker
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,7 @@ class InnerLoop:
 
 @dataclass(frozen=True, eq=False)
 class Loop:
-    """Its times are those of the one rank on which it was found."""
+    """A loop of the program. Its times are those of the one rank on which it was found."""
 
     count: int
     path: int  # the function around a step, or else the one that holds the loop
@@ -46,7 +47,7 @@ class Loop:
 
     @property
     def bins(self) -> int:
-        return -(-self.count // self.stride)
+        return (self.count + self.stride - 1) // self.stride
 
     @property
     def widths(self) -> Ints:

@@ -6,24 +6,24 @@ the outer loop does besides the inner one. docs/rules.md lists the rules.
 
 from __future__ import annotations
 
-import numpy as np
-
 from scorep_sigclust.analyses.iterations.rounds import Rounds
+from scorep_sigclust.analyses.iterations.sample import counts_between
 from scorep_sigclust.analyses.iterations.thresholds import (
-    FEWEST_ITERATIONS,
-    MOST_STAGES,
-    NESTED,
+    MAX_STAGES,
+    MIN_ITERATIONS,
+    MIN_NESTING_RATIO,
     ROUND_NUMBER,
-    SUBSTANTIAL,
+    SUBSTANTIAL_SHARE,
 )
-from scorep_sigclust.model.arrays import Ints, Mask
+from scorep_sigclust.model.arrays import Mask
 
 
 def time_step(outer: Rounds, inner: Rounds) -> Rounds:
     """Return the one that is the time step. `outer` has fewer rounds."""
-    if inner.count < NESTED * outer.count:
+    if inner.count < MIN_NESTING_RATIO * outer.count:
         return _true_count(outer, inner)
-    if steps := _between_setups(outer, inner):
+    steps = _between_setups(outer, inner)
+    if steps:
         return steps
     return outer if _Nest(outer, inner).is_outer_the_step() else inner
 
@@ -35,10 +35,10 @@ def _between_setups(outer: Rounds, inner: Rounds) -> Rounds | None:
     """
     visits = int(outer.sample.entries[outer.holder])
     steps = outer.count - visits
-    if inner.holder != outer.holder or visits < 2 or steps < FEWEST_ITERATIONS:
+    if inner.holder != outer.holder or visits < 2 or steps < MIN_ITERATIONS:
         return None
     each, spare = divmod(inner.count, steps)
-    _, *between = _rounds_between(outer, inner).tolist() or [0]
+    _, between = _rounds_between(outer, inner)
     if spare or set(between) != {0, each}:
         return None
     return Rounds(inner.sample, inner.path, inner.repeats * each)
@@ -47,41 +47,42 @@ def _between_setups(outer: Rounds, inner: Rounds) -> Rounds | None:
 def rounds_in_each(outer: Rounds, inner: Rounds) -> int | None:
     """Return how many inner rounds each outer one has, if all have equally many."""
     each, spare = divmod(inner.count, outer.count)
-    before, *between = _rounds_between(outer, inner).tolist() or [0]
+    before, between = _rounds_between(outer, inner)
     # One more may come first, as a warm-up. The outer loop's own part comes before the rest, or after it.
     is_whole = spare <= 1 and before - spare in (0, each)
     return each if is_whole and set(between) <= {each} else None
 
 
-def _rounds_between(outer: Rounds, inner: Rounds) -> Ints:
+def _rounds_between(outer: Rounds, inner: Rounds) -> tuple[int, list[int]]:
     """Count the inner rounds before the first outer cut, and then between the cuts, as far as is known."""
     cuts = outer.cuts if len(inner.cuts) == inner.count else outer.cuts[outer.cuts <= inner.cuts[-1]]
-    return np.diff(inner.cuts.searchsorted(cuts), prepend=0)
+    return counts_between(inner.cuts, cuts)
 
 
 def _true_count(fewer: Rounds, more: Rounds) -> Rounds:
     """Choose between two counts of one loop: a call may come before it too, or be skipped in some steps."""
     if (fewer.repeats == 1) != (more.repeats == 1):
         return fewer if fewer.repeats == 1 else more
-    if fewer.sample.inclusive_work[fewer.peers].sum() >= SUBSTANTIAL * fewer.work.sum():
+    if fewer.sample.inclusive_work[fewer.peers].sum() >= SUBSTANTIAL_SHARE * fewer.work.sum():
         return fewer
-    _, *between = _rounds_between(fewer, more).tolist() or [0]
+    _, between = _rounds_between(fewer, more)
     if set(between) != {1}:
         return more
     # All spare calls lie at the ends. A single one may also be a first step that skips a call.
-    is_outvoted = fewer.is_bare and len(fewer.peers) <= len(more.peers)
-    return more if more.count == fewer.count + 1 and (is_outvoted or not more.is_bare) else fewer
+    is_outvoted = fewer.is_mpi_only and len(fewer.peers) <= len(more.peers)
+    return more if more.count == fewer.count + 1 and (is_outvoted or not more.is_mpi_only) else fewer
 
 
 class _Nest:
+    """Two loops, of which one runs inside the other."""
+
     def __init__(self, outer: Rounds, inner: Rounds) -> None:
         self._outer = outer
         self._inner = inner
         self._sample = outer.sample
         self._roles = outer.sample.roles
-        self._in_function = (
-            inner.holder != outer.holder
-        )  # a function of each outer round holds the inner loop
+        # Whether a function that each outer round calls holds the inner loop.
+        self._in_function = inner.holder != outer.holder
         self._own = self._own_paths()
 
     def _own_paths(self) -> Mask:
@@ -94,28 +95,32 @@ class _Nest:
         return own
 
     def is_outer_the_step(self) -> bool:
-        outer, inner, roles = self._outer, self._inner, self._roles
-        if (self._own & roles.talks).any() and not (inner.body & roles.talks).any():
+        """Apply the rules in order. The first one that fits decides."""
+        outer = self._outer
+        inner = self._inner
+        roles = self._roles
+        if (self._own & roles.communicates).any() and not (inner.body & roles.communicates).any():
             return True
         each = rounds_in_each(outer, inner)
         if each is None:
             return self._is_step_of_varying_length()
         if (self._own & roles.files).any():
             return False
-        is_round = each % ROUND_NUMBER == 0
+        is_round_number = each % ROUND_NUMBER == 0
         if self._in_function and 2 * self._sample.work[inner.holder] > outer.work.sum():
             return True
-        if self._prepares() and (self._in_function or not is_round or each <= outer.count):
+        if self._prepares() and (self._in_function or not is_round_number or each <= outer.count):
             return True
-        if is_round:
+        if is_round_number:  # a report every 5, 10 or 20 steps
             return False
-        has_stages = each <= MOST_STAGES and (self._in_function or each <= outer.count)
+        has_stages = each <= MAX_STAGES and (self._in_function or each <= outer.count)
         return has_stages or bool((self._own & roles.exchanges).any())
 
     def _is_step_of_varying_length(self) -> bool:
         """Say whether the inner loop is a burst or a solver, and the outer one no occasional extra."""
-        outer, inner = self._outer, self._inner
-        before, *between = _rounds_between(outer, inner).tolist() or [0]
+        outer = self._outer
+        inner = self._inner
+        before, between = _rounds_between(outer, inner)
         if between[-1:] == [0] and 0 not in between[:-1]:
             between.pop()  # the outer call came once more after the loop, as a last report does
         if 0 in between:
@@ -134,12 +139,12 @@ class _Nest:
 
     def _prepares(self) -> bool:
         """Say whether each outer round begins with substantial work or an exchange of its own."""
-        sample, outer = self._sample, self._outer
-        inner_start = sample.first[self._inner.body & (sample.entries >= self._inner.count)].min(
-            initial=self._inner.start
-        )
+        sample = self._sample
+        outer = self._outer
+        in_each_inner_round = self._inner.body & (sample.entries >= self._inner.count)
+        inner_start = sample.first[in_each_inner_round].min(initial=self._inner.start)
         # What also follows the last round has an entry to spare, and so is a report.
         leads = self._own & (sample.first < inner_start)
         leads &= (sample.entries % outer.count == 0) | (sample.stop <= self._inner.stop)
-        is_substantial = sample.work[leads].sum() >= SUBSTANTIAL * outer.work.sum()
+        is_substantial = sample.work[leads].sum() >= SUBSTANTIAL_SHARE * outer.work.sum()
         return bool(is_substantial or (leads & self._roles.exchanges).any())

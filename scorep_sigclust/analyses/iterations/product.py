@@ -1,4 +1,4 @@
-"""What the analysis gives: seconds over time, and per iteration."""
+"""Holds the results of the analysis: seconds over time, and per iteration."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from scorep_sigclust.records import dataclass
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
+class BinValues:
     """Values per bin of iterations, for some ranks. Times are seconds per iteration and rank."""
 
     seconds: Floats
@@ -29,6 +29,8 @@ class Course:
 
 @dataclass(frozen=True, eq=False)
 class Kind:
+    """Bins of iterations that are alike, and how they differ from the usual ones."""
+
     bins: Ints
     reason: str
 
@@ -45,13 +47,15 @@ class OtherLoop:
 
 @dataclass(frozen=True, eq=False)
 class Iterations:
+    """The main loop, and the values of its iterations."""
+
     loop: Loop
     path: list[str]
     name: str  # of that path
     ranks: int  # that run the loop
     edges: Floats  # of the bins, in seconds from the first event, as the mean over those ranks
-    overall: Course
-    by_cluster: dict[int, Course]
+    overall: BinValues
+    by_cluster: dict[int, BinValues]
     kinds: list[Kind]  # the commonest first
     latency_unit: str = ""
     findings: list[Finding] = field(default_factory=list)
@@ -69,12 +73,14 @@ class Iterations:
         return int(self.overall.seconds.argmax())
 
     def numbers(self, first: int, last: int) -> tuple[int, int]:
-        """The first and the last iteration of some bins."""
+        """Return the first and the last iteration of the bins from `first` to `last`."""
         return first * self.loop.stride, min((last + 1) * self.loop.stride, self.loop.count) - 1
 
 
 @dataclass(frozen=True, eq=False)
 class Timeline:
+    """How each cluster spends the window, and the iterations if there is a loop."""
+
     start: float  # of the window, in seconds from the first event
     seconds: float
     shares: dict[int, Floats]
@@ -84,8 +90,9 @@ class Timeline:
     iterations: Iterations | None
 
     def span_of(self, finding: Mapping[str, Any]) -> tuple[float, float] | None:
-        """Its start and end, which are on the clocks of its ranks."""
-        start, end = finding.get("start"), finding.get("end")
+        """Return a finding's start and end, moved from the clocks of its ranks to that of the timeline."""
+        start = finding.get("start")
+        end = finding.get("end")
         if not (isinstance(start, int | float) and isinstance(end, int | float)):
             return None
         ranks = [rank for rank in finding.get("ranks", ()) if 0 <= rank < len(self.clock_shifts)]

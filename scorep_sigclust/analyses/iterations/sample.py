@@ -1,4 +1,4 @@
-"""One rank's log, in the form in which loops are looked for."""
+"""Prepares one rank's time log for the search for loops, and says what each call path does."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 from scorep_sigclust.analyses.iterations.log import ALL_MARKED_ENTRIES, LOG_MARK, Log
 from scorep_sigclust.model.arrays import Floats, Ints, Mask, sums_by
 from scorep_sigclust.model.budget import mpi_paths
+from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.model.definitions import mpi_call_name
 from scorep_sigclust.model.edges import Edges
 from scorep_sigclust.model.meeting import meets_others
@@ -29,15 +30,15 @@ class PathRoles:
         self.tree = tree
         self.edges = Edges(tree)
         barriers = tree.where(lambda region: region.is_thread_barrier)
-        self.calls = tree.mpi | tree.where(meets_others)
+        self.calls = tree.mpi | tree.where(meets_others)  # the log shows order only between these
         self.unrecorded = tree.where(lambda region: region.name == "MEASUREMENT OFF")
         self.works = ~(mpi_paths(run) | barriers | tree.flushes | self.unrecorded)
-        self.talks = tree.mpi & ~tree.where(lambda region: region.is_local)
+        self.communicates = tree.mpi & ~tree.where(lambda region: region.is_local)
         self.files = tree.io
         self.sends = self._mpi_calls(_SENDING)
         self.begins = self._mpi_calls(_BEGINNING)
         self.completes = self._mpi_calls(_COMPLETING)
-        self.exchanges = self.talks & self._mpi_calls(_EXCHANGING)
+        self.exchanges = self.communicates & self._mpi_calls(_EXCHANGING)
 
         # How often these are entered depends on timing or on data, and not on a loop.
         self.erratic = tree.where(lambda region: region.is_polling or region.is_local) | tree.flushes
@@ -55,9 +56,11 @@ class PathRoles:
     def subtree(self, path: int) -> slice:
         """Return the path and all that it calls, which follow it in the tree."""
         later = self.tree.depths[path + 1 :] <= self.tree.depths[path]
-        return slice(path, path + 1 + int(later.argmax()) if later.any() else len(self.tree))
+        stop = path + 1 + int(later.argmax()) if later.any() else len(self.tree)
+        return slice(path, stop)
 
     def inside(self, path: int) -> Mask:
+        """Mark a path and all that it calls."""
         mask = np.zeros(len(self.tree), bool)
         mask[self.subtree(path)] = True
         return mask
@@ -72,7 +75,10 @@ class PathRoles:
 
 
 class Sample:
-    """Arrays are per row of the log or per path of the run. Only time inside the window counts."""
+    """One rank's log. Arrays are per row of the log or per path of the run.
+
+    Only time inside the window counts. Work is the time outside MPI, barriers and Score-P's flushes.
+    """
 
     def __init__(self, roles: PathRoles, log: Log, visits: Ints) -> None:
         tree = roles.tree
@@ -87,15 +93,13 @@ class Sample:
         self.entries[log.paths[log.entries["path"]]] = log.entries["ticks"]
 
         # Of paths that differ only in a parameter, the one with the most entries stands for all.
-        by_entries = np.argsort(self.entries[::-1], kind="stable")
-        chosen = np.zeros(size, np.int64)
-        chosen[tree.first_variants[::-1][by_entries]] = size - 1 - by_entries
-        self.stand_ins: Ints = chosen[tree.first_variants]
+        self.stand_ins = _most_entered_variants(tree, self.entries)
         self.row_paths = self.stand_ins[entered]
         self.visits = np.bincount(self.stand_ins, visits, size).astype(np.int64)
         variants = np.bincount(self.stand_ins, self.entries > 0, size)
         self._is_partial = (variants > 1) & (self.entries < self.visits)
 
+        # Time before the end of MPI_Init, and from MPI_Finalize on, is set to 0.
         ticks = log.rows["ticks"].astype(np.int64)
         self.clock = log.origin + np.append(0, np.cumsum(ticks))  # at which each row begins
         start = np.flatnonzero(roles.edges.inits[entered]).max(initial=-1) + 1
@@ -119,7 +123,7 @@ class Sample:
         self.stop[self.row_paths] = numbers + 1
 
     def marks(self, path: int) -> Ints:
-        """Return the rows at which a path is entered. After the first ALL_MARKED_ENTRIES, only some are there."""
+        """Return the rows at which a path is entered. After many entries, only some are marked."""
         rows: Ints = self._mark_rows[self._mark_paths == path]
         return rows
 
@@ -128,6 +132,7 @@ class Sample:
         return int(self.first[path]), int(self.stop[self.roles.subtree(path)].max())
 
     def children(self, path: int) -> Ints:
+        """Return the callees of a path that this rank has entered."""
         return np.flatnonzero((self.tree.parents == path) & (self.entries > 0) & (self.stop > 0))
 
     def is_countable(self, paths: Ints) -> Mask:
@@ -136,9 +141,28 @@ class Sample:
         countable &= self.entries[paths] <= self.visits[paths]
         return countable
 
-    def entries_between(self, path: int, cuts: Ints) -> Ints:
-        """Count a path's entries before the first of some rows and then between them, as far as is known."""
+    def entries_between(self, path: int, cuts: Ints) -> tuple[int, list[int]]:
+        """Count a path's entries before the first cut, and between the cuts as far as all are marked."""
         marks = self.marks(path)[:ALL_MARKED_ENTRIES]
         if self.entries[path] > ALL_MARKED_ENTRIES:
             cuts = cuts[cuts <= marks[-1]]
-        return np.diff(marks.searchsorted(cuts), prepend=0)
+        return counts_between(marks, cuts)
+
+
+def counts_between(rows: Ints, cuts: Ints) -> tuple[int, list[int]]:
+    """Count the rows before the first cut, and those between each cut and the next."""
+    if not len(cuts):
+        return 0, []
+    before_cuts = rows.searchsorted(cuts)
+    return int(before_cuts[0]), np.diff(before_cuts).tolist()
+
+
+def _most_entered_variants(tree: CallTree, entries: Ints) -> Ints:
+    """Return for each path its variant with the most entries. Of equal ones, the first wins."""
+    # Later assignments overwrite earlier ones, so the paths go in ascending order of their claim.
+    last_path = len(tree) - 1
+    ascending = last_path - np.argsort(entries[::-1], kind="stable")
+    chosen = np.zeros(len(tree), np.int64)
+    chosen[tree.first_variants[ascending]] = ascending
+    variants: Ints = chosen[tree.first_variants]
+    return variants

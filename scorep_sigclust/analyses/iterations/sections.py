@@ -1,16 +1,17 @@
-"""The timeline and the iteration plots of the report."""
+"""Writes the timeline and the iteration plots of the report."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from scorep_sigclust.analyses.iterations.call_charts import call_charts
 from scorep_sigclust.analyses.iterations.device_bands import device_bands
-from scorep_sigclust.analyses.iterations.product import Course, Iterations, Timeline
-from scorep_sigclust.analyses.iterations.summary import headline, listed, name_iterations
+from scorep_sigclust.analyses.iterations.product import BinValues, Iterations, Timeline
+from scorep_sigclust.analyses.iterations.summary import headline, iteration_ranges, name_iterations
 from scorep_sigclust.model.arrays import Floats
 from scorep_sigclust.model.blocks import (
     BandChart,
@@ -28,22 +29,30 @@ from scorep_sigclust.model.result import Result
 from scorep_sigclust.plugin import Context
 from scorep_sigclust.text import figure, percent, seconds, shorten
 
-MOST_BANDS, MOST_LINES, MOST_MARKS = 24, 8, 6
-MOST_POINTS = 4096  # over the clusters' lines in one plot
+MAX_BANDS = 24
+MAX_LINES = 8
+MAX_MARKS = 6
+MAX_POINTS = 4096  # over the clusters' lines in one plot
 
 
 def timeline_section(result: Result, context: Context) -> Iterator[Block]:
+    """Yield a band for each cluster and GPU, with marks for the findings that have a time."""
     timeline = result.products[Timeline]
-    shown = _largest(result, list(timeline.shares), MOST_BANDS)
-    labels = ["computation", "", "MPI"]
-    if timeline.has_waits:
-        labels[1:] = "waiting for other ranks", "transfer and other MPI"
-    labels.append("file I/O" if result.run.tree.io.any() else "")
+    shown = _clusters_to_show(result, list(timeline.shares), MAX_BANDS)
+    labels = [
+        "computation",
+        "waiting for other ranks" if timeline.has_waits else "",
+        "transfer and other MPI" if timeline.has_waits else "MPI",
+        "file I/O" if result.run.tree.io.any() else "",
+    ]
     marks = []
     for place, finding in enumerate(result.findings):
-        if span := _span_of(timeline, finding):
-            yield Evidence([place], "Timeline", span)
-            clusters = np.unique(result.labels[finding["ranks"]]).tolist() if place < MOST_MARKS else []
+        span = _span_of(timeline, finding)
+        if not span:
+            continue
+        yield Evidence([place], "Timeline", span)
+        if place < MAX_MARKS:
+            clusters = np.unique(result.labels[finding["ranks"]]).tolist()
             marks += [Mark(cluster, str(place + 1), str(finding["text"]), span) for cluster in clusters]
     shares: dict[int | str, list[list[float]]] = {
         cluster: timeline.shares[cluster].tolist() for cluster in shown
@@ -66,10 +75,11 @@ def timeline_section(result: Result, context: Context) -> Iterator[Block]:
         yield from call_charts(result, {"The window, call by call": window})
 
 
-def _largest(result: Result, clusters: list[int], most: int) -> list[int]:
-    """But first those that a finding is about."""
-    named = {int(result.labels[one["ranks"][0]]) for one in result.findings[:MOST_MARKS] if one["ranks"]}
-    return sorted(sorted(clusters, key=lambda c: (c not in named, -len(result.clusters[c].ranks)))[:most])
+def _clusters_to_show(result: Result, clusters: list[int], limit: int) -> list[int]:
+    """Return the clusters that a finding is about, and then the largest, up to `limit`."""
+    named = {int(result.labels[one["ranks"][0]]) for one in result.findings[:MAX_MARKS] if one["ranks"]}
+    by_priority = sorted(clusters, key=lambda one: (one not in named, -len(result.clusters[one].ranks)))
+    return sorted(by_priority[:limit])
 
 
 def _step_times(iterations: Iterations) -> StepTimes:
@@ -78,37 +88,45 @@ def _step_times(iterations: Iterations) -> StepTimes:
 
 def _span_of(timeline: Timeline, finding: Mapping[str, Any]) -> tuple[float, float] | None:
     """Return the seconds that a finding is about, from its times or else from its iterations."""
-    if span := timeline.span_of(finding):
+    span = timeline.span_of(finding)
+    if span or not timeline.iterations:
         return span
-    if not timeline.iterations or not (numbers := _iterations_of(timeline.iterations, finding)):
+    numbers = _iterations_of(timeline.iterations, finding)
+    if not numbers:
         return None
-    edges, stride = timeline.iterations.edges, timeline.iterations.loop.stride
+    edges = timeline.iterations.edges
+    stride = timeline.iterations.loop.stride
     return edges[numbers[0] // stride], edges[numbers[1] // stride + 1]
 
 
 def _iterations_of(iterations: Iterations, finding: Mapping[str, Any]) -> tuple[int, int] | None:
-    first, last = finding.get("first"), finding.get("last")
+    first = finding.get("first")
+    last = finding.get("last")
     if isinstance(first, int) and isinstance(last, int) and 0 <= first <= last < iterations.loop.count:
         return first, last
     return None
 
 
 def iteration_section(result: Result, context: Context) -> Iterator[Block]:
+    """Yield the plots of the iterations, their kinds, and two of them call by call."""
     timeline = result.products[Timeline]
-    if not (iterations := timeline.iterations):
+    iterations = timeline.iterations
+    if not iterations:
         text = headline(result)
         yield Paragraph(f"{text[0].upper()}{text[1:]}.")
         return
-    loop, times = iterations.loop, iterations.overall.seconds
+    loop = iterations.loop
+    times = iterations.overall.seconds
     yield KeyFigure(f"{loop.count:,}", f"iterations of typically {seconds(times[iterations.typical])}")
     spans = []
     for place, finding in enumerate(result.findings):
-        if numbers := _iterations_of(iterations, finding):
+        numbers = _iterations_of(iterations, finding)
+        if numbers:
             spans.append((numbers[0], numbers[1] + 1))
         if numbers or finding["kind"] == "growth":
             yield Evidence([place], "Iterations", _span_of(timeline, finding))
     yield Paragraph(f"There are {headline(result)}.")
-    shown = _largest(result, list(iterations.by_cluster), min(MOST_LINES, MOST_POINTS // loop.bins))
+    shown = _clusters_to_show(result, list(iterations.by_cluster), min(MAX_LINES, MAX_POINTS // loop.bins))
     plots = list(_plots(iterations, {cluster: iterations.by_cluster[cluster] for cluster in shown}))
     yield PlotChart(plots, loop.count, spans, _step_times(iterations))
     caption = "Below each plot are the iterations, which count from 0, and the times at which they ran."
@@ -123,7 +141,7 @@ def iteration_section(result: Result, context: Context) -> Iterator[Block]:
                 kind.reason,
                 f"{loop.widths[kind.bins].sum():,}",
                 seconds(times[kind.bins].mean()),
-                shorten(listed(iterations, kind), 60),
+                shorten(iteration_ranges(iterations, kind), 60),
             ]
             for kind in iterations.kinds
         ]
@@ -139,33 +157,54 @@ def _examples(iterations: Iterations) -> dict[str, tuple[float, float]]:
         words[iterations.worst] = "Typical, and the worst"
     for place, word in words.items():
         start, end = iterations.edges[place : place + 2].tolist()
-        length = seconds(iterations.overall.seconds[place]) + " each" * bool(
-            iterations.loop.widths[place] > 1
-        )
+        length = seconds(iterations.overall.seconds[place])
+        if iterations.loop.widths[place] > 1:
+            length += " each"
         if end > start:
             examples[f"{word}: {name_iterations(iterations, place, place)}, {length}"] = start, end
     return examples
 
 
-def _plots(iterations: Iterations, courses: dict[int, Course]) -> Iterator[Plot]:
-    def latency(value: float) -> str:
-        return f"{figure(value)} {iterations.latency_unit}"
+def _plots(iterations: Iterations, by_cluster: dict[int, BinValues]) -> Iterator[Plot]:
+    """Yield a plot of each quantity that is known, with a line for each cluster where that helps."""
 
-    for part, title, show, by_cluster in (
-        ("seconds", "Duration", seconds, False),
-        ("useful", "Computation", seconds, True),
-        ("load_balance", "Load balance", percent, False),
-        ("mpi", "MPI time", seconds, True)
-        if iterations.overall.waiting is None
-        else ("waiting", "Waiting", seconds, True),
-        ("io", "File I/O", seconds, True),
-        ("latency", "Memory latency", latency, True),
-    ):
-        if (overall := getattr(iterations.overall, part)) is not None:
-            shown = courses if by_cluster and len(courses) > 1 else {}
-            lines: dict[int | None, Floats] = {cluster: getattr(own, part) for cluster, own in shown.items()}
-            lines[None] = overall
-            top = 1.0 if part == "load_balance" else max(np.nan_to_num(line).max() for line in lines.values())
-            values = {key: [None if v != v else v for v in line.tolist()] for key, line in lines.items()}
-            unit = {"load_balance": "%", "latency": iterations.latency_unit}.get(part, "s")
-            yield Plot(title, values, top, show(top), unit)
+    def lines_of(part: str) -> dict[int | None, Floats]:
+        lines: dict[int | None, Floats] = {}
+        if len(by_cluster) > 1:
+            lines = {cluster: getattr(values, part) for cluster, values in by_cluster.items()}
+        lines[None] = getattr(iterations.overall, part)
+        return lines
+
+    overall = iterations.overall
+    yield _time_plot("Duration", {None: overall.seconds})
+    yield _time_plot("Computation", lines_of("useful"))
+    yield Plot("Load balance", _as_lists({None: overall.load_balance}), 1.0, percent(1.0), "%")
+    if overall.waiting is None:
+        yield _time_plot("MPI time", lines_of("mpi"))
+    else:
+        yield _time_plot("Waiting", lines_of("waiting"))
+    if overall.io is not None:
+        yield _time_plot("File I/O", lines_of("io"))
+    if overall.latency is not None:
+        lines = lines_of("latency")
+        top = _highest(lines)
+        unit = iterations.latency_unit
+        yield Plot("Memory latency", _as_lists(lines), top, f"{figure(top)} {unit}", unit)
+
+
+def _time_plot(title: str, lines: dict[int | None, Floats]) -> Plot:
+    top = _highest(lines)
+    return Plot(title, _as_lists(lines), top, seconds(top), "s")
+
+
+def _highest(lines: dict[int | None, Floats]) -> float:
+    highest: float = max(np.nan_to_num(line).max() for line in lines.values())
+    return highest
+
+
+def _as_lists(lines: dict[int | None, Floats]) -> dict[int | None, Sequence[float | None]]:
+    """Return the lines as lists, with None in the place of NaN."""
+    lists: dict[int | None, Sequence[float | None]] = {}
+    for cluster, line in lines.items():
+        lists[cluster] = [None if math.isnan(value) else value for value in line.tolist()]
+    return lists

@@ -1,7 +1,8 @@
-"""The iterations in clusters.json, on the terminal, among the findings and as a table."""
+"""Reports the iterations: in clusters.json, on the terminal, among the findings and as a table."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -11,6 +12,7 @@ import numpy as np
 
 from scorep_sigclust.analyses.iterations.product import Iterations, Kind, OtherLoop, Timeline
 from scorep_sigclust.model.arrays import Floats, Numbers
+from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.model.changes import Scaled
 from scorep_sigclust.model.findings import Dating, Finding
 from scorep_sigclust.model.result import Result, Summary, stand_in_ranks
@@ -23,6 +25,7 @@ _PARTS = ("seconds", "useful", "mpi", "io", "waiting", "load_balance", "latency"
 
 
 def findings(result: Result, context: Context) -> list[Finding] | None:
+    """Return the findings of slow iterations and growth, or None without a loop."""
     iterations = result.products[Timeline].iterations
     if not iterations:
         return None
@@ -38,13 +41,15 @@ def _for_the_estimate(finding: Finding, recorded: Run, result: Result) -> Findin
     assert isinstance(change, Scaled)
     tree = result.run.tree
     paths = np.zeros(len(tree), bool)
-    paths[[tree.find(recorded.tree.path(path)) for path in np.flatnonzero(change.paths).tolist()]] = True
+    for path in np.flatnonzero(change.paths).tolist():
+        paths[tree.find(recorded.tree.path(path))] = True
     ranks = np.flatnonzero(np.isin(stand_in_ranks(result), finding["ranks"]))
     remedy = replace(finding.remedy, changes=(replace(change, paths=paths, ranks=ranks),))
     return Finding(remedy=remedy, **finding)
 
 
 def dating(result: Result, context: Context) -> Dating | None:
+    """Return the means to tell in which iterations any finding lies."""
     timeline = result.products[Timeline]
     return Dating(partial(_iterations_of, timeline, timeline.iterations)) if timeline.iterations else None
 
@@ -52,8 +57,9 @@ def dating(result: Result, context: Context) -> Dating | None:
 def _iterations_of(
     timeline: Timeline, iterations: Iterations, finding: Mapping[str, Any]
 ) -> tuple[int, int] | None:
-    """Return nothing for a finding that lasts throughout."""
-    if not (span := timeline.span_of(finding)):
+    """Return the first and last iteration within a finding's time, or None if it lasts throughout."""
+    span = timeline.span_of(finding)
+    if not span:
         return None
     middles = (iterations.edges[:-1] + iterations.edges[1:]) / 2
     bins = np.flatnonzero((middles >= span[0]) & (middles <= span[1])).tolist()
@@ -65,52 +71,79 @@ def name_iterations(iterations: Iterations, first_bin: int, last_bin: int) -> st
     return f"iteration {first}" if first == last else f"iterations {first} to {last}"
 
 
-def listed(iterations: Iterations, kind: Kind) -> str:
-    bins = (iterations.numbers(one, one) for one in kind.bins.tolist())
-    return format_ranks((number for first, last in bins for number in range(first, last + 1)), 200)
+def iteration_ranges(iterations: Iterations, kind: Kind) -> str:
+    """Return the numbers of a kind's iterations as ranges, such as "0-9,20"."""
+    numbers: list[int] = []
+    for place in kind.bins.tolist():
+        first, last = iterations.numbers(place, place)
+        numbers += range(first, last + 1)
+    return format_ranks(numbers, 200)
 
 
 def headline(result: Result) -> str:
+    """Return the `Iterations` line, or say that there is no loop."""
     timeline = result.products.find(Timeline)
-    if not timeline or not (iterations := timeline.iterations):
+    if not timeline or not timeline.iterations:
         return "no loop was found that covers most of the run; --loop REGION names one"
-    times, typical, worst = iterations.overall.seconds, iterations.typical, iterations.worst
-    some = f" on {count(iterations.ranks, 'rank')}" * (iterations.ranks < result.run.rank_count)
-    usual, longest = (name_iterations(iterations, place, place) for place in (typical, worst))
-    tree, inner = result.run.tree, iterations.loop.inner
-    each = f", each with {inner.count:,} inner ones ({tree.name(inner.path)})" if inner else ""
-    others = ", ".join(f"{other.count:,} in {tree.name(other.path)}" for other in iterations.others)
-    return (
-        f"{iterations.loop.count:,} in {iterations.name}{some}{each}, typically "
-        f"{seconds(times[typical])} ({usual}), at worst {seconds(times[worst])} "
-        f"({longest}, at {seconds(iterations.edges[worst])})"
-    ) + (f"; also {others}" if others else "")
+    iterations = timeline.iterations
+    tree = result.run.tree
+    text = f"{iterations.loop.count:,} in {iterations.name}"
+    if iterations.ranks < result.run.rank_count:
+        text += f" on {count(iterations.ranks, 'rank')}"
+    inner = iterations.loop.inner
+    if inner:
+        text += f", each with {inner.count:,} inner ones ({tree.name(inner.path)})"
+
+    times = iterations.overall.seconds
+    typical = iterations.typical
+    worst = iterations.worst
+    text += f", typically {seconds(times[typical])} ({name_iterations(iterations, typical, typical)})"
+    text += f", at worst {seconds(times[worst])} ({name_iterations(iterations, worst, worst)}"
+    text += f", at {seconds(iterations.edges[worst])})"
+    if iterations.others:
+        text += "; also " + ", ".join(
+            f"{other.count:,} in {tree.name(other.path)}" for other in iterations.others
+        )
+    return text
 
 
 def summary(result: Result, context: Context) -> Summary:
+    """Return the `Iterations` line and the entry of clusters.json."""
     timeline = result.products.find(Timeline)
-    lines = {"Iterations": headline(result)} if timeline and timeline.iterations else {}
-    if not timeline or not (iterations := timeline.iterations):
-        empty = Summary(lines, {"iterations": None})
-        if context.settings["loop"] and not timeline:
-            empty.warnings.append("--loop has no effect: iterations need the events of a trace")
-        return empty
-    overall, loop, tree = iterations.overall, iterations.loop, result.run.tree
+    if timeline and timeline.iterations:
+        entry = _entry(timeline.iterations, result.run.tree)
+        return Summary({"Iterations": headline(result)}, {"iterations": entry})
+    empty = Summary({}, {"iterations": None})
+    if context.settings["loop"] and not timeline:
+        empty.warnings.append("--loop has no effect: iterations need the events of a trace")
+    return empty
 
-    def one(place: int) -> dict[str, Any]:
-        start, length = round(float(iterations.edges[place]), 9), _rounded(overall.seconds)[place]
-        return {"iteration": place * loop.stride, "start": start, "seconds": length}
+
+def _entry(iterations: Iterations, tree: CallTree) -> dict[str, Any]:
+    overall = iterations.overall
+    loop = iterations.loop
+
+    def example(place: int) -> dict[str, Any]:
+        return {
+            "iteration": place * loop.stride,
+            "start": round(float(iterations.edges[place]), 9),
+            "seconds": _rounded(overall.seconds)[place],
+        }
 
     def kind(own: Kind) -> dict[str, Any]:
         mean = np.average(overall.seconds[own.bins], weights=loop.widths[own.bins])
-        size, numbers = int(loop.widths[own.bins].sum()), listed(iterations, own)
-        return {"count": size, "iterations": numbers, "seconds": float(f"{mean:.6g}"), "reason": own.reason}
+        return {
+            "count": int(loop.widths[own.bins].sum()),
+            "iterations": iteration_ranges(iterations, own),
+            "seconds": float(f"{mean:.6g}"),
+            "reason": own.reason,
+        }
 
     def other_loop(other: OtherLoop) -> dict[str, Any]:
         times = {"start": round(other.start, 9), "seconds": round(other.seconds, 9)}
         return {"count": other.count, "path": tree.path(other.path), **times}
 
-    block = {
+    return {
         "count": loop.count,
         "path": iterations.path,
         "ranks": iterations.ranks,
@@ -118,32 +151,34 @@ def summary(result: Result, context: Context) -> Summary:
         "stride": loop.stride,
         "inner": {"count": loop.inner.count, "path": tree.path(loop.inner.path)} if loop.inner else None,
         "others": list(map(other_loop, iterations.others)),
-        "typical": one(iterations.typical),
-        "worst": one(iterations.worst),
+        "typical": example(iterations.typical),
+        "worst": example(iterations.worst),
         "kinds": list(map(kind, iterations.kinds)),
         "seconds": _rounded(overall.seconds),
         "load_balance": _rounded(overall.load_balance),
         "waiting": None if overall.waiting is None else _rounded(overall.waiting),
         "latency": None if overall.latency is None else _rounded(overall.latency),
     }
-    return Summary(lines, {"iterations": block})
 
 
 def _rounded(values: Floats) -> list[float | None]:
-    return [None if value != value else float(f"{value:.6g}") for value in values.tolist()]
+    return [None if math.isnan(value) else float(f"{value:.6g}") for value in values.tolist()]
 
 
 def table(result: Result, context: Context) -> Table | None:
-    if not (iterations := result.products[Timeline].iterations):
+    """Return a row for each cluster and bin of iterations."""
+    iterations = result.products[Timeline].iterations
+    if not iterations:
         return None
-    courses, loop = iterations.by_cluster, iterations.loop
+    by_cluster = iterations.by_cluster
+    loop = iterations.loop
     columns: dict[str, Numbers] = {
-        "cluster": np.repeat(np.array(list(courses), np.int32), loop.bins),
-        "iteration": np.tile(np.arange(loop.bins) * loop.stride, len(courses)),
+        "cluster": np.repeat(np.array(list(by_cluster), np.int32), loop.bins),
+        "iteration": np.tile(np.arange(loop.bins) * loop.stride, len(by_cluster)),
     }
     for part in _PARTS:
         if getattr(iterations.overall, part) is not None:
             columns[part] = np.concatenate(
-                [getattr(course, part) for course in courses.values()], dtype=np.float32
+                [getattr(values, part) for values in by_cluster.values()], dtype=np.float32
             )
     return Table(columns)

@@ -14,33 +14,39 @@ from scorep_sigclust.model.profile import FORK_JOIN
 from scorep_sigclust.model.run import Run
 
 USEFUL, MPI, IO = range(3)
-BAND_COUNT = 4  # BAND_COUNT
+# These three numbers are those of cutting.h.
+BAND_COUNT = 4
+_EDGE_INIT = 1
+_EDGE_FINALIZE = 2
 _NO_BAND = 255
-_INIT, _FINALIZE = 1, 2  # EDGE_INIT and EDGE_FINALIZE
-_MOST_USEFUL_COLUMNS = 24
-_MOST_MPI_COLUMNS = 8
+_MAX_USEFUL_COLUMNS = 24
+_MAX_MPI_COLUMNS = 8
 
 
 class PathUses:
-    """The costliest `paths` have a column each, a rank's own work first. Five more take the rest."""
+    """The band of the timeline, and the column of an iteration, in which each path's time counts.
+
+    The costliest `paths` have a column each, a rank's own work first. Five more columns take the rest:
+    useful time, MPI, I/O, other time and pauses.
+    """
 
     def __init__(self, run: Run, roles: PathRoles, loop: Loop | None) -> None:
         tree = run.tree
         mpi = mpi_paths(run)
         longest = _longest_times(run) * ~loop.pauses if loop else np.zeros(len(tree))
-        self.useful_paths = _costliest(longest * tree.own_work, _MOST_USEFUL_COLUMNS)
+        self.useful_paths = _costliest(longest * tree.own_work, _MAX_USEFUL_COLUMNS)
         self.io = io_paths(run)
         in_mpi = (mpi | self.io) & ~tree.own_work
-        self.paths = np.concatenate([self.useful_paths, _costliest(longest * in_mpi, _MOST_MPI_COLUMNS)])
+        self.paths = np.concatenate([self.useful_paths, _costliest(longest * in_mpi, _MAX_MPI_COLUMNS)])
         self._parents = tree.parents
 
-        uses = self._uses = np.zeros(len(tree), USE_ROW)
+        uses = np.zeros(len(tree), USE_ROW)
+        self._uses = uses
         uses["share"] = _shares_without_forks(run)
         uses["is_call"] = roles.calls
-        uses["edge"] = np.select([roles.edges.inits, roles.edges.finalizes], [_INIT, _FINALIZE])
-        uses["band"] = uses["band_outside"] = np.select(
-            [tree.useful, mpi, self.io], [USEFUL, MPI, IO], _NO_BAND
-        )
+        uses["edge"] = np.select([roles.edges.inits, roles.edges.finalizes], [_EDGE_INIT, _EDGE_FINALIZE])
+        uses["band"] = np.select([tree.useful, mpi, self.io], [USEFUL, MPI, IO], _NO_BAND)
+        uses["band_outside"] = uses["band"]
         self.column_bands = np.concatenate([uses["band"][self.paths], [USEFUL, MPI, IO, _NO_BAND, _NO_BAND]])
         self.pause_column = len(self.column_bands) - 1
         uses["column"] = len(self.paths) + uses["band"].clip(max=IO + 1)
@@ -91,14 +97,13 @@ def _longest_times(run: Run) -> Floats:
     for slab in run.window.slabs():
         time = slab.values("time")
         if has_threads:
-            time = time[
-                time_budget(run).main_threads[slab.ranks.start : slab.ranks.stop] - slab.locations.start
-            ]
+            main_threads = time_budget(run).main_threads[slab.ranks.start : slab.ranks.stop]
+            time = time[main_threads - slab.locations.start]
         np.maximum(longest, time.max(axis=0), out=longest)
     return longest
 
 
-def _costliest(seconds: Floats, most: int) -> Ints:
-    paths = np.argsort(-seconds, kind="stable")[:most]
+def _costliest(seconds: Floats, limit: int) -> Ints:
+    paths = np.argsort(-seconds, kind="stable")[:limit]
     used: Ints = paths[seconds[paths] > 0]
     return used
