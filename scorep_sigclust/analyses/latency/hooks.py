@@ -1,13 +1,12 @@
-"""Memory latency from counter pairs, or from the probe."""
+"""Registers the analysis of memory latency, from counter pairs or from the probe."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 from math import nan
 
-from scorep_sigclust.analyses.latency.analysis import analyse
+from scorep_sigclust.analyses.latency.analysis import analyse, recognise_for_job
 from scorep_sigclust.analyses.latency.counters.pairs import builtin_pairs
-from scorep_sigclust.analyses.latency.counters.selection import recognise_for_job
 from scorep_sigclust.analyses.latency.product import Latency
 from scorep_sigclust.analyses.latency.section import latency_section
 from scorep_sigclust.model.counters import CounterPair
@@ -77,16 +76,15 @@ def sigclust_commands() -> list[Command]:
 
 
 def _weights(names: Sequence[str], context: Context) -> dict[str, tuple[float, float]]:
+    """Return each counter's weight in the occupancy and in the requests of the best pair."""
     best = recognise_for_job(names, context).best
-    return (
-        {names[i]: (best.occupancy.get(i, 0.0), best.requests.get(i, 0.0)) for i in best.counters}
-        if best
-        else {}
-    )
+    if best is None:
+        return {}
+    return {names[i]: (best.occupancy.get(i, 0.0), best.requests.get(i, 0.0)) for i in best.counters}
 
 
 def _counts(run: Run, context: Context) -> RateCounts | None:
-    """Only if the pair describes a rank, and not a socket."""
+    """Return the counts of the best pair, or None unless that pair describes single ranks."""
     match = recognise_for_job(run.counters, context).best if run.counters else None
     if match is None or not match.pair.per_thread:
         return None
@@ -96,15 +94,16 @@ def _counts(run: Run, context: Context) -> RateCounts | None:
 
 
 def _table(result: Result, context: Context) -> Table | None:
-    by_cluster = result.products[Latency].summary.cluster_annotations
-    rows = [
-        {"cluster": cluster, **row} for cluster, own in by_cluster.items() for row in own.get("latency", ())
-    ]
+    """Return a row for each cluster and each of its listed call paths."""
+    rows = []
+    for cluster, of_cluster in result.products[Latency].summary.cluster_annotations.items():
+        rows += [{"cluster": cluster, **entry} for entry in of_cluster.get("latency", ())]
+    if not rows:
+        return None
     columns = {"cluster": [row["cluster"] for row in rows], "path": [row["path_id"] for row in rows]}
-    columns |= {
-        key: [nan if row[key] is None else row[key] for row in rows] for key in ("requests", "cycles", "ns")
-    }
-    return Table(columns, result.run.tree) if rows else None
+    for key in ("requests", "cycles", "ns"):
+        columns[key] = [nan if row[key] is None else row[key] for row in rows]
+    return Table(columns, result.run.tree)
 
 
 def _unit(result: Result, context: Context) -> LatencyUnit | None:
@@ -112,7 +111,8 @@ def _unit(result: Result, context: Context) -> LatencyUnit | None:
 
 
 def _findings(result: Result, context: Context) -> list[Finding]:
-    if not (entries := result.products[Latency].findings):
+    entries = result.products[Latency].findings
+    if not entries:
         return []
     from scorep_sigclust.analyses.latency.diagnosis.remedies import with_remedies
 
@@ -124,7 +124,8 @@ def _summary(result: Result, context: Context) -> Summary:
 
 
 def _metrics(result: Result, context: Context) -> list[StoredMetric | Ratio]:
-    if not (totals := result.products[Latency].totals):
+    totals = result.products[Latency].totals
+    if not totals:
         return []
     from scorep_sigclust.analyses.latency.metrics import LatencyMetrics
 

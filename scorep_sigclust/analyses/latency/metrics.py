@@ -1,4 +1,4 @@
-"""Latency as a ratio of two stored metrics, which CUBE divides only after it has summed them."""
+"""Stores latency as a ratio of two metrics, which CUBE divides only after it has summed them."""
 
 from __future__ import annotations
 
@@ -19,20 +19,25 @@ if TYPE_CHECKING:
     from scorep_sigclust.analyses.latency.counters.recognition import Weights
     from scorep_sigclust.analyses.latency.estimates.totals import Totals
 
-OCCUPANCY, OCCUPANCY_NS, REQUESTS = "sigclust_occupancy", "sigclust_occupancy_ns", "sigclust_requests"
-LATENCY, LATENCY_NS = "memory_latency", "memory_latency_ns"
+OCCUPANCY = "sigclust_occupancy"
+OCCUPANCY_NS = "sigclust_occupancy_ns"
+REQUESTS = "sigclust_requests"
+LATENCY = "memory_latency"
+LATENCY_NS = "memory_latency_ns"
 
 
 class LatencyMetrics:
-    """Follows the analysis in its pair, its clock rates and the values that it left out.
+    """The latency metrics of a run, with the pair, clock rates and valid counts of the analysis.
 
     A recorded counter serves as an operand where it can. Otherwise the operand is stored beside it.
     """
 
     def __init__(self, result: Result, totals: Totals) -> None:
-        self._run, self._counters = result.run, result.run.counters
-        self._match = match = totals.pairs[0].match
-        self._filtered = totals.dropped > 0
+        match = totals.best.match
+        self._run = result.run
+        self._counters = result.run.counters
+        self._match = match
+        self._filtered = totals.cells_left_out > 0
         self.metrics: list[StoredMetric | Ratio] = []
 
         unit = {"core": "cycles", "uncore": "uncore cycles", "ns": "ns"}[match.pair.clock]
@@ -46,7 +51,8 @@ class LatencyMetrics:
             self._add_ratio(LATENCY_NS, OCCUPANCY_NS, requests, "ns")
 
     def _values(self, weights: Weights, in_ns: bool, slab: Slab) -> Floats:
-        counts = SlabCounts(self._run, slab, self._counters, np.arange(len(self._run.tree)))
+        """Return an operand as [locations, paths], with 0 for the counts that were left out."""
+        counts = SlabCounts(self._run, slab, np.arange(len(self._run.tree)))
         ranks = self._run.system.location_ranks[slab.locations.start : slab.locations.stop]
         values = counts.by_location(weights)
         if self._filtered:
@@ -54,12 +60,15 @@ class LatencyMetrics:
         return values * self._tick_ns[self._rank_rows[ranks]] if in_ns else values
 
     def _operand(self, name: str, title: str, unit: str, weights: Weights, formula: str) -> str:
+        """Return the name of the metric for one side of the pair, and store one if no counter serves."""
         counter = self._counters[next(iter(weights))]
         nameable = usable_in_cubepl(counter) and not counter.startswith(("sigclust_", LATENCY))
         if list(weights.values()) == [1.0] and nameable and not self._filtered:
             return counter
-        scale = self._match.pair.scale if name == OCCUPANCY else 1
-        self._store(name, title, unit, weights, formula if scale == 1 else f"{scale:g} * ({formula})")
+        scale = self._match.pair.scale
+        if name == OCCUPANCY and scale != 1:
+            formula = f"{scale:g} * ({formula})"
+        self._store(name, title, unit, weights, formula)
         return name
 
     def _store(self, name: str, title: str, unit: str, weights: Weights, description: str) -> None:
@@ -80,11 +89,17 @@ class LatencyMetrics:
 
 
 def _tick_lengths(result: Result, totals: Totals) -> tuple[Ints, Floats]:
-    """Each rank's row, and the ns per tick as [rows, paths]: by cluster and path, or by node."""
-    best = totals.pairs[0]
+    """Return each rank's row, and the ns per tick as [rows, paths].
+
+    The rows are clusters, or nodes if the pair describes a node.
+    """
+    best = totals.best
     if best.cells is None:
-        return result.run.system.rank_nodes, 1e9 * ratio(best.nodes.waited, best.nodes.occupancy, 0)[:, None]
-    overall = best.cells.sum(1)
-    lengths = np.repeat(ratio(overall.waited, overall.occupancy, 0)[:, None], len(result.run.tree), axis=1)
-    lengths[:, totals.paths] = ratio(best.cells.waited, best.cells.occupancy, 0)  # task stubs keep the mean
-    return result.labels, 1e9 * lengths
+        node_seconds = ratio(best.nodes.wait_seconds, best.nodes.occupancy, 0)
+        return result.run.system.rank_nodes, 1e9 * node_seconds[:, None]
+    # Paths without sums of their own, such as task stubs, keep the mean of their cluster.
+    clusters = best.cells.sum(1)
+    cluster_seconds = ratio(clusters.wait_seconds, clusters.occupancy, 0)
+    seconds = np.repeat(cluster_seconds[:, None], len(result.run.tree), axis=1)
+    seconds[:, totals.paths] = ratio(best.cells.wait_seconds, best.cells.occupancy, 0)
+    return result.labels, 1e9 * seconds

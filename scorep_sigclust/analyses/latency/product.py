@@ -1,4 +1,4 @@
-"""What the latency analysis gives."""
+"""Holds the result of the latency analysis."""
 
 from __future__ import annotations
 
@@ -16,12 +16,16 @@ if TYPE_CHECKING:
 
 @dataclass(eq=False)
 class Latency:
+    """The estimates and findings of one run."""
+
     totals: Totals | None = None  # None unless a pair has counted requests
     summary: Summary = field(default_factory=Summary)  # the estimates, as they stand in clusters.json
     findings: list[dict[str, Any]] = field(default_factory=list)
     unit: LatencyUnit | None = None  # None unless the latency is known over time
-    series_of: Callable[[list[int]], Series] | None = None  # later, since findings add to the kept ranks
+    # Called later, because the kept ranks are known only after all findings.
+    series_of: Callable[[list[int]], Series] | None = None
 
     def summary_for(self, kept: list[int]) -> Summary:
+        """Return the summary, with the latency over time of the kept ranks."""
         series = self.series_of(kept) if self.series_of else None
         return replace(self.summary, series=[series] if series and series.points else [])

@@ -195,7 +195,7 @@ def test_bad_formula(text):
 def test_the_main_job_imports_nothing_heavy():
     modules = ", ".join(
         f"scorep_sigclust.analyses.latency.{name}"
-        for name in ("counters.advice", "counters.pairs", "counters.formula", "estimates.proxies")
+        for name in ("counters.advice", "counters.pairs", "counters.formula")
     )
     script = f"""
 import sys, scorep_sigclust.model

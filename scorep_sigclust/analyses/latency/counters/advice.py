@@ -1,4 +1,4 @@
-"""What to record, so that a run gives a latency."""
+"""Says what to record, so that a run gives a latency."""
 
 from collections.abc import Iterable
 
@@ -18,22 +18,24 @@ _USE_THE_PROBE = (
 
 
 def pairs_for(cpu: str, pairs: Iterable[CounterPair]) -> list[CounterPair]:
-    """The pairs of one CPU family, best first and those in doubt last."""
+    """Return the pairs of one CPU family, best first and those in doubt last."""
     return sorted((pair for pair in pairs if cpu in pair.cpus), key=lambda p: (bool(p.doubt), preference(p)))
 
 
 def pairs_to_record(cpu: str, pairs: Iterable[CounterPair]) -> list[CounterPair]:
-    """The best per-thread pairs that fit the counters together."""
+    """Return the best per-thread pairs that fit the CPU's counters together."""
+    free_counters = _MORE_FREE_COUNTERS.get(cpu, _FREE_COUNTERS)
     fitting: list[CounterPair] = []
     for pair in pairs_for(cpu, pairs):
-        fits = not fitting or len(_events([*fitting, pair])) <= _MORE_FREE_COUNTERS.get(cpu, _FREE_COUNTERS)
-        if pair.per_thread and not pair.variant and not pair.doubt and fits:
+        if not pair.per_thread or pair.variant or pair.doubt:
+            continue
+        if not fitting or len(_events([*fitting, pair])) <= free_counters:
             fitting.append(pair)
     return fitting
 
 
 def perf_setting(pairs: list[CounterPair]) -> str | None:
-    """None if an event has no raw code, as Score-P's perf source knows no vendor names."""
+    """Return Score-P's perf setting, or None if an event has no raw code. perf knows no vendor names."""
     if any(event.code is None for event in _events(pairs)):
         return None
     codes = ",".join(f"r{event.code:x}" for event in _events(pairs))
@@ -45,7 +47,7 @@ def papi_setting(pairs: list[CounterPair]) -> str:
 
 
 def what_to_record(pairs: Iterable[CounterPair], cpu: str | None = None) -> str:
-    """For the report of a run without a latency. `cpu` is that of the run, as the user typed it."""
+    """Return the advice for a run without a latency. `cpu` is that of the run, as the user typed it."""
     return f"{_counters_to_record(list(pairs), cpu)}. {_USE_THE_PROBE}"
 
 
@@ -69,4 +71,8 @@ def _counters_to_record(pairs: list[CounterPair], cpu: str | None) -> str:
 
 
 def _events(pairs: list[CounterPair]) -> list[CounterEvent]:
-    return list(dict.fromkeys(event for pair in pairs for event in pair.events))
+    """Return the events of these pairs, each once."""
+    events: list[CounterEvent] = []
+    for pair in pairs:
+        events += pair.events
+    return list(dict.fromkeys(events))

@@ -1,4 +1,4 @@
-"""The CPU families that the table of pairs knows, and which of them this machine has."""
+"""Lists the CPU families that have counter pairs, and finds out which of them this machine has."""
 
 import re
 from collections.abc import Container, Iterable
@@ -14,6 +14,8 @@ CACHES = Path("/sys/devices/system/cpu/cpu0/cache")
 
 @dataclass(frozen=True)
 class Cpu:
+    """A CPU family, and how /proc/cpuinfo identifies it."""
+
     name: str
     aliases: tuple[str, ...]
     """Short names, and the PMU prefixes of libpfm4."""
@@ -23,7 +25,9 @@ class Cpu:
     steppings: Container[int] = range(256)
 
 
-_INTEL, _ARM, _FUJITSU = "GenuineIntel-6", "0x41", "0x46"
+_INTEL = "GenuineIntel-6"
+_ARM = "0x41"
+_FUJITSU = "0x46"
 
 CPUS = (
     Cpu("haswell", ("hsw", "hsx", "hsw_ep", "hswep"), _INTEL, (0x3C, 0x3F, 0x45, 0x46)),
@@ -53,38 +57,52 @@ CPUS = (
 )
 
 
-def _squeezed(name: str) -> str:
+def _normalised(name: str) -> str:
     return re.sub(r"[\s_-]", "", name.lower())
 
 
-_BY_SPELLING = {_squeezed(spelling): cpu.name for cpu in CPUS for spelling in (cpu.name, *cpu.aliases)}
+def _families_by_spelling() -> dict[str, str]:
+    families = {}
+    for cpu in CPUS:
+        for spelling in (cpu.name, *cpu.aliases):
+            families[_normalised(spelling)] = cpu.name
+    return families
+
+
+_BY_SPELLING = _families_by_spelling()
 
 
 def resolve_cpu(text: str, pairs: Iterable[CounterPair] = ()) -> str:
-    """The family that `--cpu TEXT` means. Pairs from plugins may bring families of their own."""
-    known = {_squeezed(cpu): cpu for pair in pairs for cpu in pair.cpus} | _BY_SPELLING
-    if _squeezed(text) not in known:
+    """Return the family that `--cpu TEXT` means. Pairs from plugins may bring families of their own."""
+    known: dict[str, str] = {}
+    for pair in pairs:
+        known |= {_normalised(cpu): cpu for cpu in pair.cpus}
+    known |= _BY_SPELLING
+    if _normalised(text) not in known:
         raise UsageError(f"unknown CPU {text!r}; choose from {', '.join(sorted(set(known.values())))}")
-    return known[_squeezed(text)]
+    return known[_normalised(text)]
 
 
 def cpu_of_prefix(prefix: str) -> str | None:
-    """The family that a libpfm4 prefix such as "skx" or "spr_unc_cha0" names."""
-    return _BY_SPELLING.get(_squeezed(re.sub(r"_(unc_.*|l3)$", "", prefix)))
+    """Return the family that a libpfm4 prefix such as "skx" or "spr_unc_cha0" names."""
+    return _BY_SPELLING.get(_normalised(re.sub(r"_(unc_.*|l3)$", "", prefix)))
 
 
 def identify_cpu(cpuinfo: str, pmus: Iterable[str] = (), small_l3: bool = False) -> str | None:
-    """The family of the first processor in the text of /proc/cpuinfo; None if it is not in the table."""
+    """Return the family of the first processor in the text of /proc/cpuinfo, or None if it is unknown."""
     fields: dict[str, str] = {}
     for line in cpuinfo.splitlines():
         key, _, value = line.partition(":")
         fields.setdefault(key.strip(), value.strip())
     try:
         if "CPU implementer" in fields:
-            maker, model, stepping = fields["CPU implementer"], int(fields["CPU part"], 16), 0
+            maker = fields["CPU implementer"]
+            model = int(fields["CPU part"], 16)
+            stepping = 0
         else:
             maker = f"{fields['vendor_id']}-{fields['cpu family']}"
-            model, stepping = int(fields["model"]), int(fields["stepping"])
+            model = int(fields["model"])
+            stepping = int(fields["stepping"])
     except (KeyError, ValueError):
         return None
     for cpu in CPUS:
@@ -97,7 +115,7 @@ def identify_cpu(cpuinfo: str, pmus: Iterable[str] = (), small_l3: bool = False)
 
 
 def detect_cpu() -> str | None:
-    """The family of this machine, which need not be the one that recorded a trace."""
+    """Return the family of this machine, which need not be the one that recorded a trace."""
     try:
         cpuinfo = Path("/proc/cpuinfo").read_text()
     except OSError:

@@ -1,4 +1,4 @@
-"""The pair that a user names on the command line: one of the table, or a formula."""
+"""Parses `--pair`, which names a known pair or gives a formula."""
 
 import re
 from collections.abc import Iterable
@@ -18,7 +18,7 @@ _EVENT = re.compile(r"!?\w[\w.:=-]*|\w+/[\w.:=,-]+/\w*")
 
 
 def parse_pair(text: str, pairs: Iterable[CounterPair] = ()) -> CounterPair:
-    """The pair called `text` among `pairs`, or the one that a formula such as "4*A/(B+C)" describes."""
+    """Return the pair called `text`, or the one that a formula such as "4*A/(B+C)" describes."""
     by_name = {pair.name.lower(): pair for pair in pairs}
     if text.strip().lower() in by_name:
         return by_name[text.strip().lower()]
@@ -36,8 +36,10 @@ def _parse_formula(text: str) -> CounterPair:
     formula, *rest = _OPTION.split(text)
     options = {key: value.strip() for key, value in zip(rest[::2], rest[1::2], strict=True)}
     scale = 1.0
-    if scaled := _SCALE.fullmatch(formula):
-        scale, formula = float(scaled[1]), scaled[2]
+    scaled = _SCALE.fullmatch(formula)
+    if scaled:
+        scale = float(scaled[1])
+        formula = scaled[2]
     sides = formula.split("/") if formula.count("/") == 1 else re.split(r"\s/\s", formula)
     if len(sides) != 2:
         raise ValueError('expected one division; write " / " with spaces if the names contain slashes')
@@ -59,6 +61,7 @@ def _parse_formula(text: str) -> CounterPair:
 
 
 def _parse_side(text: str) -> tuple[CounterEvent, ...]:
+    """Parse one event, or a sum of events in parentheses."""
     text = text.strip()
     bracketed = text.startswith("(") and text.endswith(")")
     first, *rest = _SIGN.split(text[1:-1] if bracketed else text)

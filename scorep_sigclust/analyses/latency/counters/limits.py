@@ -1,11 +1,11 @@
-"""What hardware can count. The limits are wide: beyond them a counter is wrong, not a machine slow."""
+"""States what hardware can count. The limits are wide: beyond them a counter is wrong."""
 
 from enum import Enum
 
 from scorep_sigclust.model.counters import CounterPair
 
 # In the unit of the pair. A level of the user's own may count anything, and has no limits.
-_LEAST_LATENCY = {
+_MIN_LATENCY = {
     "l3-miss": 10,
     "memory": 10,
     "l2-miss": 4,
@@ -14,12 +14,16 @@ _LEAST_LATENCY = {
     "memory-queue": 0.5,
     "probe": 10,
 }
-_MOST_LATENCY = 100_000
-_MOST_IN_FLIGHT = 256  # twice the miss buffers of Zen 5, which has the most
+_MAX_LATENCY = 100_000
+_MAX_IN_FLIGHT = 256  # twice the miss buffers of Zen 5, which has the most
 # Hertz. A slower clock was measured against time that includes sleep or the kernel.
-SLOWEST_CLOCK, FASTEST_CLOCK = 0.8e9, 7e9
-# A clock this much slower than that of the rest of the run has such time in it too.
-CLOCK_RANGE = 1.25
+SLOWEST_CLOCK = 0.8e9
+FASTEST_CLOCK = 7e9
+# At least 1 in theory, but two counters are not read at one instant.
+_MIN_PARALLELISM = 0.95
+# No counter gets this far by counting; it is a negative difference, stored unsigned.
+WRAPPED_COUNT = 2.0**63
+NO_UPPER_LIMIT = 1e100  # finite, so that it can be multiplied by 0
 
 _OTHER_EVENTS = "probably the codes or the scale are those of another CPU"
 
@@ -34,24 +38,34 @@ class Fault(Enum):
     TOO_MANY = f"no core has that many requests in flight; {_OTHER_EVENTS}"
 
 
+def is_count(value: float) -> bool:
+    """Return False for NaN, and for what a counter that ran backwards leaves behind."""
+    return 0 <= value < WRAPPED_COUNT
+
+
 def latency_range(pair: CounterPair) -> tuple[float, float]:
-    """The user's own level has ends that are never reached, but can be multiplied by 0."""
-    return (_LEAST_LATENCY[pair.level], _MOST_LATENCY) if pair.level in _LEAST_LATENCY else (0, 1e100)
+    """Return the lowest and the highest possible latency, in the unit of the pair."""
+    if pair.level not in _MIN_LATENCY:
+        return 0, NO_UPPER_LIMIT
+    return _MIN_LATENCY[pair.level], _MAX_LATENCY
 
 
-def most_in_flight(pair: CounterPair) -> float | None:
-    """Known only for a single core."""
-    is_core = pair.per_thread and pair.clock == "core" and pair.level in _LEAST_LATENCY
-    return _MOST_IN_FLIGHT if is_core else None
+def max_in_flight(pair: CounterPair) -> float | None:
+    """Return how many requests can be in flight at once. That is known only for a single core."""
+    is_core = pair.per_thread and pair.clock == "core" and pair.level in _MIN_LATENCY
+    return _MAX_IN_FLIGHT if is_core else None
 
 
 def clock_range(pair: CounterPair) -> tuple[float, float]:
-    """A memory controller may tick far slower than a core."""
-    return SLOWEST_CLOCK if pair.clock == "core" else SLOWEST_CLOCK / 2, FASTEST_CLOCK
+    """Return the slowest and the fastest possible rate of the pair's clock, in hertz."""
+    if pair.clock == "core":
+        return SLOWEST_CLOCK, FASTEST_CLOCK
+    return SLOWEST_CLOCK / 2, FASTEST_CLOCK  # a memory controller may tick far slower than a core
 
 
 def parallelism(pair: CounterPair, occupancy: float, pending: float) -> float | None:
-    """Requests in flight while there is one. Counters are not read at one instant, hence the slack."""
-    if pending > 0 and 0.95 <= occupancy / pending <= (most_in_flight(pair) or float("inf")):
+    """Return the mean number of requests in flight while there is one, or None if it is impossible."""
+    highest = max_in_flight(pair) or NO_UPPER_LIMIT
+    if pending > 0 and _MIN_PARALLELISM <= occupancy / pending <= highest:
         return occupancy / pending
     return None

@@ -1,4 +1,4 @@
-"""The built-in counter pairs, as data."""
+"""Lists the built-in counter pairs."""
 
 from dataclasses import replace
 from functools import cache
@@ -33,7 +33,10 @@ PROBE = CounterPair(
 
 
 def _pending(occupancy: Event, *names: str) -> Event:
-    """The occupancy with a counter mask of 1. libpfm4 may repeat the mask after a name that implies it."""
+    """Return the event that counts ticks with a request in flight: the occupancy with a mask of 1.
+
+    libpfm4 may repeat the mask after a name that implies it.
+    """
     assert occupancy.code is not None
     aliases = (*names, *(f"{name}:c=1" for name in names))
     return Event(f"{occupancy.name}:c=1", occupancy.code | _COUNTER_MASK_1, aliases)
@@ -42,6 +45,7 @@ def _pending(occupancy: Event, *names: str) -> Event:
 def _offcore(
     name: str, level: str, cpus: tuple[str, ...], umask: str, codes: tuple[int, int], caveat: str
 ) -> CounterPair:
+    """Return a pair of requests that leave an Intel core. `codes` are the occupancy and the requests."""
     outstanding = "OFFCORE_REQUESTS_OUTSTANDING"
     occupancy = Event(f"{outstanding}:{umask}", codes[0])
     return CounterPair(
@@ -76,7 +80,8 @@ def _intel_core() -> list[CounterPair]:
         "the load-to-use latency. Intel has deprecated the event on Ice Lake-SP."
     )
     l2_caveat = "Demand reads only, L3 hits included. Intel lists errata for it on Haswell and Broadwell."
-    l3, l2 = "L3_MISS_DEMAND_DATA_RD", "DEMAND_DATA_RD"
+    l3 = "L3_MISS_DEMAND_DATA_RD"
+    l2 = "DEMAND_DATA_RD"
     skylake_on = (*_SKYLAKE, "icelake")
     return [
         _offcore("skylake-l3", "l3-miss", skylake_on, l3, (0x1060, 0x10B0), l3_caveat),
@@ -100,7 +105,10 @@ def _intel_core() -> list[CounterPair]:
 def _cha(
     name: str, cpus: tuple[str, ...], umask: str, ticks: int, variants: dict[str, tuple[int, int]]
 ) -> list[CounterPair]:
-    """`variants` gives the bits beside the event number, and the filter, of each share of the requests."""
+    """Return the pairs of Intel's caching agent.
+
+    `variants` gives the bits beside the event number, and the filter, of each share of the requests.
+    """
     pairs = []
     for variant, (bits, filter_) in variants.items():
         suffix = f"{umask}_{variant.upper()}" if variant else umask
@@ -125,17 +133,17 @@ def _cha(
 
 
 def _imc(name: str, cpus: tuple[str, ...], channels: dict[str, tuple[int, int]], ticks: int) -> CounterPair:
-    """`channels` gives the occupancy and insert codes of each pseudo-channel."""
+    """Return the pair of Intel's memory controller, from the two codes of each pseudo-channel."""
+    occupancy = []
+    requests = []
+    for channel, (occupancy_code, insert_code) in channels.items():
+        occupancy.append(Event(f"UNC_M_RPQ_OCCUPANCY_{channel}".rstrip("_"), occupancy_code))
+        requests.append(Event(f"UNC_M_RPQ_INSERTS:{channel}".rstrip(":"), insert_code))
     return CounterPair(
         name,
         "memory-queue",
-        tuple(
-            Event(f"UNC_M_RPQ_OCCUPANCY_{channel}".rstrip("_"), code)
-            for channel, (code, _) in channels.items()
-        ),
-        tuple(
-            Event(f"UNC_M_RPQ_INSERTS:{channel}".rstrip(":"), code) for channel, (_, code) in channels.items()
-        ),
+        tuple(occupancy),
+        tuple(requests),
         clock="uncore",
         scope="socket",
         cpus=cpus,
@@ -209,10 +217,17 @@ def _amd() -> list[CounterPair]:
     zen3_l3 = replace(
         zen2_l3, name="zen3-l3", requests=(replace(zen2_l3.requests[0], code=0xFF9A),), cpus=("zen3",)
     )
+    zen4_l3 = _amd_sampled_l3("zen4-l3", 10, ("zen4", "zen5"))
+    zen4c_l3 = _amd_sampled_l3("zen4c-l3", 30, ("zen4c",))
+    return [zen3_l1, zen4_l1, zen5_l1, zen2_l3, zen3_l3, *zen4_l3, *zen4c_l3]
+
+
+def _amd_sampled_l3(name: str, scale: int, cpus: tuple[str, ...]) -> list[CounterPair]:
+    """Return the pairs of the L3 from Zen 4 on: for all misses, for local ones and for remote ones."""
     # All cores, all slices, slice id 3 and both threads: with another slice id the events read zero.
     everything = 0x0303C000 << 32
     shares = (("", "all", 0x3F00), ("local", "dram_near", 0x100), ("remote", "dram_far", 0x200))
-    zen4_l3 = [
+    return [
         CounterPair(
             f"{name}-{variant}" if variant else name,
             "l3-miss",
@@ -229,10 +244,8 @@ def _amd() -> list[CounterPair]:
             variant=variant,
             variant_of=name if variant else "",
         )
-        for name, scale, cpus in (("zen4-l3", 10, ("zen4", "zen5")), ("zen4c-l3", 30, ("zen4c",)))
         for variant, umask, bits in shares
     ]
-    return [zen3_l1, zen4_l1, zen5_l1, zen2_l3, zen3_l3, *zen4_l3]
 
 
 def _arm() -> list[CounterPair]:

@@ -1,7 +1,16 @@
-"""Find the counter pairs among the names that a run recorded."""
+"""Finds the counter pairs among the names that a run recorded.
+
+A name matches an event if both have the same `Spelling`. A raw code matches only if the CPU is known,
+because it means another event elsewhere. The steps are:
+
+1. Match every pair that applies to the CPU, and put the user's pair first.
+2. Drop the matches whose scale is uncertain.
+3. Explain each counter that almost gave a latency.
+"""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import field, replace
+from itertools import chain
 
 from scorep_sigclust.analyses.latency.counters.cpus import resolve_cpu
 from scorep_sigclust.analyses.latency.counters.spelling import Spelling, parse_spelling, raw_event
@@ -72,6 +81,8 @@ class PairMatch:
 
 @dataclass(frozen=True)
 class Recognition:
+    """The pairs that a run recorded, and the indices of the counters that help to read them."""
+
     matches: tuple[PairMatch, ...]
     """Best first: the chosen pair, then per-thread before shared, then nearest to memory."""
     messages: tuple[str, ...]
@@ -94,7 +105,7 @@ class RecordedCounters:
         self.spellings = [parse_spelling(name) for name in names]
 
     def find(self, event: CounterEvent, raw_pmu: str | None = None) -> list[int]:
-        """All counters of this event. Its raw code counts only if the caller vouches for the PMU."""
+        """Return all counters of this event. Its raw code counts only if the caller names the PMU."""
         wanted = parse_spelling(event.name)
         events = {wanted.event, *(parse_spelling(alias).event for alias in event.aliases)}
         if raw_pmu is not None and event.code is not None:
@@ -106,19 +117,22 @@ class RecordedCounters:
         ]
 
     def first(self, event: CounterEvent) -> int | None:
-        """The counter of this event, in user mode if there is a choice."""
+        """Return the counter of this event, in user mode if there is a choice."""
         found = [index for index in self.find(event) if _privilege(self.spellings[index]) != "k"]
         return min(found, key=lambda index: _privilege(self.spellings[index]) != "u", default=None)
 
     def by_unit(self, event: CounterEvent | None, raw_pmu: str | None, privilege: str) -> dict[str, int]:
-        """One counter for each unit, so that an event recorded under two names counts once."""
+        """Return one counter for each unit, so that an event recorded under two names counts once."""
         units: dict[str, int] = {}
-        for index in self.find(event, raw_pmu) if event else ():
+        if event is None:
+            return units
+        for index in self.find(event, raw_pmu):
             if _privilege(self.spellings[index]) == privilege:
                 units.setdefault(self.spellings[index].unit, index)
         return units
 
     def listed(self, indices: Iterable[int]) -> str:
+        """Return the names of these counters for a message, shortened if there are many."""
         names = [self.names[index] for index in sorted(indices)]
         return ", ".join(names if len(names) <= 6 else [*names[:4], f"{len(names) - 4} more"])
 
@@ -135,19 +149,26 @@ def recognise(
     cpu = resolve_cpu(cpu, ranked) if cpu else _cpu_in_prefixes(recorded)
     candidates = [pair for pair in ranked if applies(pair, cpu)]
 
-    found = [match for pair in candidates if (match := _match(pair, recorded, _raw_pmu(pair, cpu)))]
+    found = []
+    for pair in candidates:
+        match = _match(pair, recorded, _raw_pmu(pair, cpu))
+        if match:
+            found.append(match)
     if chosen:
         first = _match_chosen(chosen, recorded, cpu)
         found = [first, *(match for match in found if match.counters != first.counters)]
     matches, messages = _without_duplicates(found, recorded)
-    for match in [match for match in matches if match.pair.doubt and match.pair is not chosen]:
+    in_doubt = [match for match in matches if match.pair.doubt and match.pair is not chosen]
+    for match in in_doubt:
         matches.remove(match)
         messages.append(
             f"{recorded.listed(match.counters)} give no latency: {match.pair.doubt}; "
             f"--pair {match.pair.name} gives it anyway"
         )
 
-    explained = {index for match in found for index in match.counters | match.pending.keys()}
+    explained: set[int] = set()
+    for match in found:
+        explained.update(match.counters, match.pending)
     messages += _other_cpu_messages(ranked, recorded, cpu, explained)
     messages += _partial_messages(candidates, recorded, cpu, explained)
     return Recognition(
@@ -160,6 +181,7 @@ def recognise(
 
 
 def preference(pair: CounterPair) -> tuple[bool, int, bool]:
+    """Return the sort key of a pair: per-thread before shared, then nearest to memory."""
     level = LEVELS.index(pair.level) if pair.level in LEVELS else len(LEVELS)
     return not pair.per_thread, level, bool(pair.variant)
 
@@ -184,7 +206,10 @@ def _cpu_in_prefixes(recorded: RecordedCounters) -> str | None:
 
 
 def _match(pair: CounterPair, recorded: RecordedCounters, raw_pmu: str | None) -> PairMatch | None:
-    """Both sides have to cover the same units in the same mode, or their ratio means nothing."""
+    """Return the recorded counters of a pair, or None if some are missing.
+
+    Both sides have to cover the same units in the same mode, or their ratio means nothing.
+    """
     if not recorded.find(pair.occupancy[0], raw_pmu):
         return None
     for privilege in ("u", "ku", "k"):
@@ -198,7 +223,8 @@ def _match(pair: CounterPair, recorded: RecordedCounters, raw_pmu: str | None) -
     def weights(events: tuple[CounterEvent, ...], scale: float = 1.0) -> Weights:
         total: Weights = {}
         for event in events:
-            for index in (counters[event][unit] for unit in units):
+            for unit in units:
+                index = counters[event][unit]
                 total[index] = total.get(index, 0.0) + event.weight * scale
         return total
 
@@ -220,11 +246,13 @@ def _match(pair: CounterPair, recorded: RecordedCounters, raw_pmu: str | None) -
 
 
 def _match_chosen(pair: CounterPair, recorded: RecordedCounters, cpu: str | None) -> PairMatch:
+    """Match the pair that the user named, or raise an error that says what it lacks."""
     if not applies(pair, cpu):
         raise UsageError(f"counter pair {pair.name} is for {', '.join(pair.cpus)}, not for {cpu}")
     # Naming a pair of the table says which CPU its raw codes are for.
     raw_pmu = pair.pmu if pair.cpus else None
-    if match := _match(pair, recorded, raw_pmu):
+    match = _match(pair, recorded, raw_pmu)
+    if match:
         return match
     missing = [event.name for event in pair.events if not recorded.find(event, raw_pmu)]
     cause = f"{', '.join(missing)} not recorded" if missing else "its events cover different modes or units"
@@ -236,18 +264,23 @@ def _match_chosen(pair: CounterPair, recorded: RecordedCounters, cpu: str | None
 def _without_duplicates(
     found: list[PairMatch], recorded: RecordedCounters
 ) -> tuple[list[PairMatch], list[str]]:
-    """Several CPUs use the same names. That is harmless unless they scale them differently."""
+    """Keep one match for each set of counters, and return messages about those that were dropped.
+
+    Several CPUs use the same names. That is harmless unless they scale them differently.
+    """
     alike: dict[frozenset[int], list[PairMatch]] = {}
     for match in found:
         alike.setdefault(frozenset(match.counters), []).append(match)
-    matches, messages = [], []
-    for first, *others in alike.values():
+    matches = []
+    messages = []
+    for group in alike.values():
+        first = group[0]
         if all(
-            (other.occupancy, other.pair.clock) == (first.occupancy, first.pair.clock) for other in others
+            other.occupancy == first.occupancy and other.pair.clock == first.pair.clock for other in group
         ):
             matches.append(first)
         else:
-            cpus = ", ".join(cpu for match in (first, *others) for cpu in match.pair.cpus)
+            cpus = ", ".join(chain.from_iterable(match.pair.cpus for match in group))
             messages.append(
                 f"the scale of {recorded.listed(first.counters)} depends on the CPU; give --cpu ({cpus})"
             )
@@ -257,10 +290,12 @@ def _without_duplicates(
 def _other_cpu_messages(
     pairs: list[CounterPair], recorded: RecordedCounters, cpu: str | None, explained: set[int]
 ) -> list[str]:
-    """Pairs that would be complete on some CPU. Adds their counters to `explained`."""
+    """Return messages on pairs that would be complete on another CPU, and add them to `explained`."""
     cpus_of: dict[tuple[frozenset[int], str], list[str]] = {}
     for pair in pairs:
-        match = _match(pair, recorded, pair.pmu) if pair.cpus and cpu not in pair.cpus else None
+        if not pair.cpus or cpu in pair.cpus:
+            continue
+        match = _match(pair, recorded, pair.pmu)
         if match and not match.counters <= explained:
             cpus_of.setdefault((frozenset(match.counters), pair.level), []).extend(pair.cpus)
     messages = []
@@ -276,27 +311,33 @@ def _other_cpu_messages(
 def _partial_messages(
     pairs: list[CounterPair], recorded: RecordedCounters, cpu: str | None, explained: set[int]
 ) -> list[str]:
-    messages: dict[frozenset[int], list[str]] = {}
+    """Return a message for each set of counters that is only a part of a pair."""
+    needs: dict[frozenset[int], list[str]] = {}
     for pair in pairs:
-        counters = {event: recorded.find(event, pair.pmu if pair.cpus else None) for event in pair.events}
-        present = frozenset(index for found in counters.values() for index in found) - explained
-        if not present:
-            continue
-        missing = [event for event, found in counters.items() if not found]
-        is_raw = not any(recorded.find(event) for event in pair.events)
-        if not missing:
-            cause = "a partner that counts the same unit in the same mode (user or kernel)"
-        elif is_raw:
-            codes = " and ".join(e.name if e.code is None or pair.pmu else f"r{e.code:x}" for e in missing)
-            cause = codes if cpu else f"{codes} and --cpu ({', '.join(pair.cpus)})"
-        else:
-            cause = " and ".join(event.name for event in missing)
-        messages.setdefault(present, []).append(f"the {pair.level} latency also needs {cause}")
-    return [
-        f"{recorded.listed(present)} left unused: {'; or '.join(dict.fromkeys(causes))}"
-        for present, causes in messages.items()
-        if not any(present < other for other in messages)
-    ]
+        raw_pmu = pair.pmu if pair.cpus else None
+        counters = {event: recorded.find(event, raw_pmu) for event in pair.events}
+        present = frozenset(chain.from_iterable(counters.values())) - explained
+        if present:
+            missing = [event for event, found in counters.items() if not found]
+            lack = _what_is_missing(pair, missing, recorded, cpu)
+            needs.setdefault(present, []).append(f"the {pair.level} latency also needs {lack}")
+    messages = []
+    for present, causes in needs.items():
+        if not any(present < other for other in needs):
+            messages.append(f"{recorded.listed(present)} left unused: {'; or '.join(dict.fromkeys(causes))}")
+    return messages
+
+
+def _what_is_missing(
+    pair: CounterPair, missing: list[CounterEvent], recorded: RecordedCounters, cpu: str | None
+) -> str:
+    """Name the missing events as the run names the others: by name, or by raw code."""
+    if not missing:
+        return "a partner that counts the same unit in the same mode (user or kernel)"
+    if any(recorded.find(event) for event in pair.events):
+        return " and ".join(event.name for event in missing)
+    codes = " and ".join(e.name if e.code is None or pair.pmu else f"r{e.code:x}" for e in missing)
+    return codes if cpu else f"{codes} and --cpu ({', '.join(pair.cpus)})"
 
 
 def _nest_variants(matches: list[PairMatch], chosen: CounterPair | None) -> tuple[PairMatch, ...]:
@@ -305,8 +346,9 @@ def _nest_variants(matches: list[PairMatch], chosen: CounterPair | None) -> tupl
     def is_share(part: PairMatch, whole: PairMatch) -> bool:
         return part.pair is not chosen and part.pair.variant_of == whole.pair.name
 
-    return tuple(
-        replace(whole, variants={part.pair.variant: part for part in matches if is_share(part, whole)})
-        for whole in matches
-        if not any(is_share(whole, other) for other in matches)
-    )
+    nested = []
+    for match in matches:
+        if not any(is_share(match, other) for other in matches):
+            variants = {part.pair.variant: part for part in matches if is_share(part, match)}
+            nested.append(replace(match, variants=variants))
+    return tuple(nested)

@@ -1,4 +1,4 @@
-"""Take a counter's name apart, however PAPI, libpfm4, Score-P or perf let the user spell it."""
+"""Takes a counter's name apart, however PAPI, libpfm4, Score-P or perf let the user spell it."""
 
 import re
 from functools import cache
@@ -23,6 +23,8 @@ _BIT_OF |= {"enallslices": 46, "enallcores": 47, "sliceid": 48, "threadmask": 56
 
 @dataclass(frozen=True)
 class Spelling:
+    """What a counter's name says, in a form that does not depend on its spelling."""
+
     event: str
     """Equal for two spellings of one event. Modifiers that change what is counted are part of it."""
     unit: str = ""
@@ -34,7 +36,7 @@ class Spelling:
 
 
 def raw_event(code: int, pmu: str = "", filter_: int = 0) -> str:
-    """The `Spelling.event` of a raw code."""
+    """Return the `Spelling.event` of a raw code."""
     # Intel's files give the filter of a caching agent without the 32 bits that precede it in config1.
     filter_ = filter_ if filter_ & 0xFFFFFFFF else filter_ >> 32
     return f"{pmu}/r{code:x}" + (f":filter={filter_}" if filter_ else "")
@@ -42,15 +44,23 @@ def raw_event(code: int, pmu: str = "", filter_: int = 0) -> str:
 
 @cache
 def parse_spelling(name: str) -> Spelling:
-    prefix, words, modifiers = _split(name.strip().removeprefix("!").lower())
-    privilege = "".join(level for level in "ku" if modifiers.pop(level, 0))
+    """Return the event, unit, privilege and CPU family that a recorded name stands for."""
+    prefix, rest = _split_prefix(name.strip().removeprefix("!").lower())
+    words, modifiers = _split_modifiers(rest)
+    in_kernel = modifiers.pop("k", 0)
+    in_user_mode = modifiers.pop("u", 0)
+    privilege = ("k" if in_kernel else "") + ("u" if in_user_mode else "")
     on_cpu = modifiers.pop("cpu", None)
     is_uncore = "_unc_" in prefix or prefix.endswith("_l3") or prefix.startswith(("uncore", "nvidia"))
-    unit = f"{prefix}@{'' if on_cpu is None else on_cpu}" if is_uncore else ""
+    unit = ""
+    if is_uncore:
+        unit = f"{prefix}@" if on_cpu is None else f"{prefix}@{on_cpu}"
     pmu = re.sub(r"_\d+$", "", prefix) if "/" in name and not _CORE_PMU.fullmatch(prefix) else ""
 
-    if raw := _RAW.fullmatch(":".join(words)):
-        modifiers["config"], words = int(raw[1], 16), []
+    raw = _RAW.fullmatch(":".join(words))
+    if raw:
+        modifiers["config"] = int(raw[1], 16)
+        words = []
     if words:
         # An uncore unit's "cycles" are not the core's.
         event = f"{pmu}/cycles" if pmu and words == ["cycles"] else "_".join(words)
@@ -62,15 +72,21 @@ def parse_spelling(name: str) -> Spelling:
     return Spelling(event, unit, privilege, cpu_of_prefix(prefix))
 
 
-def _split(name: str) -> tuple[str, list[str], dict[str, int]]:
-    """The PMU prefix, the words of the event's name, and its modifiers."""
-    if unmerged := _PERF_UNMERGED.fullmatch(name):
-        name, prefix = unmerged[1], unmerged[2]
-    elif terms := _PERF_TERMS.fullmatch(name):
-        prefix, name = terms[1], f"{terms[2].replace(',', ':')}:{terms[3]}"
-    else:
-        prefix, _, name = name.rpartition(":::")[2].rpartition("::")
+def _split_prefix(name: str) -> tuple[str, str]:
+    """Return the PMU prefix, and the rest of the name with colons between its parts."""
+    unmerged = _PERF_UNMERGED.fullmatch(name)
+    if unmerged:
+        return unmerged[2], unmerged[1]
+    terms = _PERF_TERMS.fullmatch(name)
+    if terms:
+        return terms[1], f"{terms[2].replace(',', ':')}:{terms[3]}"
+    without_component = name.rpartition(":::")[2]
+    prefix, _, rest = without_component.rpartition("::")
+    return prefix, rest
 
+
+def _split_modifiers(name: str) -> tuple[list[str], dict[str, int]]:
+    """Return the words of the event's name, and its modifiers."""
     words: list[str] = []
     modifiers: dict[str, int] = {}
     name = re.sub(r"\bname=[^:]*", "", name)
@@ -79,7 +95,8 @@ def _split(name: str) -> tuple[str, list[str], dict[str, int]]:
         key = _SYNONYMS.get(key, key) if is_assignment else key
         if is_assignment and key in _NEUTRAL:
             continue
-        if is_assignment and (number := _number(value)) is not None:
+        number = _number(value)
+        if number is not None:
             modifiers[key] = number
         elif position and key in _SWITCHES:
             modifiers[key] = int(key not in _NEUTRAL)
@@ -87,7 +104,7 @@ def _split(name: str) -> tuple[str, list[str], dict[str, int]]:
             modifiers.update({level: 1 for level in "ku" if level in token})
         else:
             words.append(token)
-    return prefix, words, modifiers
+    return words, modifiers
 
 
 def _number(text: str) -> int | None:

@@ -1,1 +1,1 @@
-"""Who has slower or more requests than their class, and when."""
+"""Finds the ranks and nodes whose latency or requests differ from those of their class."""

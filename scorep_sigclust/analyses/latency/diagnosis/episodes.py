@@ -1,4 +1,13 @@
-"""Spans of time in which a rank's latency is above that of its class."""
+"""Finds episodes: spans of time in which a rank's latency is above that of its class.
+
+The input is segments beside their usual values. A rise is the logarithm of latency over the usual. The
+steps are:
+
+1. Mark the segments that are raised, both alone and averaged with their neighbours.
+2. Join marked segments of a track into spans, and trim the ends that are only noise.
+3. Grade each span by how far its rise exceeds the noise, and drop the weakest.
+4. Widen the spans, and join those of a rank that overlap in time.
+"""
 
 from __future__ import annotations
 
@@ -6,10 +15,11 @@ import math
 
 import numpy as np
 
-from scorep_sigclust.analyses.latency.diagnosis.baseline import LEAST_WIDTH, Compared
+from scorep_sigclust.analyses.latency import thresholds
+from scorep_sigclust.analyses.latency.diagnosis.baseline import Compared
 from scorep_sigclust.analyses.latency.diagnosis.segments import starts_of_runs
-from scorep_sigclust.analyses.latency.estimates.estimate import FEW_REQUESTS
-from scorep_sigclust.model.arrays import Floats, Ints, Rows
+from scorep_sigclust.model.arrays import Floats, Ints, Mask, Rows
+from scorep_sigclust.records import dataclass
 
 EPISODE = np.dtype(
     [
@@ -23,99 +33,145 @@ EPISODE = np.dtype(
         ("time_lost", "f8"),
     ]
 )
+_TINY = 1e-30  # stands in for 0 in a division or a logarithm
 
-LEAST_RISE = 1.15
-CLEAR_DEVIATIONS, _LIKELY_DEVIATIONS, _POSSIBLE_DEVIATIONS = 5.0, 3.0, 2.0
-_SMOOTH_NOISE, _WIDEST_WINDOW = 0.04, 15  # rows are averaged until their noise is this low
-_BRIDGED_ROWS = 2
-_BRIDGED_TIME = 0.02  # of the run
+
+@dataclass(frozen=True, eq=False)
+class _Spans:
+    """Ranges of rows, each within one track."""
+
+    first: Ints
+    stop: Ints
+    track: Ints
+
+    def __getitem__(self, chosen: Mask) -> _Spans:
+        return _Spans(self.first[chosen], self.stop[chosen], self.track[chosen])
+
+    def sums(self, values: Floats) -> Floats:
+        totals = np.concatenate([[0], np.cumsum(values)])
+        sums: Floats = totals[self.stop] - totals[self.first]
+        return sums
 
 
 def find_episodes(compared: Compared, duration: float) -> Rows:
+    """Return the EPISODEs of the compared ranks."""
     rows = compared.rows
     rise = np.log(rows.occupancy / compared.highest_occupancy)
-    raised = np.flatnonzero(rise > LEAST_WIDTH)
-    track = np.searchsorted(rows.firsts, raised, "right") - 1
-    reach = np.minimum((compared.row_spread / _SMOOTH_NOISE) ** 2 / 2, _WIDEST_WINDOW).astype(np.int64)
-
-    def summed(values: Floats, first: Ints, stop: Ints) -> Floats:
-        total = np.concatenate([[0], np.cumsum(values)])
-        sums: Floats = total[stop] - total[first]
-        return sums
-
-    def mean_rise(first: Ints, stop: Ints) -> Floats:
-        usual = np.maximum(summed(compared.highest_occupancy, first, stop), 1e-30)
-        return np.log(np.maximum(summed(rows.occupancy, first, stop) / usual, 1e-30))
-
-    first = np.maximum(raised - reach[track], rows.firsts[track])
-    stop = np.minimum(raised + reach[track] + 1, (rows.firsts + rows.lengths)[track])
-    lasting = mean_rise(first, stop) > LEAST_WIDTH
-    raised, track = raised[lasting], track[lasting]
+    reach = _smoothing_reach(compared)
+    raised, tracks = _raised_rows(compared, rise, reach)
     if not len(raised):
         return np.zeros(0, EPISODE)
+    spans, widening_rise = _spans_of(compared, rise, raised, tracks, reach)
 
-    apart = np.diff(raised, prepend=0) > 1 + np.maximum(reach[track], _BRIDGED_ROWS)
-    starts = starts_of_runs(track, np.cumsum(apart))
-    counts, track = np.diff(starts, append=len(raised)), track[starts]
-    # Noise beside an episode must not lengthen it, so its ends have to reach half of its level.
-    level: Floats = np.add.reduceat(rise[raised] ** 2, starts) / np.add.reduceat(rise[raised], starts)
-    noise = np.hypot(compared.row_spread, compared.rank_spread)[track]
-    edge = np.minimum(level / 2, 4 * noise + LEAST_WIDTH)
-    high = rise[raised] >= np.repeat(edge, counts)
-    first = np.minimum.reduceat(np.where(high, raised, len(rows)), starts)
-    stop = np.maximum.reduceat(np.where(high, raised, 0), starts) + 1
+    requests = np.maximum(spans.sums(rows.requests), 1)
+    deviation = _deviation(compared, spans, requests)
+    level = _mean_rise(compared, spans)
+    is_large = level >= math.log(thresholds.MIN_RISE)
+    clear = is_large & (level >= thresholds.CLEAR_DEVIATIONS * deviation)
+    likely = is_large & (level >= thresholds.LIKELY_DEVIATIONS * deviation)
+    possible = level >= np.maximum(thresholds.SAME_LATENCY, thresholds.POSSIBLE_DEVIATIONS * deviation)
+    kept = possible & (requests >= thresholds.MIN_REQUESTS)
 
-    requests = np.maximum(summed(rows.requests, first, stop), 1)
-    shares = rows.requests / rows.per_row(np.add.reduceat(rows.requests, rows.firsts))
-    # Rows of unequal weight average out less than their number suggests.
-    concentration = summed(shares**2, first, stop) / np.maximum(summed(shares, first, stop) ** 2, 1e-30)
-    row_variance = compared.row_spread[track] ** 2 * np.clip(concentration, 1 / (stop - first), 1)
-    deviation = np.sqrt(compared.rank_spread[track] ** 2 + row_variance + 1 / requests)
-    level = mean_rise(first, stop)
-    clear = level >= np.maximum(math.log(LEAST_RISE), CLEAR_DEVIATIONS * deviation)
-    likely = level >= np.maximum(math.log(LEAST_RISE), _LIKELY_DEVIATIONS * deviation)
-    kept = (level >= np.maximum(LEAST_WIDTH, _POSSIBLE_DEVIATIONS * deviation)) & (requests >= FEW_REQUESTS)
-
-    first, stop = _widened(compared, first[kept], stop[kept], track[kept], edge[kept] + noise[kept])
-    episodes = np.zeros(len(first), EPISODE)
-    episodes["rank"], episodes["start"], episodes["end"] = (
-        rows.rank[first],
-        rows.start[first],
-        rows.end[stop - 1],
-    )
-    episodes["usual"] = summed(compared.occupancy, first, stop)
-    episodes["excess"] = summed(rows.occupancy - compared.occupancy, first, stop)
+    spans = _widened(compared, spans[kept], widening_rise[kept])
+    episodes = np.zeros(len(spans.first), EPISODE)
+    episodes["rank"] = rows.rank[spans.first]
+    episodes["start"] = rows.start[spans.first]
+    episodes["end"] = rows.end[spans.stop - 1]
+    episodes["usual"] = spans.sums(compared.occupancy)
+    episodes["excess"] = spans.sums(rows.occupancy - compared.occupancy)
     episodes["clear_excess"] = episodes["excess"] * clear[kept]
     episodes["likely_excess"] = episodes["excess"] * likely[kept]
-    episodes["time_lost"] = summed(rows.busy - compared.busy, first, stop)
+    episodes["time_lost"] = spans.sums(rows.busy - compared.busy)
     return _joined_over_paths(episodes, duration)
 
 
-def _widened(compared: Compared, first: Ints, stop: Ints, track: Ints, edge: Floats) -> tuple[Ints, Ints]:
-    """Next to a slow phase, a raised row proves nothing by itself. But it belongs to an episode beside it."""
-    rows, factor = compared.rows, np.exp(np.maximum(edge, LEAST_WIDTH))
+def _smoothing_reach(compared: Compared) -> Ints:
+    """Return for each track how many rows to each side bring its noise down to SMOOTHED_DEVIATION."""
+    rows_needed = (compared.row_spread / thresholds.SMOOTHED_DEVIATION) ** 2
+    return np.minimum(rows_needed / 2, thresholds.MAX_SEGMENT_REACH).astype(np.int64)
 
-    def walk(last: Ints, limit: Ints, step: int) -> Ints:
-        moving = np.arange(len(last))
-        while len(moving := moving[last[moving] != limit[moving]]):
-            row = last[moving] + step
+
+def _mean_rise(compared: Compared, spans: _Spans) -> Floats:
+    usual = np.maximum(spans.sums(compared.highest_occupancy), _TINY)
+    return np.log(np.maximum(spans.sums(compared.rows.occupancy) / usual, _TINY))
+
+
+def _raised_rows(compared: Compared, rise: Floats, reach: Ints) -> tuple[Ints, Ints]:
+    """Return the rows that are raised both alone and with their neighbours, and the track of each."""
+    rows = compared.rows
+    raised = np.flatnonzero(rise > thresholds.SAME_LATENCY)
+    tracks = np.searchsorted(rows.firsts, raised, "right") - 1
+    first = np.maximum(raised - reach[tracks], rows.firsts[tracks])
+    stop = np.minimum(raised + reach[tracks] + 1, (rows.firsts + rows.lengths)[tracks])
+    lasting = _mean_rise(compared, _Spans(first, stop, tracks)) > thresholds.SAME_LATENCY
+    return raised[lasting], tracks[lasting]
+
+
+def _spans_of(
+    compared: Compared, rise: Floats, raised: Ints, tracks: Ints, reach: Ints
+) -> tuple[_Spans, Floats]:
+    """Join raised rows that lie close together. Also return the rise that would widen each span."""
+    after_gap = np.diff(raised, prepend=0) > 1 + np.maximum(reach[tracks], thresholds.BRIDGED_SEGMENTS)
+    starts = starts_of_runs(tracks, np.cumsum(after_gap))
+    counts = np.diff(starts, append=len(raised))
+    # Noise beside an episode must not lengthen it, so its ends have to reach half of its level.
+    level: Floats = np.add.reduceat(rise[raised] ** 2, starts) / np.add.reduceat(rise[raised], starts)
+    noise = np.hypot(compared.row_spread, compared.rank_spread)[tracks[starts]]
+    edge_rise = np.minimum(level / 2, thresholds.EDGE_DEVIATIONS * noise + thresholds.SAME_LATENCY)
+    is_high = rise[raised] >= np.repeat(edge_rise, counts)
+    first = np.minimum.reduceat(np.where(is_high, raised, len(rise)), starts)
+    stop = np.maximum.reduceat(np.where(is_high, raised, 0), starts) + 1
+    return _Spans(first, stop, tracks[starts]), edge_rise + noise
+
+
+def _deviation(compared: Compared, spans: _Spans, requests: Floats) -> Floats:
+    """Return the standard deviation of each span's mean rise: from ranks, from rows and from counting."""
+    rows = compared.rows
+    shares = rows.requests / rows.per_row(rows.per_track(rows.requests))
+    # Rows of unequal weight average out less than their number suggests.
+    concentration = spans.sums(shares**2) / np.maximum(spans.sums(shares) ** 2, _TINY)
+    concentration = np.clip(concentration, 1 / (spans.stop - spans.first), 1)
+    row_variance = compared.row_spread[spans.track] ** 2 * concentration
+    deviation: Floats = np.sqrt(compared.rank_spread[spans.track] ** 2 + row_variance + 1 / requests)
+    return deviation
+
+
+def _widened(compared: Compared, spans: _Spans, widening_rise: Floats) -> _Spans:
+    """Extend each span over the raised rows beside it, up to the next span or the end of its track.
+
+    Next to a slow phase of the program, a raised row proves nothing by itself, so it was not marked.
+    """
+    rows = compared.rows
+    factor = np.exp(np.maximum(widening_rise, thresholds.SAME_LATENCY))
+
+    def walk(start: Ints, limit: Ints, step: int) -> Ints:
+        reached = start.copy()
+        moving = np.flatnonzero(reached != limit)
+        while len(moving):
+            row = reached[moving] + step
             moving = moving[rows.occupancy[row] >= factor[moving] * compared.occupancy[row]]
-            last[moving] += step
-        return last
+            reached[moving] += step
+            moving = moving[reached[moving] != limit[moving]]
+        return reached
 
-    first = walk(first, np.maximum(rows.firsts[track], np.append(0, stop)[:-1]), -1)
-    limit = np.minimum((rows.firsts + rows.lengths)[track], np.append(first, len(rows))[1:])
-    return first, walk(stop - 1, limit - 1, 1) + 1
+    previous_stop = np.append(0, spans.stop)[:-1]
+    first = walk(spans.first, np.maximum(rows.firsts[spans.track], previous_stop), -1)
+    next_first = np.append(first, len(rows))[1:]
+    stop_limit = np.minimum((rows.firsts + rows.lengths)[spans.track], next_first)
+    last = walk(spans.stop - 1, stop_limit - 1, 1)
+    return _Spans(first, last + 1, spans.track)
 
 
 def _joined_over_paths(episodes: Rows, duration: float) -> Rows:
+    """Join the episodes of a rank that overlap in time, or nearly do."""
     if not len(episodes):
         return episodes
     episodes = episodes[np.lexsort((episodes["start"], episodes["rank"]))]
-    offsets = (episodes["rank"] - episodes["rank"][0]) * 2 * duration  # keeps each rank's maximum its own
+    # Each rank is shifted past the one before, so that one running maximum serves them all.
+    offsets = (episodes["rank"] - episodes["rank"][0]) * 2 * duration
     reached = np.maximum.accumulate(episodes["end"] + offsets)
-    apart = (episodes["start"] + offsets)[1:] > reached[:-1] + _BRIDGED_TIME * duration
-    starts = starts_of_runs(episodes["rank"], np.cumsum([False, *apart]))
+    after_gap = (episodes["start"] + offsets)[1:] > reached[:-1] + thresholds.BRIDGED_RUN_SHARE * duration
+    starts = starts_of_runs(episodes["rank"], np.cumsum([False, *after_gap]))
     joined: Rows = episodes[starts]
     joined["end"] = np.maximum.reduceat(episodes["end"], starts)
     for name in ("usual", "excess", "clear_excess", "likely_excess", "time_lost"):

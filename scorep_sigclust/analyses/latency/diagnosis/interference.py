@@ -1,37 +1,34 @@
-"""From the episodes of single ranks to findings about nodes."""
+"""Joins the episodes of single ranks into disturbances of nodes, and words those as findings."""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from scorep_sigclust.analyses.latency import thresholds
 from scorep_sigclust.analyses.latency.diagnosis.peers import Peers
 from scorep_sigclust.analyses.latency.diagnosis.robust import distinct, fewest_undisturbed, median
 from scorep_sigclust.analyses.latency.diagnosis.segments import starts_of_runs
 from scorep_sigclust.analyses.latency.estimates.counts import ratio
-from scorep_sigclust.analyses.latency.estimates.entries import Entry, number
-from scorep_sigclust.analyses.latency.estimates.wording import time_lost_text
+from scorep_sigclust.analyses.latency.estimates.entries import Entry, number, time_lost_text
 from scorep_sigclust.model.arrays import Floats, Ints, Rows
 from scorep_sigclust.model.counters import CounterPair
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import name_ranks
 
-# The waiting that an episode has to add, as a share of a rank's: alone, or on several ranks at once.
-LEAST_SHARE, LEAST_JOINT_SHARE, _JOINT_RANKS = 0.01, 0.002, 3
-_PADDING = 0.025  # of the run: ranks reach the same step at slightly different times
-_MOST_SEPARATE = 3  # findings for one node; if there are more, they become one
-
 
 @dataclass(frozen=True, eq=False)
 class Disturbance:
+    """Episodes that ranks of one node had at the same time."""
+
     node: int
     episodes: Rows
     start: float
     end: float
-    count: int = 1
+    count: int = 1  # how many recurring disturbances it stands for
 
     @property
     def excess(self) -> float:
@@ -39,82 +36,90 @@ class Disturbance:
 
 
 def find_disturbances(run: Run, episodes: Rows, rank_occupancy: Floats) -> list[Disturbance]:
-    """Episodes of one node that coincide. Once some make a disturbance evident, weaker ones join it."""
+    """Group the episodes of a node that coincide. Once some are evidence enough, weaker ones join them."""
     if not len(episodes):
         return []
     # Ranks that request next to nothing are measured by the others.
-    scale = np.maximum(rank_occupancy, median(rank_occupancy[rank_occupancy > 0]))
-    clear, likely = (episodes[name] / scale[episodes["rank"]] for name in ("clear_excess", "likely_excess"))
+    scale = np.maximum(rank_occupancy, median(rank_occupancy[rank_occupancy > 0]))[episodes["rank"]]
+    clear = episodes["clear_excess"] / scale
+    likely = episodes["likely_excess"] / scale
     nodes = run.system.rank_nodes[episodes["rank"]]
     population = np.bincount(run.system.rank_nodes[rank_occupancy > 0])
-    order = np.lexsort((-likely, -clear, nodes))
+    padding = thresholds.RANK_SKEW_SHARE * run.duration
+    strongest_first = np.lexsort((-likely, -clear, nodes))
     found: list[Disturbance] = []
-    for rows in np.split(order, starts_of_runs(nodes[order])[1:]):
-        node, padding = int(nodes[rows[0]]), _PADDING * run.duration
+    for rows in np.split(strongest_first, starts_of_runs(nodes[strongest_first])[1:]):
+        node = int(nodes[rows[0]])
         own = _coinciding(node, episodes[rows], clear[rows], likely[rows], population[node], padding)
-        found += _recurring_as_one(list(own))
+        found += _recurring_as_one(own)
     return found
 
 
 def _is_evident(ranks: Ints, clear: Floats, likely: Floats, population: int) -> bool:
-    """`clear` and `likely` are shares of their ranks' waiting."""
+    """Return whether episodes prove a disturbance. `clear` and `likely` are shares of rank occupancy."""
+    clear_ranks = len(distinct(ranks[clear >= thresholds.MIN_JOINT_EXCESS_SHARE]))
+    likely_ranks = len(distinct(ranks[likely >= thresholds.MIN_EXCESS_SHARE]))
     return bool(
-        clear.max() >= LEAST_SHARE
-        or len(set(ranks[clear >= LEAST_JOINT_SHARE].tolist())) >= _JOINT_RANKS
-        or len(set(ranks[likely >= LEAST_SHARE].tolist())) >= max(_JOINT_RANKS, population / 2)
+        clear.max() >= thresholds.MIN_EXCESS_SHARE
+        or clear_ranks >= thresholds.MIN_JOINT_RANKS
+        or likely_ranks >= max(thresholds.MIN_JOINT_RANKS, population / 2)
     )
 
 
 def _coinciding(
     node: int, episodes: Rows, clear: Floats, likely: Floats, population: int, padding: float
 ) -> Iterator[Disturbance]:
-    start, end = episodes["start"] - padding, episodes["end"] + padding
+    """Yield the disturbances of one node, whose episodes come strongest first.
+
+    Each strong episode in turn is a seed. It gathers the episodes that share half of their time with it,
+    and that are clear or rise at least half as much.
+    """
+    start = episodes["start"] - padding
+    end = episodes["end"] + padding
     rise = ratio(episodes["excess"], episodes["usual"], 0)
-    free, is_clear = np.ones(len(episodes), bool), clear >= LEAST_JOINT_SHARE
-    for seed in np.flatnonzero(is_clear | (likely >= LEAST_SHARE)):
-        if not free[seed]:
+    is_free = np.ones(len(episodes), bool)
+    is_clear = clear >= thresholds.MIN_JOINT_EXCESS_SHARE
+    for seed in np.flatnonzero(is_clear | (likely >= thresholds.MIN_EXCESS_SHARE)):
+        if not is_free[seed]:
             continue
-        both = np.minimum(end, end[seed]) - np.maximum(start, start[seed])
-        either = np.maximum(end, end[seed]) - np.minimum(start, start[seed])
-        members = free & (2 * both >= either) & (is_clear | (2 * rise >= rise[seed]))
+        overlap = np.minimum(end, end[seed]) - np.maximum(start, start[seed])
+        union = np.maximum(end, end[seed]) - np.minimum(start, start[seed])
+        is_high = 2 * rise >= rise[seed]
+        members = is_free & (2 * overlap >= union) & (is_clear | is_high)
         if not _is_evident(episodes["rank"][members], clear[members], likely[members], population):
             continue
-        own = episodes[members]
-        first, last = median(own["start"]), median(own["end"])
-        # Noise may have cut the episode of some rank into pieces.
-        inside = free & ~members & (start >= first - 2 * padding) & (end <= last + 2 * padding)
-        pieces = np.flatnonzero(inside & (2 * rise >= rise[seed]))
+        first = median(episodes["start"][members])
+        last = median(episodes["end"][members])
+        # Noise may have cut the episode of some rank into pieces. They join if they cover half the time.
+        inside = is_free & ~members & (start >= first - 2 * padding) & (end <= last + 2 * padding)
+        pieces = np.flatnonzero(inside & is_high)
         _, ranks = np.unique(episodes["rank"][pieces], return_inverse=True)
         covered = np.bincount(ranks, (episodes["end"] - episodes["start"])[pieces])[ranks]
         members[pieces[2 * covered >= last - first]] = True
         members |= inside & np.isin(episodes["rank"], episodes["rank"][members])
-        free &= ~members
+        is_free &= ~members
         yield Disturbance(node, episodes[members], first, last)
 
 
-def _recurring_as_one(disturbances: list[Disturbance]) -> list[Disturbance]:
+def _recurring_as_one(disturbances: Iterable[Disturbance]) -> list[Disturbance]:
+    """Merge the disturbances that hit the same ranks, if there are many of them."""
     by_ranks = defaultdict(list)
     for one in disturbances:
         by_ranks[distinct(one.episodes["rank"]).tobytes()].append(one)
-    groups = [part for same in by_ranks.values() for part in _apart_if_few(same)]
-    return [
-        Disturbance(
-            group[0].node,
-            np.concatenate([one.episodes for one in group]),
-            min(one.start for one in group),
-            max(one.end for one in group),
-            len(group),
-        )
-        for group in groups
-    ]
-
-
-def _apart_if_few(same: list[Disturbance]) -> list[list[Disturbance]]:
-    return [same] if len(same) > _MOST_SEPARATE else [[one] for one in same]
+    merged = []
+    for same in by_ranks.values():
+        if len(same) <= thresholds.MAX_SEPARATE_DISTURBANCES:
+            merged += same
+            continue
+        episodes = np.concatenate([one.episodes for one in same])
+        start = min(one.start for one in same)
+        end = max(one.end for one in same)
+        merged.append(Disturbance(same[0].node, episodes, start, end, len(same)))
+    return merged
 
 
 def node_lags(peers: Peers, rank_seconds: Floats) -> Floats:
-    """Per node: how much longer its busiest rank worked than that of the usual node of its kind."""
+    """Return for each node how much longer its busiest rank worked than that of a usual node of its kind."""
     longest, lags = np.zeros((2, peers.nodes.max() + 1))
     np.maximum.at(longest, peers.nodes, rank_seconds)
     for ranks in peers.members:
@@ -124,8 +129,9 @@ def node_lags(peers: Peers, rank_seconds: Floats) -> Floats:
 
 
 def interference_finding(run: Run, pair: CounterPair, disturbance: Disturbance, node_lag: float) -> Entry:
-    """`node_lag` stands in for the time lost where the pair cannot tell it: see `node_lags`."""
-    episodes, node = disturbance.episodes, run.system.nodes[disturbance.node].name
+    """Word a disturbance as a finding. `node_lag` stands in for the time lost if the pair is shared."""
+    episodes = disturbance.episodes
+    node = run.system.nodes[disturbance.node].name
     ranks = distinct(episodes["rank"])
     factor = 1 + disturbance.excess / episodes["usual"].sum()
     timed = run.kind == "trace"
@@ -140,7 +146,8 @@ def interference_finding(run: Run, pair: CounterPair, disturbance: Disturbance, 
             f"{pair.level} latency {when}{time_lost_text(lost, len(ranks))}."
         )
     else:
-        lost, ranks = np.nan, np.flatnonzero(run.system.rank_nodes == disturbance.node)
+        lost = np.nan
+        ranks = np.flatnonzero(run.system.rank_nodes == disturbance.node)
         span = disturbance.end - disturbance.start if timed else np.inf
         seconds = min(node_lag, span * (1 - 1 / factor))
         text = (

@@ -18,15 +18,11 @@ from scorep_sigclust.model.what_if import typed
 
 
 def with_remedies(result: Result, entries: Sequence[Entry]) -> list[Finding]:
-    """The `seconds` of an entry are those that its ranks have lost themselves."""
-    run, waiting = result.run, result.products.find(Waiting)
+    """Return the entries as findings. The `seconds` of an entry are those that its ranks lost themselves."""
+    run = result.run
+    waiting = result.products.find(Waiting)
     shifts = waiting.clock_shifts if waiting else np.zeros(run.rank_count)
-    paths = sorted({entry["path_id"] for entry in entries if "path_id" in entry})
-    by_slab = [
-        np.maximum.reduceat(run.window.useful(slab)[:, paths], slab.first_rows)
-        for slab in (run.window.slabs() if paths else ())
-    ]
-    times = dict(zip(paths, np.concatenate(by_slab).T, strict=True)) if paths else {}
+    times = _rank_times(run, sorted({entry["path_id"] for entry in entries if "path_id" in entry}))
     findings = []
     for entry in entries:
         remedy = None
@@ -40,21 +36,35 @@ def with_remedies(result: Result, entries: Sequence[Entry]) -> list[Finding]:
     return findings
 
 
+def _rank_times(run: Run, paths: list[int]) -> dict[int, Floats]:
+    """Return for each of these paths the useful time of each rank's busiest thread."""
+    if not paths:
+        return {}
+    by_slab = [
+        np.maximum.reduceat(run.window.useful(slab)[:, paths], slab.first_rows) for slab in run.window.slabs()
+    ]
+    return dict(zip(paths, np.concatenate(by_slab).T, strict=True))
+
+
 def _for_path(run: Run, entry: Entry, times: Floats) -> Remedy:
+    """Return the remedy for extra work or extra misses in one path."""
     paths = _only(run, entry["path_id"])
-    ranks, lost = np.array(entry["ranks"]), entry["seconds"]
+    ranks = np.array(entry["ranks"])
+    lost = entry["seconds"]
     if entry["kind"] == "extra-work":  # somebody has to do it
         sharers = np.flatnonzero(times)
         what_if = typed(run, paths, sharers, None)
         return Remedy("Sharing that work evenly", (Evened(paths, sharers),), lost, Role.FAULT, what_if)
     factor = _factor(entry["time_lost"], float(times[ranks].mean()))
-    change, what_if = Scaled(paths, factor, ranks), typed(run, paths, ranks, factor)
+    change = Scaled(paths, factor, ranks)
+    what_if = typed(run, paths, ranks, factor)
     return Remedy("Avoiding those misses", (change,), lost, Role.FAULT, what_if)
 
 
 def _for_saturation(run: Run, entry: Entry, times: Floats) -> Remedy:
-    """The path gains most if it does nothing but wait for memory, which the probe cannot tell."""
-    ranks, factor = np.array(entry["ranks"]), 1 / entry["factor"]
+    """Return an upper bound, which holds if the path does nothing but wait for memory."""
+    ranks = np.array(entry["ranks"])
+    factor = 1 / entry["factor"]
     change = Scaled(_only(run, entry["path_id"]), factor, ranks)
     guess = float(times[ranks].mean()) * (1 - factor)
     return Remedy("Easing the load on memory", (change,), guess, Role.FAULT, is_bound=True)
@@ -66,7 +76,9 @@ def _only(run: Run, path: int) -> Mask:
 
 
 def _for_node(run: Run, entry: Entry, shifts: Floats) -> Remedy:
-    ranks, span = np.array(entry["ranks"]), None
+    """Return the remedy for interference: the node's ranks work at their usual speed."""
+    ranks = np.array(entry["ranks"])
+    span = None
     lost = entry["seconds"] if entry["time_lost"] is None else entry["time_lost"]
     if entry["start"] is None:
         busy = np.maximum.reduceat(time_budget(run).useful, run.system.first_location[:-1])[ranks]
@@ -81,7 +93,8 @@ def _for_node(run: Run, entry: Entry, shifts: Floats) -> Remedy:
 
 def _busy_between(run: Run, ranks: Ints, start: float, end: float) -> Floats:
     """Return the useful time of each rank's busiest thread between two moments."""
-    busy, is_useful = np.zeros(run.system.location_count), np.append(run.tree.useful, True)
+    busy = np.zeros(run.system.location_count)
+    is_useful = np.append(run.tree.useful, True)
     for rows in run.latency_timeline(np.isin(np.arange(run.rank_count), ranks)):
         inside = (np.minimum(rows["end"], end) - np.maximum(rows["start"], start)).clip(0)
         shares = inside / (rows["end"] - rows["start"]).clip(1e-12)
@@ -91,4 +104,5 @@ def _busy_between(run: Run, ranks: Ints, start: float, end: float) -> Floats:
 
 
 def _factor(lost: float, busy: float) -> float:
+    """Return the share of the busy time that remains without the lost time."""
     return float(f"{max(1 - lost / busy, 0):.4g}") if busy else 1.0

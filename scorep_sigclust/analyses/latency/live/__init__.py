@@ -1,1 +1,1 @@
-"""The `latency` command: estimates without a trace."""
+"""The `latency` command, which measures without a trace."""

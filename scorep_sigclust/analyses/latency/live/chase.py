@@ -1,4 +1,4 @@
-"""Time a pointer chase, whose latency is known without counters, and count it too."""
+"""Times a pointer chase, whose latency is known without counters, and counts it too."""
 
 import os
 import time
@@ -18,6 +18,8 @@ _CALIBRATION_LOADS = 200_000
 
 @dataclass(frozen=True)
 class ChaseResult:
+    """The timed latency of a chase through `size` bytes, and the counted one if there are counters."""
+
     size: int
     loads: int
     ns_per_load: float
@@ -29,7 +31,7 @@ def line_size() -> int:
 
 
 def default_sizes() -> list[int]:
-    """From well inside L1 to at least four times the last cache."""
+    """Return working sets from well inside L1 to at least four times the last cache."""
     last_cache = max(_cache_facts("size"), default=0) * 1024
     return [16 << 10, 256 << 10, 4 << 20, 32 << 20, min(max(256 << 20, 4 * last_cache), largest_size())]
 
@@ -43,7 +45,7 @@ def _cache_facts(name: str) -> list[int]:
 
 
 def make_links(size: int, line: int, window: int | None = None) -> NDArray[np.uint64]:
-    """One cycle through all cache lines, in an order that no prefetcher can foresee.
+    """Return one cycle through all cache lines, in an order that no prefetcher can foresee.
 
     With a `window`, it visits all lines of that many bytes before it moves on.
     """
@@ -63,18 +65,18 @@ def run_chase(size: int, seconds: float, pair: CounterPair | None, window: int |
     links = make_links(size, line, window)
     # One lap leaves the caches as the chase will keep them.
     position = chase(links, 0, size // line)
-    position, pace = _timed(links, position, _CALIBRATION_LOADS)
-    loads = max(int(seconds * 1e9 / pace), _CALIBRATION_LOADS)
+    position, ns_per_load = _timed(links, position, _CALIBRATION_LOADS)
+    loads = max(int(seconds * 1e9 / ns_per_load), _CALIBRATION_LOADS)
     if pair is None:
         return ChaseResult(size, loads, _timed(links, position, loads)[1], None)
     with PerfSession(pair, os.getpid()) as session:
-        _, pace = _timed(links, position, loads)
+        _, ns_per_load = _timed(links, position, loads)
         reading = session.finish()
-    return ChaseResult(size, loads, pace, IntervalEstimator(reading, [], None, pair).add(reading))
+    return ChaseResult(size, loads, ns_per_load, IntervalEstimator(reading, [], None, pair).add(reading))
 
 
 def _timed(links: NDArray[np.uint64], start: int, loads: int) -> tuple[int, float]:
-    """Where the chase ended, and ns per load. CPU time, so that being descheduled does not count."""
+    """Return where the chase ended, and ns per load in CPU time, so that being descheduled is left out."""
     began = time.thread_time_ns()
     end = chase(links, start, loads)
     return end, max(time.thread_time_ns() - began, 1) / loads

@@ -1,4 +1,4 @@
-"""`scorep-sigclust latency counters|probe|watch|check`: what to record, and latency without a trace."""
+"""Implements `scorep-sigclust latency counters|probe|watch|check`."""
 
 import argparse
 import math
@@ -16,11 +16,18 @@ from scorep_sigclust.analyses.latency.counters.formula import SYNTAX, parse_pair
 from scorep_sigclust.analyses.latency.counters.pairs import PROBE
 from scorep_sigclust.analyses.latency.counters.recognition import applies
 from scorep_sigclust.analyses.latency.live.listing import describe_pair, settings_script
+from scorep_sigclust.analyses.latency.live.logs import JsonLog, TextLog, cell, remarks_on
 from scorep_sigclust.analyses.latency.live.perf_session import NoCounters, trial_reading
-from scorep_sigclust.analyses.latency.live.rise import BASELINE_INTERVALS, RiseDetector
-from scorep_sigclust.analyses.latency.live.watch import RISE_STATUS, JsonLog, TextLog, Watch, remarks_on
+from scorep_sigclust.analyses.latency.live.rise import RiseDetector
+from scorep_sigclust.analyses.latency.live.watch import RISE_STATUS, Watch
 from scorep_sigclust.analyses.latency.probe.build import build, settings
 from scorep_sigclust.analyses.latency.probe.session import buffer_mebibytes
+from scorep_sigclust.analyses.latency.thresholds import (
+    BASELINE_INTERVALS,
+    MAX_REQUESTS_PER_LOAD,
+    MIN_REQUESTS_PER_LOAD,
+    SUSTAINED_INTERVALS,
+)
 from scorep_sigclust.errors import InputError, SigclustError, UsageError
 from scorep_sigclust.formats.scorep_plugin import add_build_options
 from scorep_sigclust.model.counters import CounterPair
@@ -33,11 +40,10 @@ if TYPE_CHECKING:
 
 _SIZE_UNITS = {"": 1, "k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 _SMALLEST_SIZE = 4 << 10
-# Timed and counted latency mean the same only if about every load is one request of the pair.
-_COMPARABLE_REQUESTS_PER_LOAD = (0.8, 1.25)
 
 
 def main(arguments: list[str], registry: Registry) -> int:
+    """Run a `latency` command, and return its exit status."""
     split = arguments.index("--") if "--" in arguments else len(arguments)
     options = _parser().parse_args(arguments[:split])
     options.command = arguments[split + 1 :]
@@ -103,7 +109,12 @@ def _add_watch_options(watch: argparse.ArgumentParser) -> None:
     )
     add("--json", action="store_true", help="print one JSON object a line")
     add("--rise", type=_percent, metavar="PERCENT", help="signal a latency this far above the baseline")
-    add("--sustain", type=_count, metavar="N", help="intervals in a row that make a rise (default 3)")
+    add(
+        "--sustain",
+        type=_count,
+        metavar="N",
+        help=f"intervals in a row that make a rise (default {SUSTAINED_INTERVALS})",
+    )
     add(
         "--baseline",
         type=_number(0.001, 1e15),
@@ -115,6 +126,8 @@ def _add_watch_options(watch: argparse.ArgumentParser) -> None:
 
 
 def _number(lowest: float, highest: float) -> Callable[[str], float]:
+    """Return an argument type that takes a number in this range."""
+
     def number(text: str) -> float:
         if not lowest <= float(text) <= highest:
             raise argparse.ArgumentTypeError(f"{text} is not between {lowest:g} and {highest:g}")
@@ -134,6 +147,7 @@ def _count(text: str) -> int:
 
 
 def _sizes(text: str) -> list[int]:
+    """Parse a list such as "32K,4M,1G" into bytes."""
     sizes = []
     for item in text.strip(", ").split(","):
         match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?)\s*([kmg]?)(?:i?b)?", item.strip().lower())
@@ -171,7 +185,10 @@ def _probe(options: argparse.Namespace) -> int:
 
 
 def _pair_of_this_machine(options: argparse.Namespace) -> CounterPair:
-    """Raw codes of another CPU would count something else without any error, so they are refused."""
+    """Return the named pair, or the best one for this CPU.
+
+    Raw codes of another CPU would count something else without any error, so they are refused.
+    """
     detected = detect_cpu()
     if (
         detected
@@ -194,7 +211,7 @@ def _pair_of_this_machine(options: argparse.Namespace) -> CounterPair:
 
 
 def _pair_to_watch(options: argparse.Namespace) -> CounterPair:
-    """A pair that the user has named is never replaced by the probe."""
+    """Return a pair that can be counted, or else the probe. A pair that the user named is never replaced."""
     if options.pair is not None:
         return _pair_of_this_machine(options)
     try:
@@ -206,7 +223,7 @@ def _pair_to_watch(options: argparse.Namespace) -> CounterPair:
     return pair
 
 
-def _watch(options: argparse.Namespace) -> int:
+def _check_watch_options(options: argparse.Namespace) -> None:
     if [options.file is not None, options.pid is not None, bool(options.command)].count(True) != 1:
         raise UsageError("latency watch takes one of: a saved FILE, --pid PID, or -- COMMAND")
     if options.rise is None and (options.sustain or options.baseline or options.on_rise or options.stop):
@@ -215,12 +232,21 @@ def _watch(options: argparse.Namespace) -> int:
         raise UsageError("--interval does not apply to saved output, which has its own")
     if options.file and options.output and Path(options.file).resolve() == Path(options.output).resolve():
         raise UsageError(f"{options.output}: is the input, which is never changed; choose another -o")
-    detector = options.rise and RiseDetector(options.rise, options.sustain or 3, options.baseline)
+
+
+def _watch(options: argparse.Namespace) -> int:
+    _check_watch_options(options)
+    detector = None
+    if options.rise:
+        sustain = options.sustain or SUSTAINED_INTERVALS
+        detector = RiseDetector(options.rise, sustain, options.baseline)
     with ExitStack() as files:
+        output = sys.stdout
         if options.output:
             files.enter_context(writing(options.output, Path(options.output)))
-        output = files.enter_context(_open(options.output, "a")) if options.output else sys.stdout
-        watch = Watch((JsonLog if options.json else TextLog)(output), detector, options.on_rise, options.stop)
+            output = files.enter_context(_open(options.output, "a"))
+        log = JsonLog(output) if options.json else TextLog(output)
+        watch = Watch(log, detector, options.on_rise, options.stop)
         if options.file is None:
             target = options.command or options.pid
             return watch.live(_pair_to_watch(options), target, options.interval or 1.0)
@@ -261,6 +287,7 @@ def _check(options: argparse.Namespace) -> int:
 
 
 def _pair_to_check(options: argparse.Namespace) -> CounterPair | None:
+    """Return a pair that can be counted, or say why there is none."""
     try:
         pair = _pair_of_this_machine(options)
         if pair.is_probe:
@@ -279,15 +306,17 @@ def _chase_row(result: "ChaseResult") -> str:
     counted = result.counted.estimate
     per_load = counted.requests / result.loads
     remarks = remarks_on(counted, result.counted.notes)
-    lowest, highest = _COMPARABLE_REQUESTS_PER_LOAD
-    is_comparable = lowest <= per_load <= highest
+    is_comparable = MIN_REQUESTS_PER_LOAD <= per_load <= MAX_REQUESTS_PER_LOAD
     if not is_comparable and not remarks:
         remarks.append("not comparable: loads and requests differ in number")
     ratio = f"{counted.ns / result.ns_per_load:.2f}" if counted.ns and is_comparable else "-"
-    ns, cycles = ("-" if value is None else f"{value:.1f}" for value in (counted.ns, counted.cycles))
-    return f"{row} {ns:>10} {cycles:>12} {per_load:13.2f} {ratio:>13}  {'; '.join(remarks)}".rstrip()
+    row += f" {cell(counted.ns):>10} {cell(counted.cycles):>12} {per_load:13.2f} {ratio:>13}"
+    return f"{row}  {'; '.join(remarks)}".rstrip()
 
 
 def _size_text(size: int) -> str:
-    unit = "GiB" if size >= 1 << 30 else "MiB" if size >= 1 << 20 else "KiB"
-    return f"{size / _SIZE_UNITS[unit[0].lower()]:.4g} {unit}"
+    if size >= 1 << 30:
+        return f"{size / (1 << 30):.4g} GiB"
+    if size >= 1 << 20:
+        return f"{size / (1 << 20):.4g} MiB"
+    return f"{size / (1 << 10):.4g} KiB"

@@ -1,19 +1,22 @@
-"""Turn readings of `perf stat` into estimates, interval by interval."""
+"""Turns readings of `perf stat` into estimates, interval by interval."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from scorep_sigclust.analyses.latency.counters.limits import CLOCK_RANGE, clock_range
+from scorep_sigclust.analyses.latency.counters.limits import clock_range
 from scorep_sigclust.analyses.latency.counters.recognition import recognise
 from scorep_sigclust.analyses.latency.estimates.estimate import Estimate, estimate
 from scorep_sigclust.analyses.latency.live.perf_output import Reading, Row
 from scorep_sigclust.analyses.latency.live.perf_session import NoCounters
+from scorep_sigclust.analyses.latency.thresholds import MAX_CLOCK_RATIO, MIN_COUNTED_PERCENT
 from scorep_sigclust.errors import UsageError
 from scorep_sigclust.model.counters import CounterPair
 
 
 @dataclass(frozen=True)
 class Interval:
+    """The estimate of one interval, with remarks on how it was counted."""
+
     end: float | None
     """Seconds since perf began; None for a whole run."""
     estimate: Estimate
@@ -46,12 +49,13 @@ class IntervalEstimator:
         self.match = recognition.best
         self.messages = recognition.messages
         self._task_clock = recognition.task_clock
-        self._fastest = 0.0  # hertz
+        self._fastest_hertz = 0.0
         self.problem = ""
         """Why the last interval with requests has no latency."""
         self._total = _Sums([0.0] * len(self._names))
 
     def add(self, reading: Reading) -> Interval:
+        """Return the estimate of a reading, summed over the CPUs or sockets that counted the whole pair."""
         sums = _Sums([0.0] * len(self._names))
         used: list[Row] = []
         lacking: set[str] = set()
@@ -70,7 +74,8 @@ class IntervalEstimator:
         notes = [f"left out where {', '.join(sorted(lacking))} has no count"] if lacking else []
         if not used:
             return Interval(reading.time, Estimate(0, 0, problem="not counted"), tuple(notes))
-        if (share := min(row.percent for row in used)) < 99.5:
+        share = min(row.percent for row in used)
+        if share < MIN_COUNTED_PERCENT:
             notes.append(f"multiplexed: counted {share:.0f}% of the time")
         self._correct_clock(sums)
         result = self._estimate(sums)
@@ -81,32 +86,42 @@ class IntervalEstimator:
         return Interval(reading.time, result, tuple(notes))
 
     def total(self) -> Estimate:
-        """Of all intervals so far: the ratio of their sums."""
+        """Return the estimate of all intervals so far, which is the ratio of their sums."""
         total = self._estimate(self._total)
         return replace(total, problem=self.problem) if total.problem and self.problem else total
 
     def _correct_clock(self, sums: _Sums) -> None:
-        """The task clock runs on in the kernel, where cycles are not counted. Their ratio then falls."""
-        hertz, (slowest, fastest) = (
-            sums.ticks / sums.seconds if sums.seconds else 0.0,
-            clock_range(self.match.pair),
-        )
+        """Replace an implausible clock rate by the fastest one seen so far.
+
+        The task clock runs on in the kernel, where cycles are not counted. Their ratio then falls.
+        """
+        hertz = sums.ticks / sums.seconds if sums.seconds else 0.0
+        slowest, fastest = clock_range(self.match.pair)
         if slowest <= hertz <= fastest:
-            self._fastest = max(self._fastest, hertz)
-        if not max(slowest, self._fastest / CLOCK_RANGE) <= hertz <= fastest:
-            sums.seconds = sums.ticks / self._fastest if self._fastest else 0.0
-            sums.ticks *= bool(self._fastest)
+            self._fastest_hertz = max(self._fastest_hertz, hertz)
+        if max(slowest, self._fastest_hertz / MAX_CLOCK_RATIO) <= hertz <= fastest:
+            return
+        if self._fastest_hertz:
+            sums.seconds = sums.ticks / self._fastest_hertz
+        else:
+            sums.seconds = 0.0
+            sums.ticks = 0.0
 
     def _accumulate(self, sums: _Sums, counted: dict[int, Row]) -> None:
+        """Add the rows of one CPU, socket or thread."""
         for index, row in counted.items():
             sums.counts[index] += row.value or 0.0
         sums.lacks_pending |= not self.match.pending.keys() <= counted.keys()
-        for ticks in (counted[index] for index in self.match.ticks if index in counted):
-            if seconds := self._seconds_behind(ticks, counted):
-                sums.ticks += ticks.value or 0.0
+        for index in self.match.ticks:
+            if index not in counted:
+                continue
+            seconds = self._running_seconds(counted[index], counted)
+            if seconds:
+                sums.ticks += counted[index].value or 0.0
                 sums.seconds += seconds
 
-    def _seconds_behind(self, ticks: Row, counted: dict[int, Row]) -> float | None:
+    def _running_seconds(self, ticks: Row, counted: dict[int, Row]) -> float | None:
+        """Return the time in which these ticks were counted, if it is known."""
         if self.match.pair.clock == "uncore":
             # perf adds up the running times of like units, as it does their counts.
             return ticks.running_ns / ticks.percent / 1e7 if ticks.running_ns and ticks.percent else None

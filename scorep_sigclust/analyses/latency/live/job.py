@@ -1,4 +1,4 @@
-"""The process that `latency watch` follows: one that it starts, or one that already runs."""
+"""Wraps the process that `latency watch` follows: one that it starts, or one that already runs."""
 
 import os
 import shutil
@@ -20,6 +20,7 @@ class StartedJob:
 
     @staticmethod
     def require(command: list[str]) -> None:
+        """Raise an error if the command cannot be started."""
         if shutil.which(command[0]) is None:
             raise UsageError(f"{command[0]}: no such command, or not executable")
 
@@ -34,7 +35,7 @@ class StartedJob:
         self._process.terminate()
 
     def wait(self) -> int:
-        """The exit status, as a shell would give it."""
+        """Wait for the job's end, and return its exit status as a shell would."""
         status = self._process.wait()
         return 128 - status if status < 0 else status
 
@@ -49,7 +50,7 @@ class RunningJob:
             raise UsageError(f"--pid {pid}: no such process")
 
     def release(self) -> None:
-        """It was never held."""
+        """Do nothing, as the process was never held."""
 
     def abandon(self) -> None:
         self._ended.set()

@@ -1,4 +1,4 @@
-"""The text of `latency counters`. For one CPU it is a shell script, which a job can source."""
+"""Writes the text of `latency counters`. For one CPU it is a shell script, which a job can source."""
 
 import textwrap
 from collections.abc import Sequence
@@ -16,6 +16,7 @@ _NEEDS_NEW_PAPI = ("sapphirerapids", "emeraldrapids", "graniterapids")
 
 
 def describe_pair(pair: CounterPair) -> list[str]:
+    """Return lines with a pair's formula, the command that counts it, and its limits."""
     unit = {"core": "core cycles", "uncore": "ticks of its uncore unit", "ns": "ns"}[pair.clock]
     share = f" ({pair.variant})" if pair.variant else ""
     details = [f"CPUs: {', '.join(pair.cpus) or 'any'}.", pair.caveat]
@@ -23,16 +24,21 @@ def describe_pair(pair: CounterPair) -> list[str]:
         details.append(f"Used only with --pair {pair.name}: {pair.doubt}.")
     if pair.source:
         details.append(f"Source: {pair.source}.")
-    perf = f"perf stat {'' if pair.per_thread else '-a '}-x';' -I 1000 -e '{perf_events(pair)}'"
+    if pair.is_probe:
+        command = "scorep-sigclust latency probe"
+    else:
+        perf = "perf stat" if pair.per_thread else "perf stat -a"
+        command = f"{perf} -x';' -I 1000 -e '{perf_events(pair)}'"
     return [
         f"{pair.name}: {pair.level} latency{share} per {pair.scope}, in {unit}",
         f"    {pair.formula}",
-        f"    {'scorep-sigclust latency probe' if pair.is_probe else perf}",
+        f"    {command}",
         *textwrap.wrap(" ".join(details), 100, initial_indent="    ", subsequent_indent="    "),
     ]
 
 
 def settings_script(cpu: str, pairs: Sequence[CounterPair]) -> list[str]:
+    """Return the Score-P settings for a CPU, followed by its pairs as comments."""
     recordable = pairs_to_record(cpu, pairs)
     lines = _settings(cpu, recordable) if recordable else _probe_advice(cpu)
     for pair in pairs_for(cpu, pairs):
@@ -44,7 +50,8 @@ def _settings(cpu: str, recordable: list[CounterPair]) -> list[str]:
     levels = " and ".join(pair.level for pair in recordable)
     heading = f"# Score-P settings for the {levels} latency on {cpu}."
     papi = papi_setting(recordable)
-    if (perf := perf_setting(recordable)) is None:
+    perf = perf_setting(recordable)
+    if perf is None:
         return [heading, f"export {papi}"]
     version = " 7.2 or later" if cpu in _NEEDS_NEW_PAPI else ""
     return [

@@ -1,8 +1,9 @@
-"""Read what `perf stat` prints: its table, `-x` with a separator, or `-j`, in any locale."""
+"""Reads what `perf stat` prints: its table, `-x` with a separator, or `-j`, in any locale."""
 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 
 _LONGEST_LINE = 1000
 
@@ -13,6 +14,7 @@ _PERCENT = r"(?P<percent>\d+(?:[.,]\d+)?)"
 
 
 def _separated(separator: str) -> re.Pattern[str]:
+    """Return the pattern of a row that `perf stat -x SEPARATOR` prints."""
     gap = " " if separator == " " else f" *{re.escape(separator)} *"
     time = r"\d+\.\d+" if separator == "," else r"\d+[.,]\d+"
     # With commas as both separator and decimal mark, a count is still never followed by digits.
@@ -38,6 +40,8 @@ _JSON_PLACES = ("cpu", "core", "cache", "cluster", "die", "socket", "node", "thr
 
 @dataclass(frozen=True)
 class Row:
+    """The count of one event, in one interval and one place (a CPU, socket or thread)."""
+
     event: str
     value: float | None
     """Already scaled up by perf if the event was multiplexed. Times are in ns."""
@@ -61,14 +65,17 @@ class Reading:
     rows: list[Row] = field(default_factory=list)
 
     def by_place(self) -> list[dict[str, Row]]:
-        """Rows that were counted side by side. An event that repeats, as in appended runs, starts anew."""
+        """Group the rows that were counted side by side. An event that repeats starts another group."""
         places: dict[str, list[dict[str, Row]]] = {}
         for row in self.rows:
             runs = places.setdefault(row.place, [])
-            if all(row.event in run for run in runs):
-                runs.append({})
-            next(run for run in runs if row.event not in run)[row.event] = row
-        return [run for runs in places.values() for run in runs]
+            for run in runs:
+                if row.event not in run:
+                    run[row.event] = row
+                    break
+            else:
+                runs.append({row.event: row})
+        return list(chain.from_iterable(places.values()))
 
 
 def read_readings(lines: Iterable[str], rows_each: int | None = None) -> Iterator[Reading]:
@@ -82,7 +89,8 @@ def read_readings(lines: Iterable[str], rows_each: int | None = None) -> Iterato
         if row.time != reading.time:
             if has_intervals and reading.rows:
                 yield reading
-            reading, has_intervals = Reading(row.time), True
+            reading = Reading(row.time)
+            has_intervals = True
         reading.rows.append(row)
         if len(reading.rows) == rows_each:
             yield reading
@@ -92,7 +100,7 @@ def read_readings(lines: Iterable[str], rows_each: int | None = None) -> Iterato
 
 
 def parse_row(line: str) -> Row | None:
-    """None for a line that holds no count: perf shares its stream with the program."""
+    """Parse a line. Return None if it holds no count, as perf shares its stream with the program."""
     line = line.strip()
     if len(line) > _LONGEST_LINE or line.startswith("#") or "\0" in line:
         return None
@@ -100,7 +108,8 @@ def parse_row(line: str) -> Row | None:
         return _json_row(line)
     unquoted = line.replace('"', "").strip()
     for pattern in _ROW_FORMATS:
-        if match := pattern.match(unquoted):
+        match = pattern.match(unquoted)
+        if match:
             return _row({key: text for key, text in match.groupdict().items() if text})
     return None
 
@@ -119,9 +128,8 @@ def _json_row(line: str) -> Row | None:
         return None
     if not all(re.fullmatch(r"\d+([.,]\d+)?", number) for number in numbers):
         return None
-    fields["place"] = "".join(
-        ("CPU" if key == "cpu" else "") + found.get(key, "") for key in _JSON_PLACES if key in found
-    )
+    places = [f"CPU{found[key]}" if key == "cpu" else found[key] for key in _JSON_PLACES if key in found]
+    fields["place"] = "".join(places)
     return _row(fields)
 
 
@@ -146,6 +154,9 @@ def _decimal(text: str) -> float:
 
 
 def _count(text: str) -> float:
-    """perf prints two or six decimals, never three, so three digits after a mark are a group."""
+    """Parse a count. perf never prints three decimals, so three digits after a mark are a group."""
     *groups, last = re.split(r"\D", text)
-    return float("".join(groups) + last if not groups or len(last) == 3 else f"{''.join(groups)}.{last}")
+    whole = "".join(groups)
+    if not groups or len(last) == 3:
+        return float(whole + last)
+    return float(f"{whole}.{last}")

@@ -1,4 +1,4 @@
-"""Count the events of a pair on this machine, through `perf stat`."""
+"""Counts the events of a pair on this machine, through `perf stat`."""
 
 import os
 import shutil
@@ -18,7 +18,7 @@ class NoCounters(SigclustError):
 
 
 def perf_events(pair: CounterPair) -> str:
-    """The argument of `perf stat -e` for a pair and its clock."""
+    """Return the argument of `perf stat -e` for a pair and its clock."""
     names = list(dict.fromkeys(_perf_name(event, pair) for event in pair.events))
     events = ",".join(names)
     if not pair.per_thread:
@@ -37,7 +37,8 @@ def _perf_name(event: CounterEvent, pair: CounterPair) -> str:
         return event.name.replace(":", ".", 1)
     if not pair.pmu:
         return f"r{event.code:x}"
-    return f"{pair.pmu}/config={event.code:#x}{f',config1={event.filter:#x}' if event.filter else ''}/"
+    filter_term = f",config1={event.filter:#x}" if event.filter else ""
+    return f"{pair.pmu}/config={event.code:#x}{filter_term}/"
 
 
 class PerfSession:
@@ -76,18 +77,19 @@ class PerfSession:
                 raise NoCounters(f"perf cannot count {perf_events(pair)}: {_cause(errors.read())}")
 
     def _echoes(self) -> bool:
+        """Wait until perf has started its workload. Return False if it ended instead."""
         assert self._perf.stdin and self._perf.stdout
         with suppress(BrokenPipeError):
             self._perf.stdin.write(b"\n")
         return bool(self._perf.stdout.read(1))
 
     def readings(self, rows_each: int | None = None) -> Iterator[Reading]:
-        """Each interval as it ends. Without intervals there is one reading, after `stop`."""
+        """Yield each interval as it ends. Without intervals there is one reading, after `stop`."""
         return read_readings(self._log, rows_each)
 
     @property
     def ended_early(self) -> bool:
-        """Once the readings have run out: whether perf went away without being stopped."""
+        """Whether perf went away without being stopped. Ask once the readings have run out."""
         assert self._perf.stdin
         return not self._perf.stdin.closed
 
@@ -96,6 +98,7 @@ class PerfSession:
         self._perf.stdin.close()
 
     def close(self) -> None:
+        """Stop counting, and wait for perf to end."""
         assert self._perf.stdout
         self.stop()
         self._log.close()
@@ -126,7 +129,7 @@ def trial_reading(pair: CounterPair) -> Reading:
 
 
 def _cause(errors: str) -> str:
-    """perf's message, without its usage text, on one line."""
+    """Return perf's message on one line, without its usage text."""
     if "perf_event_paranoid" in errors:
         return (
             "no permission; kernel.perf_event_paranoid has to be at most 2 for a process of your own, "

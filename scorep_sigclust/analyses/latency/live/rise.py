@@ -1,14 +1,15 @@
-"""Tell a sustained rise of the latency from a passing one."""
+"""Tells a sustained rise of the latency from a passing one."""
 
 from dataclasses import dataclass
 
 from scorep_sigclust.analyses.latency.estimates.estimate import Estimate
-
-BASELINE_INTERVALS = 5
+from scorep_sigclust.analyses.latency.thresholds import BASELINE_INTERVALS
 
 
 @dataclass(frozen=True)
 class Change:
+    """A rise of the latency, or its recovery."""
+
     kind: str
     """Either "rise" or "recovery"."""
     latency: float
@@ -27,6 +28,7 @@ class RiseDetector:
         self._streak: list[Estimate] = []
 
     def add(self, estimate: Estimate) -> Change | None:
+        """Take the next interval, and return the change that it completes, if any."""
         # An idle interval is no evidence either way.
         if estimate.latency is None or estimate.few_requests:
             return None
@@ -35,15 +37,19 @@ class RiseDetector:
             if len(self._streak) == BASELINE_INTERVALS:
                 self.baseline = self._take_streak()
             return None
-        if (estimate.latency > self.baseline * self._factor) == self._is_high:
+        is_high = estimate.latency > self.baseline * self._factor
+        if is_high == self._is_high:
             self._streak.clear()
             return None
         self._streak.append(estimate)
         if len(self._streak) < self._sustain:
             return None
-        self._is_high = not self._is_high
+        self._is_high = is_high
         return Change("rise" if self._is_high else "recovery", self._take_streak(), self.baseline)
 
     def _take_streak(self) -> float:
-        streak, self._streak = self._streak, []
-        return sum(estimate.occupancy for estimate in streak) / sum(estimate.requests for estimate in streak)
+        """Return the mean latency of the intervals in the streak, and start a new one."""
+        occupancy = sum(estimate.occupancy for estimate in self._streak)
+        requests = sum(estimate.requests for estimate in self._streak)
+        self._streak.clear()
+        return occupancy / requests

@@ -1,6 +1,5 @@
-"""Print the latency of each interval, from a running job or from saved output, and act on a rise."""
+"""Follows the latency of a running job or of saved output, interval by interval, and acts on a rise."""
 
-import json
 import os
 import signal
 import subprocess
@@ -9,108 +8,26 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
-from typing import TextIO
+from typing import Any, TextIO
 
-from scorep_sigclust.analyses.latency.counters.recognition import PairMatch
-from scorep_sigclust.analyses.latency.estimates.estimate import Estimate
 from scorep_sigclust.analyses.latency.live.intervals import Interval, IntervalEstimator
 from scorep_sigclust.analyses.latency.live.job import RunningJob, StartedJob
+from scorep_sigclust.analyses.latency.live.logs import TextLog
 from scorep_sigclust.analyses.latency.live.perf_output import Reading, read_readings
 from scorep_sigclust.analyses.latency.live.perf_session import NoCounters, PerfSession, trial_reading
-from scorep_sigclust.analyses.latency.live.rise import BASELINE_INTERVALS, Change, RiseDetector
-from scorep_sigclust.analyses.latency.probe.session import ProbeSession, buffer_mebibytes, probe_reading
+from scorep_sigclust.analyses.latency.live.rise import RiseDetector
+from scorep_sigclust.analyses.latency.probe.session import ProbeSession, probe_reading
+from scorep_sigclust.analyses.latency.thresholds import BASELINE_INTERVALS
 from scorep_sigclust.errors import InputError
 from scorep_sigclust.model.counters import CounterPair
 
 RISE_STATUS = 3
 
 
-class TextLog:
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-        self._unit = "cycles"
-
-    def begin(self, match: PairMatch) -> None:
-        pair = match.pair
-        self._unit = {"core": "cycles", "uncore": "ticks", "ns": "ns"}[pair.clock]
-        if pair.is_probe:
-            self._print(
-                f"# probe latency: timed loads from a buffer of {buffer_mebibytes()} MiB per NUMA domain"
-            )
-        else:
-            self._print(f"# {pair.level} latency = {match.occupancy_name} over {match.requests_name}")
-        if not pair.per_path:
-            self._print(f"# counted for a whole {pair.scope}, not for one process")
-        if pair.caveat:
-            self._print(f"# {pair.caveat}")
-        clock = "ticks" if pair.clock == "uncore" else "cycles"
-        self._print(f"#{'time/s':>9} {clock:>10} {'ns':>10} {'requests':>14} {'in flight':>9}")
-
-    def interval(self, interval: Interval) -> None:
-        self._row(
-            "total" if interval.end is None else f"{interval.end:.3f}", interval.estimate, interval.notes
-        )
-
-    def change(self, change: Change, end: float | None) -> None:
-        self._print(
-            f"{change.kind.upper()} at {end or 0:.3f} s: {change.latency:.1f} {self._unit}, "
-            f"{change.latency / change.baseline - 1:+.0%} from the baseline of {change.baseline:.1f}"
-        )
-
-    def _row(self, time: str, result: Estimate, notes: Sequence[str]) -> None:
-        cycles, ns, in_flight = (
-            "-" if value is None else f"{value:.1f}"
-            for value in (result.cycles, result.ns, result.parallelism)
-        )
-        remarks = "; ".join(remarks_on(result, notes))
-        self._print(f"{time:>10} {cycles:>10} {ns:>10} {result.requests:14.0f} {in_flight:>9}  {remarks}")
-
-    def _print(self, line: str) -> None:
-        print(line.rstrip(), file=self._stream, flush=True)
-
-
-class JsonLog(TextLog):
-    """One object a line."""
-
-    def begin(self, match: PairMatch) -> None:
-        pair = match.pair
-        self._pair_name = pair.name
-        self._object(
-            kind="pair",
-            level=pair.level,
-            occupancy=match.occupancy_name,
-            requests=match.requests_name,
-            clock=pair.clock,
-            scope=pair.scope,
-            caveat=pair.caveat,
-        )
-
-    def interval(self, interval: Interval) -> None:
-        result = interval.estimate
-        self._object(
-            kind="total" if interval.end is None else "interval",
-            time=interval.end,
-            cycles=result.cycles,
-            ns=result.ns,
-            requests=result.requests,
-            parallelism=result.parallelism,
-            notes=remarks_on(result, interval.notes),
-        )
-
-    def change(self, change: Change, end: float | None) -> None:
-        self._object(kind=change.kind, time=end, latency=change.latency, baseline=change.baseline)
-
-    def _object(self, **fields: object) -> None:
-        self._print(json.dumps(fields | {"pair": self._pair_name}))
-
-
-def remarks_on(result: Estimate, notes: Sequence[str]) -> list[str]:
-    own = result.problem or ("few requests" if result.few_requests else "")
-    return [own, *notes] if own else list(notes)
-
-
 @dataclass
 class Watch:
+    """Logs each interval, and signals a rise if it has a detector."""
+
     log: TextLog
     detector: RiseDetector | None = None
     on_rise: str | None = None
@@ -127,6 +44,7 @@ class Watch:
         cpu: str | None,
         chosen: CounterPair | None,
     ) -> int:
+        """Go through saved output of `perf stat`, and return the exit status."""
         readings = read_readings(lines)
         # Two, because the first interval is incomplete in the tail of a log.
         head = list(islice(readings, 2))
@@ -154,7 +72,7 @@ class Watch:
         return RISE_STATUS if self.has_risen else 0
 
     def live(self, pair: CounterPair, target: list[str] | int, interval: float) -> int:
-        """Follow a command or a process id to its end."""
+        """Follow a command or a process id to its end, and return the exit status."""
         if isinstance(target, list):
             StartedJob.require(target)
         trial = probe_reading() if pair.is_probe else trial_reading(pair)
@@ -167,12 +85,7 @@ class Watch:
         except BaseException:
             job.abandon()
             raise
-        # The terminal sends Ctrl-C to a job that we started as well, so that is not passed on.
-        on_interrupt = (lambda *_: None) if isinstance(job, StartedJob) else (lambda *_: job.end())
-        handlers = {
-            signal.SIGINT: signal.signal(signal.SIGINT, on_interrupt),
-            signal.SIGTERM: signal.signal(signal.SIGTERM, lambda *_: job.end()),
-        }
+        earlier_handlers = _end_on_signals(job)
         try:
             with session:
                 stopped_by_us = self._follow(job, session, estimator, len(trial.rows))
@@ -184,10 +97,11 @@ class Watch:
                 job.wait()
             raise
         finally:
-            for number, handler in handlers.items():
+            for number, handler in earlier_handlers.items():
                 signal.signal(number, handler)
         self._finish(estimator, with_total=True)
-        return RISE_STATUS if self.has_risen and (stopped_by_us or not status) else status
+        job_failed = status != 0 and not stopped_by_us
+        return RISE_STATUS if self.has_risen and not job_failed else status
 
     def _follow(
         self,
@@ -196,7 +110,7 @@ class Watch:
         estimator: IntervalEstimator,
         rows: int,
     ) -> bool:
-        """Whether a rise made us end the job."""
+        """Release the job and log its intervals. Return whether a rise made us end it."""
 
         def stop_with_job() -> None:
             job.wait()
@@ -218,6 +132,7 @@ class Watch:
         return stopped
 
     def _take(self, estimator: IntervalEstimator, reading: Reading) -> None:
+        """Log one reading, and act on the rise or recovery that it completes."""
         interval = estimator.add(reading)
         self.log.interval(interval)
         change = self.detector.add(interval.estimate) if self.detector else None
@@ -236,6 +151,7 @@ class Watch:
             )
 
     def _finish(self, estimator: IntervalEstimator, with_total: bool) -> None:
+        """Log the total, and wait for the --on-rise commands."""
         if with_total:
             self.log.interval(Interval(None, estimator.total()))
         if self.detector and self.detector.baseline is None:
@@ -243,8 +159,20 @@ class Watch:
                 f"no rise could be seen: a baseline takes {BASELINE_INTERVALS} busy intervals, or --baseline"
             )
         for action in self._actions:
-            if status := action.wait():
+            status = action.wait()
+            if status:
                 _warn(f"the --on-rise command ended with status {status}")
+
+
+def _end_on_signals(job: StartedJob | RunningJob) -> dict[signal.Signals, Any]:
+    """End the job on SIGINT or SIGTERM, and return the earlier handlers."""
+
+    def on_signal(number: int, _frame: object) -> None:
+        # The terminal sends Ctrl-C to a job that we started as well, so that is not passed on.
+        if number != signal.SIGINT or isinstance(job, RunningJob):
+            job.end()
+
+    return {number: signal.signal(number, on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
 
 
 def _warn(message: str) -> None:

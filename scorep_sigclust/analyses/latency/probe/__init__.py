@@ -1,1 +1,1 @@
-"""The second source of latency: loads that are timed beside the program."""
+"""The probe, the second source of latency: it times loads beside the program."""

@@ -18,7 +18,7 @@ def build(directory: Path, scorep_config: str = "scorep-config", compiler: str |
 
 
 def settings(library: Path) -> list[str]:
-    """Shell lines for the job script."""
+    """Return the shell lines with which a job script loads the plugin."""
     return [
         *load_settings("SCOREP_METRIC_PLUGINS", PLUGIN, library),
         f"export SCOREP_METRIC_{PLUGIN.upper()}=latency",

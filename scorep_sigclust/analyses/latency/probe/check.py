@@ -14,9 +14,10 @@ _CHASE_WINDOW = 4 << 20
 
 
 def probe_latency(seconds: float, with_pauses: bool) -> float | None:
-    """The mean nanoseconds of a load, or None if every burst was interrupted."""
+    """Return the mean nanoseconds of a load, or None if every burst was interrupted."""
     probe = Probe()
-    nanoseconds = loads = 0
+    nanoseconds = 0
+    loads = 0
     end = time.monotonic() + seconds
     while time.monotonic() < end:
         if with_pauses:
@@ -28,7 +29,7 @@ def probe_latency(seconds: float, with_pauses: bool) -> float | None:
 
 
 def probe_report(seconds: float, pair: CounterPair | None) -> list[str]:
-    """Measure in the first NUMA domain that this process may use."""
+    """Return the lines of the comparison, measured in the first NUMA domain that this process may use."""
     cpus = os.sched_getaffinity(0)
     os.sched_setaffinity(0, domains_of(cpus)[0])
     try:
@@ -38,7 +39,8 @@ def probe_report(seconds: float, pair: CounterPair | None) -> list[str]:
 
 
 def _compare(seconds: float, pair: CounterPair | None) -> Iterator[str]:
-    paused, unpaused = probe_latency(seconds, True), probe_latency(seconds, False)
+    paused = probe_latency(seconds, with_pauses=True)
+    unpaused = probe_latency(seconds, with_pauses=False)
     if paused is None or unpaused is None:
         yield "Probe: every burst was interrupted; try more --seconds"
         return
@@ -46,5 +48,6 @@ def _compare(seconds: float, pair: CounterPair | None) -> Iterator[str]:
     chase = run_chase(probe_buffer_size(), seconds, pair, _CHASE_WINDOW)
     timed = chase.ns_per_load
     yield f"probe/timed {paused / timed:.2f}: a chase there that avoids page-table walks takes {timed:.1f} ns"
-    if chase.counted and (counted := chase.counted.estimate.ns):
+    counted = chase.counted.estimate.ns if chase.counted else None
+    if counted:
         yield f"probe/counted {paused / counted:.2f}: the counters give {counted:.1f} ns for that chase"

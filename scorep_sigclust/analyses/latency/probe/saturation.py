@@ -1,4 +1,4 @@
-"""Call paths during which the program itself drives the probe's latency well above the idle value."""
+"""Finds call paths during which the program itself drives the probe's latency well above idle."""
 
 from __future__ import annotations
 
@@ -6,25 +6,24 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
+from scorep_sigclust.analyses.latency import thresholds
 from scorep_sigclust.analyses.latency.counters.recognition import PairMatch
-from scorep_sigclust.analyses.latency.diagnosis.peers import MOST_PATHS
 from scorep_sigclust.analyses.latency.estimates.counts import SlabCounts, counted_paths, ratio
 from scorep_sigclust.analyses.latency.estimates.entries import Entry, heaviest, number, path_entry
-from scorep_sigclust.analyses.latency.estimates.estimate import FEW_REQUESTS
 from scorep_sigclust.analyses.latency.probe.stretches import Stretch
 from scorep_sigclust.model.arrays import Floats, Ints
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.text import name_ranks, percent
 
-MIN_FACTOR = 1.25
-MIN_TIME_SHARE = 0.05
-
 
 def saturation_findings(
     run: Run, match: PairMatch, disturbed: Sequence[Stretch], left_out: Collection[int]
 ) -> Iterator[Entry]:
-    """What the `disturbed` stretches added is taken off, and the ranks `left_out` are not judged."""
-    counted = counted_paths(run, run.counters, match.counters)
+    """Yield a finding for each saturated path.
+
+    What the `disturbed` stretches added is taken off, and the ranks `left_out` are not judged.
+    """
+    counted = counted_paths(run, match.counters)
     idle = _idle_latencies(run, match, counted)
     idle[list(left_out)] = np.nan
     paths = _costly_paths(run, counted)
@@ -36,8 +35,12 @@ def saturation_findings(
         for path in stretch.excess.keys() & columns.keys():
             occupancy[stretch.rank, columns[path]] -= stretch.excess[path]
 
-    judged = (loads >= FEW_REQUESTS) & (shares >= MIN_TIME_SHARE) & np.isfinite(idle)[:, None]
-    raised = judged & (ratio(occupancy, loads) >= MIN_FACTOR * idle[:, None])
+    judged = (
+        (loads >= thresholds.MIN_REQUESTS)
+        & (shares >= thresholds.MIN_SATURATION_SHARE)
+        & np.isfinite(idle)[:, None]
+    )
+    raised = judged & (ratio(occupancy, loads) >= thresholds.MIN_SATURATION_RISE * idle[:, None])
     # What only a minority of its ranks shows comes from their nodes, and not from the path.
     for column in np.flatnonzero(2 * raised.sum(0) > judged.sum(0)):
         ranks = np.flatnonzero(raised[:, column])
@@ -47,33 +50,36 @@ def saturation_findings(
 
 
 def _idle_latencies(run: Run, match: PairMatch, paths: Ints) -> Floats:
-    """Per rank, the lowest latency of any call path. MPI_Init counts too, since no rank works yet in it."""
+    """Return each rank's lowest latency in any path. MPI_Init counts too, since no rank works yet in it."""
     idle = np.full(run.rank_count, np.inf)
     for slab in run.profile.slabs():
-        counts = SlabCounts(run, slab, run.counters, paths)
-        occupancy, loads = counts.by_location(match.occupancy), counts.by_location(match.requests)
-        latencies = np.where(loads >= FEW_REQUESTS, ratio(occupancy, loads, np.inf), np.inf)
+        counts = SlabCounts(run, slab, paths)
+        occupancy = counts.by_location(match.occupancy)
+        loads = counts.by_location(match.requests)
+        latencies = np.where(loads >= thresholds.MIN_REQUESTS, ratio(occupancy, loads, np.inf), np.inf)
         lowest = latencies.min(1, initial=np.inf)
         idle[slab.ranks.start : slab.ranks.stop] = np.minimum.reduceat(lowest, slab.first_rows)
     return idle
 
 
 def _costly_paths(run: Run, counted: Ints) -> Ints:
-    """The useful paths that take MIN_TIME_SHARE of some rank's time."""
+    """Return the useful paths that take a large enough share of some rank's time."""
     greatest = np.zeros(len(run.tree))
     for slab in run.window.slabs():
         time = np.add.reduceat(slab.values("time"), slab.first_rows)
         greatest = np.maximum(greatest, ratio(time, time.sum(1, keepdims=True), 0).max(0))
-    costly = greatest[counted] * run.tree.useful[counted] * (greatest[counted] >= MIN_TIME_SHARE)
-    return np.sort(counted[heaviest(costly, MOST_PATHS)])
+    is_costly = run.tree.useful & (greatest >= thresholds.MIN_SATURATION_SHARE)
+    costly = np.where(is_costly, greatest, 0)[counted]
+    return np.sort(counted[heaviest(costly, thresholds.MAX_PATHS)])
 
 
 def _in_window(run: Run, match: PairMatch, paths: Ints) -> Floats:
-    """The probe's nanoseconds and loads, and the share of the rank's time, as [3, ranks, paths]."""
+    """Return the probe's nanoseconds, its loads, and the share of the rank's time, as [3, ranks, paths]."""
     values = np.zeros((3, run.rank_count, len(paths)))
     for slab in run.window.slabs():
-        counts = SlabCounts(run, slab, run.counters, paths)
-        pair, time = counts.pair(match), counts.of_ranks(slab.values("time"))
+        counts = SlabCounts(run, slab, paths)
+        pair = counts.pair(match)
+        time = counts.of_ranks(slab.values("time"))
         shares = ratio(time[:, paths], time.sum(1, keepdims=True), 0)
         values[:, slab.ranks.start : slab.ranks.stop] = pair.occupancy, pair.requests, shares
     return values

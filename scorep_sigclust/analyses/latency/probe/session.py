@@ -22,11 +22,12 @@ def buffer_mebibytes() -> int:
 
 def domains_of(cpus: set[int]) -> list[set[int]]:
     """Divide CPUs by their NUMA domain. A kernel without NUMA has one."""
-    domains = (
-        {int(path.name.removeprefix("cpu")) for path in domain.glob("cpu[0-9]*")} & cpus
-        for domain in sorted(NUMA_DOMAINS.glob("node[0-9]*"))
-    )
-    return [own for own in domains if own] or [cpus]
+    domains = []
+    for folder in sorted(NUMA_DOMAINS.glob("node[0-9]*")):
+        of_domain = {int(path.name.removeprefix("cpu")) for path in folder.glob("cpu[0-9]*")}
+        if of_domain & cpus:
+            domains.append(of_domain & cpus)
+    return domains or [cpus]
 
 
 def probe_reading(end: float | None = None, nanoseconds: int = 0, loads: int = 0) -> Reading:
@@ -45,7 +46,8 @@ class ProbeSession:
         self._interval = interval
         self._stopped = threading.Event()
         self._lock = threading.Lock()
-        self._nanoseconds = self._loads = 0
+        self._nanoseconds = 0
+        self._loads = 0
         domains = domains_of(os.sched_getaffinity(pid))
         probes = [_probe_on(cpus) for cpus in domains]
         self._threads = [
@@ -68,12 +70,16 @@ class ProbeSession:
     def _take_reading(self) -> Reading:
         with self._lock:
             reading = probe_reading(round(time.monotonic() - self._began, 6), self._nanoseconds, self._loads)
-            self._nanoseconds = self._loads = 0
+            self._nanoseconds = 0
+            self._loads = 0
         return reading
 
+    def _rest_of_interval(self) -> float:
+        return self._interval - (time.monotonic() - self._began) % self._interval
+
     def readings(self, rows_each: int | None = None) -> Iterator[Reading]:
-        """Each interval as it ends."""
-        while not self._stopped.wait(self._interval - (time.monotonic() - self._began) % self._interval):
+        """Yield each interval as it ends. The argument matters only to a PerfSession."""
+        while not self._stopped.wait(self._rest_of_interval()):
             yield self._take_reading()
         yield self._take_reading()
 
@@ -90,7 +96,7 @@ class ProbeSession:
 
 
 def _probe_on(cpus: set[int]) -> Probe:
-    """Memory lies in the domain of the CPU that first writes to it."""
+    """Make a probe with its buffer beside these CPUs. Memory lies in the domain that first writes to it."""
     before = os.sched_getaffinity(0)
     try:
         os.sched_setaffinity(0, cpus)
