@@ -9,6 +9,7 @@ import sys
 import time
 from itertools import pairwise
 
+import numpy as np
 import pytest
 from support.latency import latency_command as main
 
@@ -86,8 +87,12 @@ def test_check_holds_the_probe_against_the_chase(capsys):
     assert ratio == pytest.approx(probed / timed, abs=0.01) and probed > 5 * in_cache
 
 
-def test_a_chase_with_a_window_finishes_one_before_the_next():
-    links = make_links(64 * 100, 64, window=640)
-    windows = [chase(links, 0, loads) * 8 // 640 for loads in range(100)]
-    assert sorted(windows) == sorted(list(range(10)) * 10)
-    assert sum(one != other for one, other in pairwise(windows)) <= 10
+def test_a_chase_with_a_window_stays_in_it_but_avoids_the_neighbours_of_a_line():
+    """A neighbour comes from the cache, which made the probe seem 1.66 times too slow on an AMD Zen 3."""
+    links = make_links(64 * 400, 64, window=64 * 40)
+    lines = [chase(links, 0, loads) // 8 for loads in range(400)]
+    assert sorted(lines) == list(range(400))
+    assert sum(one // 40 != other // 40 for one, other in pairwise(lines)) <= 40
+    visits = np.argsort(lines)
+    loads_between_neighbours = np.abs(visits[0::2] - visits[1::2])
+    assert loads_between_neighbours.min() > 2 * 40

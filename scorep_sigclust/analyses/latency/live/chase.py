@@ -14,6 +14,8 @@ from scorep_sigclust.model.counters import CounterPair
 from scorep_sigclust.native._core import chase
 
 _CALIBRATION_LOADS = 200_000
+# A core fetches the neighbours of a line with it. Lines this far apart do not help each other.
+_LINE_STEP = 4
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,14 @@ def _cache_facts(name: str) -> list[int]:
 def make_links(size: int, line: int, window: int | None = None) -> NDArray[np.uint64]:
     """Return one cycle through all cache lines, in an order that no prefetcher can foresee.
 
-    With a `window`, it visits all lines of that many bytes before it moves on.
+    With a `window`, it stays within that many bytes for a while. It then takes only every fourth
+    line, and the others in later laps, by when the lines that were fetched with it have left the cache.
     """
     order = np.random.default_rng(0).permutation(size // line)
     if window:
-        order = order[np.argsort(order // (window // line), kind="stable")]
+        windows = order // (window // line)
+        laps = order % _LINE_STEP
+        order = order[np.lexsort((windows, laps))]
     order *= line // 8
     links = np.zeros(size // 8, np.uint64)
     links[order[:-1]] = order[1:]
