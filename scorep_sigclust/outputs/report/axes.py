@@ -13,7 +13,9 @@ from scorep_sigclust.outputs.report.elements import Content, Element, tag
 from scorep_sigclust.text import time_unit
 
 MOST_TICKS = 5
-LEAST_GAP, MARGIN = 0.16, 0.06  # between labels and at the ends, as shares of the axis
+# As shares of the axis:
+LEAST_GAP = 0.16  # between two labels
+MARGIN = 0.06  # a label that is nearer to an end is not centred, so that it stays inside
 
 
 def zoomable(
@@ -24,7 +26,7 @@ def zoomable(
     times: StepTimes | None = None,
     is_linked: bool = False,
 ) -> Element:
-    """Charts that are linked all zoom into the same stretch of the run."""
+    """Wrap a chart so that page.js can zoom it. Linked charts all zoom into the same stretch of the run."""
     return tag(
         "div.zoom.linked" if is_linked else "div.zoom",
         content,
@@ -38,25 +40,27 @@ def zoomable(
 
 
 def pane(*content: Content) -> Element:
-    """Zooming widens the sheet, and moves it behind the pane."""
+    """Wrap a drawing in a pane. Zooming widens the sheet that it lies on, and moves it behind the pane."""
     return tag("div.pane", tag("div.sheet", content))
 
 
 def time_axis(start: float, end: float, times: StepTimes | None = None) -> Element:
-    """With `times`, the chart runs in equal iterations, so that its seconds are uneven."""
+    """Draw an axis of seconds. With `times`, the chart runs in iterations, and its seconds are uneven."""
     ticks, spacing = _round_values(start, end)
     factor, unit = time_unit(end)
     decimals = max(0, -math.floor(math.log10(spacing * factor) + 1e-9))
-    places = (
-        np.interp(ticks, times.edges, _steps(times)) / times.count
-        if times
-        else (ticks - start) / (end - start or 1)
-    )
+    if times:
+        places = np.interp(ticks, times.edges, _steps(times)) / times.count
+    else:
+        places = (ticks - start) / (end - start or 1)
     return _axis("seconds", places, (f"{tick * factor:,.{decimals}f} {unit}" for tick in ticks))
 
 
 def step_axis(steps: int, times: StepTimes | None = None, span: tuple[float, float] = (0, 1)) -> Element:
-    """A number stands where that iteration begins. With `times`, the chart runs in the seconds of `span`."""
+    """Draw an axis with each number where that iteration begins.
+
+    With `times`, the chart runs in the seconds of `span`, and its iterations are uneven.
+    """
     ticks, _ = _round_values(0, steps - 1, least_spacing=1)
     places = ticks / steps
     if times:
@@ -65,6 +69,7 @@ def step_axis(steps: int, times: StepTimes | None = None, span: tuple[float, flo
 
 
 def _steps(times: StepTimes) -> Floats:
+    """Return the number of the iteration that begins at each of `times.edges`."""
     return np.minimum(np.arange(len(times.edges), dtype=float) * times.stride, times.count)
 
 
@@ -77,10 +82,17 @@ def _round_values(start: float, end: float, least_spacing: float = 1e-9) -> tupl
 
 
 def _axis(unit: str, places: Floats, labels: Iterable[str]) -> Element:
-    ticks, last = [], -1.0
+    """Put labels at some shares of an axis. Leave out those that would touch the one before."""
+    ticks = []
+    last = -1.0
     for place, label in zip(places.tolist(), labels, strict=True):
-        if 0 <= place <= 1 and place - last >= LEAST_GAP:
-            side = ".first" if place < MARGIN else ".last" if place > 1 - MARGIN else ""
-            ticks.append(tag(f"small{side}", label, style=f"left:{100 * place:.2f}%"))
-            last = place
+        if not 0 <= place <= 1 or place - last < LEAST_GAP:
+            continue
+        name = "small"
+        if place < MARGIN:
+            name = "small.first"
+        elif place > 1 - MARGIN:
+            name = "small.last"
+        ticks.append(tag(name, label, style=f"left:{100 * place:.2f}%"))
+        last = place
     return tag("div.axis", ticks, data_unit=unit)

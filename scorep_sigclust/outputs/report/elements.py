@@ -19,20 +19,29 @@ Content: TypeAlias = "Element | str | int | Iterable[Content] | None"
 
 
 def tag(name: str, /, *content: Content, **attributes: object) -> Element:
-    """`name` may end in classes, as in "p.soft". In an attribute's name, _ stands for -. None is left out."""
+    """Make an element. `name` may end in classes, as in "p.soft".
+
+    `content` is elements, text and numbers, in lists of any depth. In an attribute's name, _ stands for -.
+    Content and attributes that are None are left out.
+    """
     name, *classes = name.split(".")
-    element = etree.Element(name, {"class": " ".join(classes).strip()} if any(classes) else None)
+    element = etree.Element(name)
+    if any(classes):
+        element.set("class", " ".join(classes).strip())
     for key, value in attributes.items():
         if value is not None:
-            element.set(key.replace("_", "-"), str(value) if key in _DRAWINGS else _readable(str(value)))
+            text = str(value) if key in _DRAWINGS else _readable(str(value))
+            element.set(key.replace("_", "-"), text)
     _append(element, content, None)
     return element
 
 
 def _append(parent: Element, content: Iterable[Content], last: Element | None) -> Element | None:
+    """Append content after `last`, the parent's last child so far. Return the new last child."""
     for part in content:
         if isinstance(part, Element):
-            parent.append(last := part)
+            parent.append(part)
+            last = part
         elif isinstance(part, str | int):
             if last is None:
                 parent.text = (parent.text or "") + _readable(str(part))
@@ -44,23 +53,33 @@ def _append(parent: Element, content: Iterable[Content], last: Element | None) -
 
 
 def _readable(text: str) -> str:
-    """Control characters and direction overrides are spelled out."""
+    """Cut a very long text, and spell out control characters and direction overrides."""
     text = shorten(text, LONGEST_TEXT)
     return text if text.isprintable() else printable(text)
 
 
 def html(*elements: Element | None) -> Html:
-    return Html("\n".join(etree.tostring(e, encoding=str, method="html") for e in elements if e is not None))
+    """Turn elements into markup, a line for each."""
+    lines = [
+        etree.tostring(element, encoding=str, method="html") for element in elements if element is not None
+    ]
+    return Html("\n".join(lines))
 
 
-def chip(group: Group | str) -> Content:
-    return group if isinstance(group, str) else tag(f"b.chip.{group.colour}", group.label)
+def byte_count(element: Element) -> int:
+    """Return how much room an element takes in the file."""
+    return len(html(element).markup.encode())
+
+
+def chip(group: Group) -> Element:
+    """Draw a cluster's number on its colour."""
+    return tag(f"b.chip.{group.colour}", group.label)
 
 
 def table(
     header: Iterable[Content], rows: Iterable[Iterable[Content]], name: str = "table.numbers"
 ) -> Element:
-    """The first cell of a row is its heading. A cell may be a `td` or `th` already."""
+    """Make a table that scrolls sideways. A row's first cell is its heading. A cell may be a `td` or `th`."""
 
     def cell(kind: str, content: Content) -> Element:
         return content if isinstance(content, Element) and content.tag == kind else tag(kind, content)

@@ -31,6 +31,8 @@ COLOURS = 12  # that clusters take in turn
 
 @dataclass(frozen=True, eq=False)
 class Group:
+    """A cluster on the page, or the pool of all clusters that do not fit on it."""
+
     label: str
     colour: str
     ranks: Ints
@@ -38,13 +40,14 @@ class Group:
 
     @property
     def number(self) -> int:
+        """Return the cluster's id, or -1 for the pool."""
         return self.cluster.id if self.cluster else -1
 
 
 def group_ranks(result: Result) -> tuple[list[Group], Ints]:
-    """The groups, and each rank's place among them."""
+    """Return the groups, and each rank's place among them. The largest clusters get one each."""
     by_size = sorted(result.clusters, key=lambda cluster: -len(cluster.ranks))
-    colours = {c.id: f"c{place and (place - 1) % (COLOURS - 1) + 1}" for place, c in enumerate(by_size)}
+    colours = {cluster.id: _colour(place) for place, cluster in enumerate(by_size)}
     shown = sorted(by_size[:MOST_GROUPS], key=lambda cluster: cluster.id)
     groups = [Group(str(cluster.id), colours[cluster.id], cluster.ranks, cluster) for cluster in shown]
     places = np.full(result.run.rank_count, len(groups))
@@ -53,3 +56,10 @@ def group_ranks(result: Result) -> tuple[list[Group], Ints]:
     if len(by_size) > len(shown):
         groups.append(Group("+", "pool", np.flatnonzero(places == len(shown)), None))
     return groups, places
+
+
+def _colour(place_by_size: int) -> str:
+    """Return the CSS class of a cluster. The largest has c0, and the others take the rest in turn."""
+    if place_by_size == 0:
+        return "c0"
+    return f"c{(place_by_size - 1) % (COLOURS - 1) + 1}"

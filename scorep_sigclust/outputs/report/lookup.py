@@ -14,11 +14,12 @@ from scorep_sigclust.outputs.report.elements import Element, tag
 from scorep_sigclust.text import printable, seconds, shorten
 
 # Beyond these, the data would take too much of the page.
-MOST_TIMED_RANKS, MOST_NAMED_NODES = 4096, 8192
+MOST_TIMED_RANKS = 4096
+MOST_NAMED_NODES = 8192
 
 
 def rank_lookup(result: Result, useful: Floats, mpi: Floats) -> Element:
-    """`useful` and `mpi` have each rank's seconds. The field stays hidden without scripts."""
+    """Make the field, which stays hidden without scripts. `useful` and `mpi` have each rank's seconds."""
     run = result.run
     facts: dict[str, object] = {
         "clusters": result.labels.tolist(),
@@ -29,7 +30,8 @@ def rank_lookup(result: Result, useful: Floats, mpi: Floats) -> Element:
         facts["nodeNames"] = [printable(shorten(run.system.nodes[node].name, 40)) for node in nodes.tolist()]
         facts["nodes"] = places.tolist()
     if run.rank_count <= MOST_TIMED_RANKS:
-        facts["useful"], facts["mpi"] = (list(map(seconds, own.tolist())) for own in (useful, mpi))
+        facts["useful"] = list(map(seconds, useful.tolist()))
+        facts["mpi"] = list(map(seconds, mpi.tolist()))
     field = tag("input", type="text", inputmode="numeric", size=8, placeholder=f"0-{run.rank_count - 1}")
     element = tag("p", tag("label", "Look up a rank ", field), " ", tag("output"), id="lookup", hidden="")
     packed = zlib.compress(json.dumps(facts, separators=(",", ":")).encode())

@@ -36,7 +36,7 @@ function interpolate(value, from, to) {
   return to[found - 1] + ((value - from[found - 1]) / (from[found] - from[found - 1])) * (to[found] - to[found - 1]);
 }
 
-// What a line of courses.py has at some share of its width, or undefined in a gap.
+// What a line of charts.py has at some share of its width, or undefined in a gap.
 function valueAt(path, share) {
   const step = share / Number(path.getAttribute("transform").match(/\(([^ ]+)/)[1]);
   let reached = 0;

@@ -27,6 +27,8 @@ MOST_WARNINGS = 50
 
 @dataclass(frozen=True)
 class Section:
+    """A section that has been drawn, with what it gives to the top of the page."""
+
     name: str
     title: str
     figures: list[KeyFigure]
@@ -42,14 +44,17 @@ class Section:
         groups: Mapping[int, Group],
         names: Names = NO_NAMES,
     ) -> Section:
+        """Draw a section from its blocks. `groups` has the clusters that the page shows, by id."""
         own = list(blocks)
         figures = [block for block in own if isinstance(block, KeyFigure)]
         return cls(name, title, figures, dict(evidence_anchors(name, own)), markup(name, own, groups, names))
 
 
 def render(result: Result, context: Context) -> str:
+    """Return the page of the main job."""
     run = result.run
-    groups = {group.number: group for group in group_ranks(result)[0]}
+    shown, _ = group_ranks(result)
+    groups = {group.number: group for group in shown}
 
     def section(offer: Offer, blocks: Iterable[Block]) -> Section:
         return Section.of(offer.name, offer.summary, blocks, groups, names_of(run))
@@ -79,17 +84,14 @@ def page(
     after_findings: Content = None,
     names: Names = NO_NAMES,
 ) -> str:
-    """`opening` stands above the findings."""
+    """Return a whole page. `opening` stands above the findings. `summary_name` has the full lists."""
     script = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
-    links = [
-        (tag("a", one.name.capitalize().replace("-", " "), href=f"#{one.name}"), " ") for one in sections
-    ]
     header = tag(
-        "header",
-        (tag("h1", title), tag("p.soft", " · ".join(facts))),
-        tag("nav", links, tag("a", f"Warnings ({len(warnings)})", href="#warnings") if warnings else None),
+        "header", tag("h1", title), tag("p.soft", " · ".join(facts)), _navigation(sections, warnings)
     )
-    evidence = {anchor: piece for section in sections for anchor, piece in section.evidence.items()}
+    evidence: dict[str, Evidence] = {}
+    for section in sections:
+        evidence |= section.evidence
     to_do = to_do_list(findings, evidence, names, summary_name), after_findings
     heading = tag("h2", "Findings" if opening is None else "What to fix")
     footer = f"Made by scorep-sigclust {__version__}. {summary_name}, beside this page, has the full lists."
@@ -108,7 +110,7 @@ def page(
 
 
 def _head(title: str, script: str) -> Element:
-    """The policy lets no script run but ours, which it knows by its hash, and allows no request."""
+    """Return the head, with a policy that allows no request, and no script but ours, known by its hash."""
     from hashlib import sha256
 
     digest = base64.b64encode(sha256(script.encode()).digest()).decode()
@@ -129,16 +131,28 @@ def _head(title: str, script: str) -> Element:
     )
 
 
-def _tiles(sections: Sequence[Section]) -> Content:
-    tiles = (
-        tag("a", tag("b", str(figure.value)), " ", figure.label, href=f"#{section.name}")
-        for section in sections
-        for figure in section.figures
-    )
+def _navigation(sections: Sequence[Section], warnings: Sequence[str]) -> Element:
+    """Link to each section, and to the warnings."""
+    links: list[Content] = []
+    for section in sections:
+        label = section.name.capitalize().replace("-", " ")
+        links += [tag("a", label, href=f"#{section.name}"), " "]
+    if warnings:
+        links.append(tag("a", f"Warnings ({len(warnings)})", href="#warnings"))
+    return tag("nav", links)
+
+
+def _tiles(sections: Sequence[Section]) -> Element:
+    """Draw the key figures of all sections, each as a link to its section."""
+    tiles = []
+    for section in sections:
+        for figure in section.figures:
+            tiles.append(tag("a", tag("b", str(figure.value)), " ", figure.label, href=f"#{section.name}"))
     return tag("div.tiles", tiles)
 
 
 def _section(section: Section) -> str:
+    """Put a section's markup under its heading."""
     empty = html(tag("section", tag("h2", section.title), id=section.name)).markup
     return f"{empty.removesuffix('</section>')}\n{section.markup}\n</section>"
 
@@ -150,13 +164,16 @@ def _warnings(warnings: Sequence[str], summary_name: str) -> Element:
 
 
 def _title(run: Run) -> str:
-    """Anchors are all called traces.otf2, so the experiment directory names the run."""
+    """Name the run. A file that has Score-P's usual name is named by its experiment directory."""
     path = run.path.parent.resolve() / run.path.name
     return shorten(path.parent.name if path.stem in ("traces", "profile") else path.name, 80)
 
 
 def _facts(result: Result) -> list[str]:
+    """Return the items of the line below the title."""
     run = result.run
-    facts = [count(run.rank_count, "rank"), count(len(set(run.system.rank_nodes.tolist())), "node")]
-    facts += [count(run.events, "event")] if run.kind == "trace" else []
+    nodes = set(run.system.rank_nodes.tolist())
+    facts = [count(run.rank_count, "rank"), count(len(nodes), "node")]
+    if run.kind == "trace":
+        facts.append(count(run.events, "event"))
     return [*facts, f"{byte_size(run.size)} {run.kind}", f"signature {result.signature}"]

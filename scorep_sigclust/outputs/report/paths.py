@@ -25,9 +25,11 @@ MOST_BARS = 384  # over all paths
 
 
 def spread_by_group(run: Run, places: Ints, groups: int) -> tuple[Floats, Floats, Floats]:
-    """Least, mean and most exclusive time of a rank, each as [groups, paths]."""
+    """Return the least, mean and most exclusive time of a rank, each as [groups, paths]."""
     shape = (groups, len(run.tree))
-    least, total, most = np.full(shape, np.inf), np.zeros(shape), np.full(shape, -np.inf)
+    least = np.full(shape, np.inf)
+    total = np.zeros(shape)
+    most = np.full(shape, -np.inf)
     for slab in run.window.slabs():
         time = _net_by_rank(run, slab)
         here = places[slab.ranks.start : slab.ranks.stop]
@@ -40,49 +42,68 @@ def spread_by_group(run: Run, places: Ints, groups: int) -> tuple[Floats, Floats
 
 
 def _net_by_rank(run: Run, slab: Slab) -> Floats:
+    """Return the times without the overhead, as [ranks, paths]."""
     time: Floats = replace(slab, values=lambda _: run.window.net_time(slab)).by_rank("time")
     return time
 
 
 def time_section(result: Result, context: Context) -> list[Block]:
-    """The findings' paths come first, then those in which any cluster spends most, however small it is."""
-    run, (groups, places) = result.run, group_ranks(result)
-    counted = ~run.tree.task_stubs
-    least, mean, most = (np.maximum(v, 0) * counted for v in spread_by_group(run, places, len(groups)))
+    """Return a bar chart for each of the main call paths, with a bar per cluster.
+
+    The findings' paths come first, then those in which any cluster spends most, however small it is.
+    """
+    run = result.run
+    groups, places = group_ranks(result)
+    spread = np.maximum(spread_by_group(run, places, len(groups)), 0) * ~run.tree.task_stubs
+    _, mean, most = spread
     totals = (mean * np.bincount(places)[:, None]).sum(axis=0)
     breakdown = result.products.find(Breakdown) or break_down(run)
     on_gpus = runners(run).streams
     shares = totals * ~on_gpus / (breakdown.window * breakdown.threads or 1)
-    weights = mean.max(axis=0)
-    named = {place: path for place, path in _paths_of_findings(result) if weights[path]}
-    heaviest = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)].tolist()
-    paths = list(dict.fromkeys([*named.values(), *heaviest]))[: min(MOST_PATHS, MOST_BARS // len(groups))]
+
+    highest_means = mean.max(axis=0)
+    used_paths = np.count_nonzero(highest_means)
+    path_by_finding = {place: path for place, path in _paths_of_findings(result) if highest_means[path]}
+    heaviest = np.argsort(-highest_means, kind="stable")[:used_paths].tolist()
+    candidates = list(dict.fromkeys([*path_by_finding.values(), *heaviest]))
+    paths = candidates[: min(MOST_PATHS, MOST_BARS // len(groups))]
+
     panels = []
     for path in paths:
-        longest = most[:, path].max() if len(groups) > 1 else most.max()
-        factor, unit = time_unit(weights[path])
         bars = []
-        for group, values in zip(groups, np.stack([v[:, path] for v in (least, mean, most)], 1), strict=True):
-            low, middle, high = values.tolist()
-            texts = [_fixed(value * factor, weights[path] * factor) for value in values.tolist()]
-            spread = f"{texts[0]}\N{EN DASH}{texts[2]}" if texts[0] != texts[2] else ""
-            bars.append(Bar(group.number, middle, f"{texts[1]} {unit}", spread, (low, high)))
+        for place, group in enumerate(groups):
+            bars.append(_bar(group.number, spread[:, place, path].tolist(), highest_means[path]))
         note = "on GPUs" if on_gpus[path] else f"{_kind(run.tree, path)}, {percent(shares[path])} of all time"
-        panels.append(BarChart(run.tree.path(path), bars, note, longest))
+        # With one cluster, there is nothing to compare within a panel, so all panels share a scale.
+        top = most[:, path].max() if len(groups) > 1 else most.max()
+        panels.append(BarChart(run.tree.path(path), bars, note, top))
+
     summary = (
         "A bar is a cluster's mean exclusive time in the window, threads summed. The whisker and the small "
         "figures run from the lowest rank to the highest. "
-        f"{'Each panel has its own scale. ' * (len(groups) > 1)}"
     )
+    if len(groups) > 1:
+        summary += "Each panel has its own scale. "
     if run.window.overhead:
         summary += "The estimated overhead is taken out. "
-    if len(paths) < np.count_nonzero(weights):
+    if len(paths) < used_paths:
         summary += (
             f"These {len(paths)} of {count(len(run.tree), 'call path')} hold "
             f"{percent(min(1.0, shares[paths].sum()))} of all time."
         )
-    evidence = Evidence([place for place, path in named.items() if path in paths], "Time by cluster")
-    return [evidence, Paragraph(summary if paths else "No time was recorded.", soft=True), *panels]
+    if not paths:
+        summary = "No time was recorded."
+    findings = [place for place, path in path_by_finding.items() if path in paths]
+    return [Evidence(findings, "Time by cluster"), Paragraph(summary, soft=True), *panels]
+
+
+def _bar(cluster: int, spread: list[float], highest_mean: float) -> Bar:
+    """Return the bar for a least, mean and most time. Its unit and decimals suit the highest of the panel."""
+    factor, unit = time_unit(highest_mean)
+    least, mean, most = spread
+    least_text, mean_text, most_text = (_fixed(value * factor, highest_mean * factor) for value in spread)
+    remark = f"{least_text}\N{EN DASH}{most_text}" if least_text != most_text else ""
+    return Bar(cluster, mean, f"{mean_text} {unit}", remark, (least, most))
 
 
 def _paths_of_findings(result: Result) -> Iterator[tuple[int, int]]:
@@ -93,13 +114,19 @@ def _paths_of_findings(result: Result) -> Iterator[tuple[int, int]]:
 
 
 def _fixed(value: float, largest: float) -> str:
-    """As many decimals as the largest has, so that a column lines up."""
-    return f"{value:,.{len(figure(largest).partition('.')[2])}f}"
+    """Spell a value with as many decimals as the largest has, so that a column lines up."""
+    _, _, decimals = figure(largest).partition(".")
+    return f"{value:,.{len(decimals)}f}"
 
 
 def _kind(tree: CallTree, path: int) -> str:
+    """Say what kind of time a call path holds."""
     if path == 0 and tree.regions[0].role == "artificial":
         return "outside all recorded functions"
     if tree.io[path]:
         return "file I/O"
-    return "useful" if tree.useful[path] else "MPI" if tree.mpi[path] else "runtime or measurement"
+    if tree.useful[path]:
+        return "useful"
+    if tree.mpi[path]:
+        return "MPI"
+    return "runtime or measurement"

@@ -28,10 +28,12 @@ class Names:
     def __init__(self, names: Iterable[str] = ()) -> None:
         self._by_first_word: dict[str, list[str]] = {}
         for name in sorted(set(names), key=len, reverse=True):
-            if word := _WORD.match(name):
+            word = _WORD.match(name)
+            if word:
                 self._by_first_word.setdefault(word[0], []).append(name)
 
     def set_apart(self, text: str) -> Content:
+        """Return a text in which the names of functions and call paths are `code` elements."""
         text = shorten(text, LONGEST_TEXT)
         parts: list[Content] = []
         done = 0
@@ -41,21 +43,34 @@ class Names:
         return [*parts, text[done:]]
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:
+        """Yield the start and the end of each name or call path in a text."""
         done = 0
         for word in _WORD.finditer(text):
             start = word.start()
-            if start < done or not (end := self._end_of_name(text, start)):
+            if start < done:
                 continue
-            while (call := _CALLS.match(text, end)) and (further := self._end_of_name(text, call.end())):
-                end = further
-            if _reads_as_name(text, start, end):
+            end = self._end_of_path(text, start)
+            if end and _reads_as_name(text, start, end):
                 yield start, end
                 done = end
 
+    def _end_of_path(self, text: str, start: int) -> int:
+        """Return the end of a name and of any callees that follow it, or 0 if no name begins there."""
+        end = self._end_of_name(text, start)
+        while end:
+            separator = _CALLS.match(text, end)
+            further = self._end_of_name(text, separator.end()) if separator else 0
+            if not further:
+                break
+            end = further
+        return end
+
     def _end_of_name(self, text: str, start: int) -> int:
-        """Return 0 if no name begins there."""
+        """Return the end of the longest name that begins there, or 0 if none does."""
         word = _WORD.match(text, start)
-        for name in self._by_first_word.get(word[0], ()) if word else ():
+        if not word:
+            return 0
+        for name in self._by_first_word.get(word[0], ()):
             if text.startswith(name, start) and not _WORD.match(text, start + len(name)):
                 return start + len(name)
         return 0
@@ -66,13 +81,17 @@ NO_NAMES = Names()
 
 @once_per_run
 def names_of(run: Run) -> Names:
+    """Return the names of a run's functions, in the spellings that sentences use."""
     regions, _ = run.tree.region_table
     names = [region.name for region in regions if region.role != "artificial"]
     labels = run.tree.labels
-    return Names(spelled[name] for spelled in (labels.functions, labels.exact) for name in names)
+    short = [labels.functions[name] for name in names]
+    exact = [labels.exact[name] for name in names]
+    return Names(short + exact)
 
 
 def _reads_as_name(text: str, start: int, end: int) -> bool:
+    """Tell whether a function's name stands for that function here, and is not a plain word."""
     name = text[start:end]
     if name == text or not re.fullmatch("[A-Z]?[a-z]+|MPI|[0-9]+", name):
         return True
@@ -86,6 +105,7 @@ class RankLists:
         self._room = room
 
     def of(self, ranks: Sequence[int]) -> Element:
+        """Return a list of ascending ranks. One that does not fit points to the summary instead."""
         listed = format_ranks(ranks, max(self._room, SHORT_LIST))
         if len(listed) <= SHORT_LIST and not listed.endswith("..."):
             return tag("span.ranks", listed.replace(",", ", "))

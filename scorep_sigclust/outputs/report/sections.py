@@ -8,16 +8,18 @@ from scorep_sigclust.outputs.report.cluster_table import cluster_table, rank_tim
 from scorep_sigclust.outputs.report.elements import html, tag
 from scorep_sigclust.outputs.report.grid import find_grid
 from scorep_sigclust.outputs.report.groups import group_ranks
+from scorep_sigclust.outputs.report.layouts import grid_layout, node_layout
 from scorep_sigclust.outputs.report.lookup import rank_lookup
-from scorep_sigclust.outputs.report.maps import draw_map, explain_marks, grid_layout, node_layout
+from scorep_sigclust.outputs.report.maps import draw_map, explain_marks
 from scorep_sigclust.outputs.report.traffic import describe_traffic, draw_traffic, partner_pairs, read_traffic
 from scorep_sigclust.plugin import Context
 from scorep_sigclust.text import count, percent
 
-NOTABLE_ERROR = 0.1
+NOTABLE_ERROR = 0.1  # of the useful time; chosen. With more, ranks are not called alike.
 
 
 def clusters(result: Result, context: Context) -> list[Block]:
+    """Return the section with the table of clusters, and the field for looking up a rank."""
     run = result.run
     _, useful, mpi, _ = rank_times(result)
     return [
@@ -29,6 +31,7 @@ def clusters(result: Result, context: Context) -> list[Block]:
 
 
 def maps(result: Result, context: Context) -> list[Block]:
+    """Return the section with the ranks by grid and by node."""
     run = result.run
     if run.rank_count == 1:
         return [Paragraph("A single rank needs no map.", soft=True)]
@@ -41,6 +44,7 @@ def maps(result: Result, context: Context) -> list[Block]:
 
 
 def traffic(result: Result, context: Context) -> list[Block]:
+    """Return the section with the bytes that clusters send to each other."""
     groups, places = group_ranks(result)
     flows = read_traffic(result.run, places, len(groups))
     if flows.messages.any():
@@ -52,7 +56,7 @@ def traffic(result: Result, context: Context) -> list[Block]:
 
 
 def _verdict(result: Result) -> str:
-    """What the clusters say about the ranks, and how far that can be trusted."""
+    """Say what the clusters tell about the ranks, and how far that can be trusted."""
     error = result.error.get("useful_time", 0.0)
     if error < NOTABLE_ERROR:
         return _grouping(result, "behave alike")
@@ -61,7 +65,9 @@ def _verdict(result: Result) -> str:
 
 
 def _grouping(result: Result, if_one: str) -> str:
-    ranks, clusters = result.run.rank_count, result.clusters
+    """Say how the ranks fall into clusters. `if_one` is what they do if they all form one."""
+    ranks = result.run.rank_count
+    clusters = result.clusters
     if ranks == 1:
         return "The run has one rank, so there is nothing to compare it with."
     if len(clusters) == 1:

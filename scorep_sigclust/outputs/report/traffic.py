@@ -14,46 +14,56 @@ from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import byte_size, count, percent
 
 MOST_PARTNERS = 32  # per rank on average; a 27-point stencil has 26
-MOST_TABLE_GROUPS, MOST_FLOWS = 12, 10
-CELL, MARGIN = 14, 20
+MOST_TABLE_GROUPS = 12  # more are drawn as a matrix of squares
+MOST_LABELLED_GROUPS = 32  # with more, the matrix labels every other one
+MOST_FLOWS = 10  # in the list beside the matrix
+CELL = 14  # pixels
+MARGIN = 20
 
 
 @dataclass(frozen=True, eq=False)
 class Traffic:
+    """What the groups of the page send to each other."""
+
     sizes: Floats  # bytes as [sending group, receiving group]
     messages: Floats
     unresolved: int  # messages whose receiver is not known
 
 
 def read_traffic(run: Run, places: Ints, groups: int) -> Traffic:
-    sizes, messages, unresolved = np.zeros(groups**2), np.zeros(groups**2), 0
+    """Add up the messages between groups. `places` has the group of each rank."""
+    sizes = np.zeros(groups**2)
+    messages = np.zeros(groups**2)
+    unresolved = 0
     for block in run.partners():
         known = block["partner"] >= 0
         unresolved += int(block["messages_sent"][~known].sum())
-        ranks, partners = (block[name][known].astype(np.int64) for name in ("rank", "partner"))
-        cells = places[ranks] * groups + places[partners]
+        cells = places[block["rank"][known]] * groups + places[block["partner"][known]]
         sizes += np.bincount(cells, block["bytes_sent"][known].astype(float), groups**2)
         messages += np.bincount(cells, block["messages_sent"][known].astype(float), groups**2)
     return Traffic(sizes.reshape(groups, groups), messages.reshape(groups, groups), unresolved)
 
 
 def partner_pairs(run: Run) -> Ints | None:
-    """The lower and the higher rank of all partners; None if they are too many for a grid."""
-    keys, room = [np.empty(0, np.int64)], MOST_PARTNERS * run.rank_count
+    """Return the lower and the higher rank of all partners, or None if they are too many for a grid."""
+    keys = [np.empty(0, np.int64)]  # each pair as one number
+    room = MOST_PARTNERS * run.rank_count
     for block in run.partners():
-        ranks, partners = (
-            block[name][block["partner"] >= 0].astype(np.int64) for name in ("rank", "partner")
-        )
-        if (room := room - len(ranks)) < 0:
+        known = block["partner"] >= 0
+        ranks = block["rank"][known].astype(np.int64)
+        partners = block["partner"][known].astype(np.int64)
+        room -= len(ranks)
+        if room < 0:
             return None
-        keys.append(
-            (np.minimum(ranks, partners) * run.rank_count + np.maximum(ranks, partners))[ranks != partners]
-        )
+        pairs = np.minimum(ranks, partners) * run.rank_count + np.maximum(ranks, partners)
+        keys.append(pairs[ranks != partners])
     ordered = np.sort(np.concatenate(keys))
-    return np.column_stack(np.divmod(ordered[np.diff(ordered, prepend=-1) > 0], run.rank_count))
+    distinct = ordered[np.diff(ordered, prepend=-1) > 0]
+    return np.column_stack(np.divmod(distinct, run.rank_count))
 
 
 def describe_traffic(traffic: Traffic) -> str:
+    """Return a sentence or two on all messages together."""
     sizes = traffic.sizes
     summary = f"{count(int(traffic.messages.sum()), 'message')} carried {byte_size(sizes.sum())}"
     if len(sizes) > 1 and sizes.any():
@@ -65,16 +75,22 @@ def describe_traffic(traffic: Traffic) -> str:
 
 
 def draw_traffic(traffic: Traffic, groups: list[Group]) -> Element:
+    """Draw the bytes between groups: as a table for a few groups, and as a matrix for many."""
     weights = np.sqrt(traffic.sizes / (traffic.sizes.max() or 1))
-    return (_table if len(groups) <= MOST_TABLE_GROUPS else _matrix)(traffic, weights, groups)
+    if len(groups) <= MOST_TABLE_GROUPS:
+        return _table(traffic, weights, groups)
+    return tag("div.pair", _matrix(traffic, weights, groups), _largest_flows(traffic, groups))
 
 
 def _flow(traffic: Traffic, source: int, target: int) -> tuple[str, str]:
+    """Spell the bytes and the number of messages from one group to another."""
     messages = int(traffic.messages[source, target])
     return byte_size(traffic.sizes[source, target]) if messages else "", count(messages, "message")
 
 
 def _table(traffic: Traffic, weights: Floats, groups: list[Group]) -> Element:
+    """Draw a table whose cells are shaded by their weights."""
+
     def cell(source: int, target: int) -> Element:
         size, messages = _flow(traffic, source, target)
         return tag(
@@ -89,37 +105,47 @@ def _table(traffic: Traffic, weights: Floats, groups: list[Group]) -> Element:
 
 
 def _matrix(traffic: Traffic, weights: Floats, groups: list[Group]) -> Element:
-    side, is_dense, rules = MARGIN + CELL * len(groups), len(groups) > 32, []
+    """Draw a matrix with a square for each flow."""
+    side = MARGIN + CELL * len(groups)
+    is_dense = len(groups) > MOST_LABELLED_GROUPS
+    rules = []
     for place, group in enumerate(groups):
         at = MARGIN + CELL * place + CELL // 2
-        if not (is_dense and place % 2):
-            rules += [tag("text", group.label, x=at, y=10), tag("text", group.label, x=10, y=at)]
+        if not is_dense or place % 2 == 0:
+            rules.append(tag("text", group.label, x=at, y=MARGIN // 2))
+            rules.append(tag("text", group.label, x=MARGIN // 2, y=at))
         rules.append(tag("path.rule", d=f"M{MARGIN} {at}H{side}M{at} {MARGIN}V{side}"))
     drawing = tag(
         "svg.matrix.dense" if is_dense else "svg.matrix",
-        (rules, tag("path", d=_squares(weights, traffic.messages))),
+        rules,
+        tag("path", d=_squares(weights, traffic.messages)),
         role="img",
         aria_label="Bytes between clusters",
         width=side,
         viewBox=f"0 0 {side} {side}",
     )
+    return tag("figure", drawing, tag("figcaption.soft", "A square's area follows the bytes sent."))
+
+
+def _largest_flows(traffic: Traffic, groups: list[Group]) -> Element:
+    """List the flows with most bytes."""
     heaviest = np.lexsort((-traffic.messages.ravel(), -traffic.sizes.ravel()))
-    pairs = [
-        divmod(int(cell), len(groups))
-        for cell in heaviest[: min(MOST_FLOWS, np.count_nonzero(traffic.messages))]
-    ]
-    flows = ([(chip(groups[a]), " to ", chip(groups[b])), *_flow(traffic, a, b)] for a, b in pairs)
-    caption = tag("figcaption.soft", "A square's area follows the bytes sent.")
-    return tag(
-        "div.pair", tag("figure", drawing, caption), table(["Largest flows", "Size", "Messages"], flows)
-    )
+    shown = min(MOST_FLOWS, np.count_nonzero(traffic.messages))
+    rows: list[list[Content]] = []
+    for cell in heaviest[:shown].tolist():
+        source, target = divmod(cell, len(groups))
+        route = chip(groups[source]), " to ", chip(groups[target])
+        rows.append([route, *_flow(traffic, source, target)])
+    return table(["Largest flows", "Size", "Messages"], rows)
 
 
 def _squares(weights: Floats, messages: Floats) -> str:
-    """An SVG path with a square per flow, whose area follows its bytes."""
+    """Return an SVG path with a square per flow, whose area follows its bytes."""
     parts = []
     for source, target in np.argwhere(messages).tolist():
         side = max(2, round((CELL - 1) * weights[source, target]))
-        x, y = (MARGIN + CELL * place + (CELL - side) // 2 for place in (target, source))
+        inset = MARGIN + (CELL - side) // 2
+        x = inset + CELL * target
+        y = inset + CELL * source
         parts.append(f"M{x} {y}h{side}v{side}h-{side}z")
     return "".join(parts)
