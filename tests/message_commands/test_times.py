@@ -40,7 +40,7 @@ def expanded(tmp_path):
     need_tool("otf2-print")
 
     def run(source, released=False, **options):
-        options["disable"] = ["waits"]  # whose findings would keep more ranks
+        options["disable"] = ["waits", "efficiency"]  # whose findings would keep more ranks
         result = analyze(source, tmp_path / "result", write="trace,messages", force=True, **options)
         if released:
             forget_times(tmp_path / "result")

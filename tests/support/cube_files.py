@@ -98,11 +98,15 @@ def cube_dump(path, metrics, flavour="excl", *options, order=None):
     return found
 
 
+def is_cubelib_4_4():
+    """That version shows by its -w, which takes no argument and prints all dimensions."""
+    usage = subprocess.run([need_tool("cube_dump"), "-h"], capture_output=True, encoding="utf-8")
+    return "[-w]" in usage.stdout + usage.stderr
+
+
 def cube_call_tree(path):
     """CubeLib's id and name of each call node, in the order in which it shows them."""
-    usage = subprocess.run([need_tool("cube_dump"), "-h"], capture_output=True, encoding="utf-8")
-    # In CubeLib 4.4, -w takes no argument and shows all dimensions.
-    dimension = [] if "[-w]" in usage.stdout + usage.stderr else ["calltree"]
+    dimension = [] if is_cubelib_4_4() else ["calltree"]
     tree = run_cube("cube_dump", "-w", *dimension, path).partition("CALL TREE")[2]
     found = re.findall(r"^(?:[ |]*\|-)?(.*?)  \[ \( id=(\d+),", tree, re.MULTILINE)
     return {int(number): name for name, number in found}

@@ -227,6 +227,8 @@ def _system_chunks(document: Document, location_ids: dict[int, int]) -> Iterator
 
 
 def _topology_chunks(topology: Topology, location_ids: dict[int, int]) -> Iterator[bytes]:
+    """Yield the XML of a grid, with a line per coordinate."""
+
     def items() -> Iterator[tuple[int, Element | bytes]]:
         cart = etree.Element("cart", name=readable(topology.name), ndims=str(len(topology.dimensions)))
         for dimension in topology.dimensions:

@@ -23,6 +23,7 @@ LOCATION_KINDS: dict[int, LocationKind] = {
 }
 # A producer that does not mark paradigms leaves one of these on its MPI groups.
 _UNMARKED_PARADIGMS = tuple(schema.PARADIGMS.index(name) for name in ("unknown", "none", "user"))
+_MOST_NAMED = 5  # locations in a warning
 
 
 class Ranks:
@@ -121,7 +122,9 @@ class Ranks:
         for locations in self.locations:
             locations[1:] = _forkers_first(sorted(locations[1:], key=_reading_order), forkers)
         if ignored:
-            names = ", ".join(f"{self.definitions.text(one.name)} ({one.id})" for one in ignored[:5])
+            names = ", ".join(
+                f"{self.definitions.text(one.name)} ({one.id})" for one in ignored[:_MOST_NAMED]
+            )
             self.warnings.append(f"ignored {len(ignored)} locations that belong to no rank: {names}")
 
     def _nested_forkers(self, masters: set[int]) -> dict[int, list[int]]:

@@ -16,6 +16,7 @@ from support.cube_files import (
     cube_dump,
     exclusive_values,
     inclusive_values,
+    is_cubelib_4_4,
     make_document,
     make_values,
     members_of,
@@ -383,6 +384,8 @@ def test_real_profiles_equal_pycubexr(real, name):
 
 @pytest.mark.parametrize("name", PUBLIC + RECORDED)
 def test_real_profiles_equal_cubelib(real, name):
+    if "tasks" in name and is_cubelib_4_4():
+        pytest.skip("CubeLib 4.4 subtracts TASKS from the root, which can give it a negative time")
     tree = cube_call_tree(real(name))
     with CubeReader(real(name)) as profile:
         order = profile.call_node_ids or list(tree)

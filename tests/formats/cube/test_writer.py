@@ -20,6 +20,7 @@ from support.cube_files import (
     cube_dump,
     exclusive_values,
     inclusive_values,
+    is_cubelib_4_4,
     make_document,
     make_values,
     members_of,
@@ -399,11 +400,14 @@ def test_cubelib_reads_the_values(path, build):
 def test_cubelib_takes_a_document_that_starts_with_a_metric_location(path):
     document = mixed_locations()
     written(path, document)
-    assert np.array_equal(cube_dump(path, ["visits"])["visits"], exclusive_values(document)[[2, 3]])
+    shown = [2, 3, 1, 0, 4] if is_cubelib_4_4() else [2, 3]  # later versions print only threads
+    assert np.array_equal(cube_dump(path, ["visits"])["visits"], exclusive_values(document)[shown])
 
 
 @pytest.mark.parametrize(("text", "shown"), [*AWKWARD.items(), ("", "")], ids=range(len(AWKWARD) + 1))
 def test_cubelib_shows_any_text(path, text, shown):
+    if not shown.isascii() and is_cubelib_4_4():
+        pytest.skip("CubeLib 4.4 garbles the names of regions that are not ASCII")
     written(path, with_text(text))
     assert cube_call_tree(path)[1].split() == shown.split()
 
