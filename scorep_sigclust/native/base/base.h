@@ -73,6 +73,14 @@ void *resize_array(void *items, size_t *capacity, size_t needed, size_t size);
 #define LAST(array) ((array).items[(array).count - 1])
 
 /* The type of a growing array. A zeroed one is empty. The macros below may evaluate their arguments twice. */
+/* Removes the first `taken` items, and moves the others to the front. */
+#define DROP_FIRST(array, taken)                                                                    \
+    do {                                                                                            \
+        (array).count -= (taken);                                                                   \
+        if (taken)                                                                                  \
+            memmove((array).items, (array).items + (taken), (array).count * sizeof *(array).items); \
+    } while (0)
+
 typedef ARRAY(uint8_t) Bytes;
 typedef ARRAY(uint32_t) Indices;
 typedef ARRAY(uint64_t) Words;

@@ -110,75 +110,75 @@ TapePlace tape_finish(TapeFile *file, TapeIndex *index)
     return place;
 }
 
-uint32_t shelf_add(Shelf *shelf, const char *path)
+uint32_t scratch_add(ScratchFiles *scratch, const char *path)
 {
-    char **copy = APPEND(shelf->paths);
+    char **copy = APPEND(scratch->paths);
     *copy = allocate_zeroed(strlen(path) + 1, 1);
     strcpy(*copy, path);
-    return (uint32_t)shelf->paths.count - 1;
+    return (uint32_t)scratch->paths.count - 1;
 }
 
-static int descriptor_of(Shelf *shelf, uint32_t file)
+static int descriptor_of(ScratchFiles *scratch, uint32_t file)
 {
-    OpenFile *place = &shelf->open[file % MOST_OPEN_FILES];
+    OpenFile *place = &scratch->open[file % MOST_OPEN_FILES];
     if (place->used && place->file == file)
         return place->descriptor;
     if (place->used)
         close(place->descriptor);
     place->file = file;
-    place->descriptor = open(shelf->paths.items[file], O_RDONLY | O_CLOEXEC);
+    place->descriptor = open(scratch->paths.items[file], O_RDONLY | O_CLOEXEC);
     place->used = place->descriptor >= 0;
     if (!place->used)
         fail(FAILURE_SYSTEM, "cannot open a scratch file");
     return place->descriptor;
 }
 
-static void read_bytes(Shelf *shelf, uint32_t file, void *bytes, size_t size, uint64_t offset)
+static void read_bytes(ScratchFiles *scratch, uint32_t file, void *bytes, size_t size, uint64_t offset)
 {
-    if (file >= shelf->paths.count)
+    if (file >= scratch->paths.count)
         damage("a tape is in no scratch file");
-    shelf->reads++;
-    shelf->bytes_read += size;
-    int descriptor = descriptor_of(shelf, file);
+    scratch->reads++;
+    scratch->bytes_read += size;
+    int descriptor = descriptor_of(scratch, file);
     if (!read_at(descriptor, bytes, size, offset))
         damage("a scratch file was cut short");
 }
 
-void shelf_free(Shelf *shelf)
+void scratch_free(ScratchFiles *scratch)
 {
     for (size_t i = 0; i < MOST_OPEN_FILES; i++)
-        if (shelf->open[i].used)
-            close(shelf->open[i].descriptor);
-    for (size_t i = 0; i < shelf->paths.count; i++)
-        free(shelf->paths.items[i]);
-    free(shelf->paths.items);
-    free(shelf->buffer.items);
-    *shelf = (Shelf){0};
+        if (scratch->open[i].used)
+            close(scratch->open[i].descriptor);
+    for (size_t i = 0; i < scratch->paths.count; i++)
+        free(scratch->paths.items[i]);
+    free(scratch->paths.items);
+    free(scratch->buffer.items);
+    *scratch = (ScratchFiles){0};
 }
 
-void tape_open(Shelf *shelf, Tape *tape, uint32_t file, TapePlace place)
+void tape_open(ScratchFiles *scratch, Tape *tape, uint32_t file, TapePlace place)
 {
     tape->file = file;
     tape->index.count = 0;
     if (!place.chunks)
         return;
     RESERVE_EXACTLY(tape->index, place.chunks);
-    read_bytes(shelf, file, tape->index.items, place.chunks * sizeof(TapeChunk), place.offset);
+    read_bytes(scratch, file, tape->index.items, place.chunks * sizeof(TapeChunk), place.offset);
     tape->index.count = place.chunks;
 }
 
-void tape_read_chunk(Shelf *shelf, const Tape *tape, size_t number, Words *words)
+void tape_read_chunk(ScratchFiles *scratch, const Tape *tape, size_t number, Words *words)
 {
     if (number >= tape->index.count)
         damage("a scratch file lacks a part of a tape");
     const TapeChunk *chunk = &tape->index.items[number];
     size_t groups = ((size_t)chunk->words + GROUP - 1) / GROUP;
     /* There is room for the longest words, so wrong sizes cannot lead out of the buffer. */
-    RESERVE(shelf->buffer, chunk->bytes + groups * (1 + GROUP * sizeof(uint64_t)));
+    RESERVE(scratch->buffer, chunk->bytes + groups * (1 + GROUP * sizeof(uint64_t)));
     RESERVE_EXACTLY(*words, groups * GROUP + TAPE_SLACK);
-    read_bytes(shelf, tape->file, shelf->buffer.items, chunk->bytes, chunk->offset);
+    read_bytes(scratch, tape->file, scratch->buffer.items, chunk->bytes, chunk->offset);
 
-    const uint8_t *sizes = shelf->buffer.items;
+    const uint8_t *sizes = scratch->buffer.items;
     const uint8_t *at = sizes + groups;
     uint64_t *next = words->items;
     const Layout *layouts = group_layouts();

@@ -54,20 +54,20 @@ typedef struct {
     OpenFile open[MOST_OPEN_FILES];
     Bytes buffer;
     uint64_t reads, bytes_read;
-} Shelf;
+} ScratchFiles;
 
 /* Adds a file without opening it, and returns its number. */
-uint32_t shelf_add(Shelf *shelf, const char *path);
-void shelf_free(Shelf *shelf);
+uint32_t scratch_add(ScratchFiles *scratch, const char *path);
+void scratch_free(ScratchFiles *scratch);
 
 typedef struct {
     uint32_t file;
     TapeIndex index;
 } Tape;
 
-void tape_open(Shelf *shelf, Tape *tape, uint32_t file, TapePlace place);
+void tape_open(ScratchFiles *scratch, Tape *tape, uint32_t file, TapePlace place);
 /* Replaces the content of `words`. A few zeros follow them, so that a reader may check for the end afterwards. */
-void tape_read_chunk(Shelf *shelf, const Tape *tape, size_t chunk, Words *words);
+void tape_read_chunk(ScratchFiles *scratch, const Tape *tape, size_t chunk, Words *words);
 /* Returns the number of chunks whose key is not above this one. */
 size_t tape_chunks_until(const Tape *tape, uint64_t key);
 

@@ -26,13 +26,6 @@ FeedExtent feed_whole_calls(const Feed *feed)
     return (FeedExtent){ended, records, open->spent_end};
 }
 
-#define DROP_FIRST(array, taken)                                                                        \
-    do {                                                                                                \
-        (array).count -= taken;                                                                         \
-        if (taken)                                                                                      \
-            memmove((array).items, (array).items + taken, (array).count * sizeof *(array).items);       \
-    } while (0)
-
 void feed_drop_calls(Feed *feed, FeedExtent taken)
 {
     DROP_FIRST(feed->calls, taken.calls);

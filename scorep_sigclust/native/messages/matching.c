@@ -10,12 +10,6 @@ enum { CHANNEL_SEND = 1, CHANNEL_RECEIVE, CHANNEL_COLLECTIVE };
 /* A channel's second word has the communicator, then the receiver's 24 bits, then CHANNEL_... in the low byte. */
 enum { RECEIVER_SHIFT = 8 };
 
-/* OTF2's collective operations. */
-enum {
-    BARRIER, BCAST, GATHER, GATHERV, SCATTER, SCATTERV, ALLTOALLV = 9, ALLTOALLW, REDUCE = 12, SCAN = 14, EXSCAN,
-    CREATE_HANDLE = 17, DESTROY_HANDLE, DEALLOCATE = 20, DESTROY_AND_DEALLOCATE = 22,
-};
-
 void matcher_begin_location(Matcher *matcher, FileSpan output)
 {
     matcher->queue.count = 0;
@@ -53,9 +47,7 @@ static void pass_postings(Matcher *matcher, size_t count)
         span_put(&matcher->output, &matcher->buffer, &posting->point, sizeof(Point));
     }
     matcher->passed += count;
-    matcher->queue.count -= count;
-    if (matcher->queue.count)
-        memmove(queue, queue + count, matcher->queue.count * sizeof *queue);
+    DROP_FIRST(matcher->queue, count);
 }
 
 static Posting *last_posting(const Matcher *matcher)
@@ -136,18 +128,18 @@ static void match_collective(Matcher *matcher, const uint64_t *field, Posting *b
     if (kind == COMM_SELF || kind == COMM_FOREIGN)
         return;
     join_channel(matcher, begin, UINT64_MAX, comm, CHANNEL_COLLECTIVE);
-    if (operation == DESTROY_HANDLE || operation == DEALLOCATE || operation == DESTROY_AND_DEALLOCATE)
+    if (operation == OTF2_DESTROY_HANDLE || operation == OTF2_DEALLOCATE || operation == OTF2_DESTROY_AND_DEALLOCATE)
         return;
     bool is_root = plain_world_rank(matcher->tables, comm, field[COLLECTIVE_ROOT]) == matcher->rank;
-    bool from_root = operation == BCAST || operation == SCATTER || operation == SCATTERV;
-    bool to_root = operation == GATHER || operation == GATHERV || operation == REDUCE;
+    bool from_root = operation == OTF2_BCAST || operation == OTF2_SCATTER || operation == OTF2_SCATTERV;
+    bool to_root = operation == OTF2_GATHER || operation == OTF2_GATHERV || operation == OTF2_REDUCE;
     /* Of these, the records do not tell who has data for whom. */
-    bool vague = operation == ALLTOALLV || operation == ALLTOALLW || operation >= CREATE_HANDLE || kind == COMM_INTER;
-    bool surely_sends = !vague && (operation == BARRIER || field[COLLECTIVE_SENT]);
-    bool surely_receives = !vague && (operation == BARRIER || field[COLLECTIVE_RECEIVED]);
+    bool vague = operation == OTF2_ALLTOALLV || operation == OTF2_ALLTOALLW || operation >= OTF2_CREATE_HANDLE || kind == COMM_INTER;
+    bool surely_sends = !vague && (operation == OTF2_BARRIER || field[COLLECTIVE_SENT]);
+    bool surely_receives = !vague && (operation == OTF2_BARRIER || field[COLLECTIVE_RECEIVED]);
     /* In a scan, a rank waits for those up to itself. An exclusive scan leaves the rank itself out. */
-    uint32_t effect_step = operation == SCAN || operation == EXSCAN ? position_in(matcher, comm) : 0;
-    uint32_t cause_step = effect_step + (operation == EXSCAN);
+    uint32_t effect_step = operation == OTF2_SCAN || operation == OTF2_EXSCAN ? position_in(matcher, comm) : 0;
+    uint32_t cause_step = effect_step + (operation == OTF2_EXSCAN);
     if (begin && (is_root || !from_root))
         make_point(begin, cause_step * ORDERS_PER_STEP + ORDER_CAUSE, surely_sends);
     if (is_root || !to_root)

@@ -62,6 +62,14 @@ enum { IO_CANCELLED_OPERATION = 1 };
 
 enum { LIST_LENGTH = 1 }; /* as Metric and ProgramBegin are stored: how many values or arguments follow */
 
+/* The operation of a collective. */
+enum {
+    OTF2_BARRIER, OTF2_BCAST, OTF2_GATHER, OTF2_GATHERV, OTF2_SCATTER, OTF2_SCATTERV, OTF2_ALLGATHER, OTF2_ALLGATHERV,
+    OTF2_ALLTOALL, OTF2_ALLTOALLV, OTF2_ALLTOALLW, OTF2_ALLREDUCE, OTF2_REDUCE, OTF2_REDUCE_SCATTER, OTF2_SCAN,
+    OTF2_EXSCAN, OTF2_REDUCE_SCATTER_BLOCK, OTF2_CREATE_HANDLE, OTF2_DESTROY_HANDLE, OTF2_ALLOCATE, OTF2_DEALLOCATE,
+    OTF2_CREATE_AND_ALLOCATE, OTF2_DESTROY_AND_DEALLOCATE,
+};
+
 enum { NO_PARTNER = -1 };
 
 /* EVENT_ROW in model/events.py. A Metric record gives a row per value: metric, index, count, type, value. */

@@ -46,7 +46,9 @@ static PyObject *Recorder_add(RecorderObject *self, PyObject *arguments)
     PyBuffer_Release(&calls); /* the arguments keep the memory, and no Python code runs until we return */
     PyBuffer_Release(&records);
     PyBuffer_Release(&spent);
-    GUARDED(recorder_add(&self->core, ITEMS_OF(calls, CallRow), ITEMS_OF(records, RecordRow), ITEMS_OF(spent, SpentRow)), );
+    if (FAILED(&guard))
+        return raise_failure();
+    recorder_add(&self->core, ITEMS_OF(calls, CallRow), ITEMS_OF(records, RecordRow), ITEMS_OF(spent, SpentRow));
     Py_RETURN_NONE;
 }
 
@@ -65,7 +67,8 @@ static PyObject *Recorder_finish(RecorderObject *self, PyObject *unused)
 }
 
 TYPE(Recorder, recorder_free,
-     METHOD(Recorder, begin_location), METHOD(Recorder, add), METHOD(Recorder, end_location), METHOD(Recorder, finish), )
+     METHOD(Recorder, begin_location), METHOD(Recorder, add), METHOD(Recorder, end_location),
+     METHOD(Recorder, finish), )
 
 /* Replay */
 
@@ -83,7 +86,7 @@ static bool holds_only_bytes(PyObject *tuple)
     return true;
 }
 
-/* The last two files are the block's own and its log. */
+/* Copies the tables into the replay and starts it. The last two files are the block's own and its log. */
 static void start_replay(Replay *replay, PyObject *tables, PyObject *files)
 {
     memcpy(&replay->plan, BYTES_IN(tables, PLAN), sizeof replay->plan);
@@ -95,10 +98,11 @@ static void start_replay(Replay *replay, PyObject *tables, PyObject *files)
     COPY_TABLE(replay->places, PLACES);
     COPY_TABLE(replay->changes, CHANGES);
     for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(files); i++)
-        replay->log_number = shelf_add(&replay->shelf, BYTES_IN(files, i));
+        replay->log_number = scratch_add(&replay->scratch, BYTES_IN(files, i));
     replay->own_number = replay->log_number - 1;
-    replay_start(replay, (const LocationRow *)BYTES_IN(tables, LOCATIONS), SIZE_IN(tables, LOCATIONS) / sizeof(LocationRow),
-                 (const GroupRow *)BYTES_IN(tables, GROUPS), SIZE_IN(tables, GROUPS) / sizeof(GroupRow));
+    replay_start(replay, (const LocationRow *)BYTES_IN(tables, LOCATIONS),
+                 SIZE_IN(tables, LOCATIONS) / sizeof(LocationRow), (const GroupRow *)BYTES_IN(tables, GROUPS),
+                 SIZE_IN(tables, GROUPS) / sizeof(GroupRow));
     replay_measure_steps(replay);
 }
 
@@ -106,7 +110,8 @@ static PyObject *Replay_new(PyTypeObject *type, PyObject *arguments, PyObject *k
 {
     PyObject *tables, *files;
     int own_descriptor, log_descriptor;
-    if (!PyArg_ParseTuple(arguments, "O!O!ii", &PyTuple_Type, &tables, &PyTuple_Type, &files, &own_descriptor, &log_descriptor))
+    if (!PyArg_ParseTuple(arguments, "O!O!ii", &PyTuple_Type, &tables, &PyTuple_Type, &files, &own_descriptor,
+                          &log_descriptor))
         return NULL;
     if (PyTuple_GET_SIZE(tables) != TABLE_COUNT || !holds_only_bytes(tables) || !holds_only_bytes(files)
         || SIZE_IN(tables, PLAN) != sizeof(PlanRow))
@@ -135,13 +140,15 @@ static PyObject *Replay_set_step_means(ReplayObject *self, PyObject *arguments)
     Py_RETURN_NONE;
 }
 
+/* Returns a dict with the letters for each block that has any, and empties the outboxes. */
 static PyObject *take_mail(Replay *replay)
 {
     PyObject *mail = PyDict_New();
     for (size_t block = 0; mail && block < replay->outboxes.count; block++) {
         if (!replay->outboxes.items[block].count)
             continue;
-        PyObject *number = PyLong_FromSize_t(block), *letters = take_all(&replay->outboxes.items[block]);
+        PyObject *number = PyLong_FromSize_t(block);
+        PyObject *letters = take_all(&replay->outboxes.items[block]);
         if (!number || !letters || PyDict_SetItem(mail, number, letters))
             Py_CLEAR(mail);
         Py_XDECREF(number);
@@ -162,7 +169,8 @@ static bool deliver_and_turn(Replay *replay, PyObject *mail, const Status *agree
 static PyObject *Replay_turn(ReplayObject *self, PyObject *arguments)
 {
     PyObject *mail;
-    Status agreed, *own = &self->core.status;
+    Status agreed;
+    Status *own = &self->core.status;
     if (!PyArg_ParseTuple(arguments, "O!(LLLL)", &PyTuple_Type, &mail, &agreed.is_quiet, &agreed.edge, &agreed.earliest,
                           &agreed.width))
         return NULL;
@@ -210,16 +218,19 @@ static PyObject *core_read_waits(PyObject *module, PyObject *arguments)
         return NULL;
     GUARDED(read_logs(&reader, path, (const LogRequest *)requests, (size_t)size / sizeof(LogRequest)),
             log_reader_free(&reader));
-    PyObject *rows = PyByteArray_FromStringAndSize((const char *)reader.rows.items, (Py_ssize_t)(reader.rows.count * sizeof(WaitRow)));
+    size_t bytes = reader.rows.count * sizeof(WaitRow);
+    PyObject *rows = PyByteArray_FromStringAndSize((const char *)reader.rows.items, (Py_ssize_t)bytes);
     log_reader_free(&reader);
     return rows;
 }
+
+enum { TEXTS_PER_KIND = 6 };
 
 #define KIND_TEXTS(name, ...) {#name, __VA_ARGS__},
 
 static PyObject *core_wait_kinds(PyObject *module, PyObject *unused)
 {
-    static const char *const KINDS[][6] = {WAIT_KINDS(KIND_TEXTS)};
+    static const char *const KINDS[][TEXTS_PER_KIND] = {WAIT_KINDS(KIND_TEXTS)};
     PyObject *kinds = PyList_New(0);
     for (size_t i = 0; kinds && i < WAIT_KIND_COUNT; i++) {
         const char *const *texts = KINDS[i];

@@ -1,18 +1,25 @@
-/* Goes backward through the logged waits, to charge each to its causes and to follow the critical path.
+/* The backward pass: charges each logged wait to its causes, and follows the critical path.
  *
- * Since the two were last in step, the location that came late has spent more time than the waiter on some call paths,
- * and has itself waited. The wait is shared out over both. What falls on its own waits is handed on to them, and shared
- * out in the same way when their turn comes.
+ * We assume that a location came late because of what it did since it was last in step with the waiter. In that
+ * interval it has spent more time than the waiter on some call paths, and has itself waited. The wait is shared out
+ * over both, in proportion. What falls on the late location's own waits is inherited by them, and shared out in the
+ * same way when their turn comes. So the waits must be taken from the latest to the earliest.
  *
- * Within a window, a wait is a debt of its waiter and a claim on its cause. Each location takes its debts and the claims
- * on it from the latest to the earliest. A debt is settled once all later claims have handed on their part, and a claim
- * has to wait until its debt is settled. */
+ * The steps, for each window:
+ * 1. Load the window's waits. Each is listed twice: as a pending wait of its waiter, and as a caused wait of its
+ *    cause.
+ * 2. Each location goes through both its lists, from the latest wait to the earliest.
+ * 3. At a wait of its own, it has charged all later waits that it caused, so the inherited cost is complete. The
+ *    wait is now "settled".
+ * 4. At a wait that it caused, it stops until the waiter has settled that. Then it shares the wait out. */
 #include <stdlib.h>
 
 #include "replay/replay.h"
 
 /* As in posting.c: how far a location may exceed its share of a window, and how many may exceed it by far. */
-enum { MOST_SHARES = 4, BUSY_LOCATIONS = 2, FEW_CLAIMS = 64 };
+enum { MOST_SHARES = 4, BUSY_LOCATIONS = 2 };
+enum { FEW_WAITS = 64 };   /* up to so many are sorted by insertion */
+enum { MERGED_PLACES = 2 }; /* the places at the top of the heap in which an equal time is looked for */
 
 void begin_backward(Replay *replay)
 {
@@ -28,6 +35,7 @@ void begin_backward(Replay *replay)
 
 /* Windows */
 
+/* Returns the order of a location's next wait to load, after skipping some, or 0 if there is none. */
 static uint64_t order_of_next(Replay *replay, Location *location, size_t skipped)
 {
     return location->unloaded > skipped ? wait_at(replay, location, location->unloaded - skipped - 1)->order : 0;
@@ -47,160 +55,178 @@ uint64_t next_order(Replay *replay)
 uint64_t propose_bound(Replay *replay, uint64_t top, uint64_t width)
 {
     uint64_t bound = beyond(top, width);
-    size_t share = MOST_SHARES * window_load(replay) / later_of(replay->locations.count, 1), busy = 0;
+    size_t share = MOST_SHARES * window_load(replay) / later_of(replay->locations.count, 1);
+    size_t busy = 0;
     for (size_t i = 0; i < replay->locations.count; i++) {
         Location *location = &replay->locations.items[i];
         if (location->next_order <= bound)
             continue;
         uint64_t order = order_of_next(replay, location, share);
-        if (order > bound && busy++ < BUSY_LOCATIONS)
+        if (order > bound && busy < BUSY_LOCATIONS) {
             order = order_of_next(replay, location, later_of(share, window_load(replay)));
+            busy++;
+        }
         bound = later_of(bound, order);
     }
     return bound;
 }
 
-static void add_claim(Location *cause, const Debt *debt, uint32_t number)
+static void add_caused_wait(Location *cause, const PendingWait *pending, uint32_t number)
 {
-    *APPEND(cause->claims) = (Claim){debt->wait.order, debt->waiter, number};
+    *APPEND(cause->caused_waits) = (CausedWait){pending->wait.order, pending->waiter, number};
 }
 
-size_t load_debts(Replay *replay, uint64_t bound)
+size_t load_pending_waits(Replay *replay, uint64_t bound)
 {
-    replay->debts.count = replay->foreign_shares.count = 0;
+    replay->pending_waits.count = 0;
+    replay->foreign_shares.count = 0;
     for (size_t i = 0; i < replay->locations.count; i++) {
         Location *location = &replay->locations.items[i];
-        location->next_debt = (uint32_t)replay->debts.count;
+        location->next_pending = (uint32_t)replay->pending_waits.count;
         for (; location->unloaded && location->next_order >= bound; location->unloaded--) {
             const Wait *wait = wait_at(replay, location, location->unloaded - 1);
             if (wait->order < bound)
                 break;
-            uint32_t number = (uint32_t)replay->debts.count;
-            Debt *debt = APPEND(replay->debts);
-            *debt = (Debt){*wait, .waiter = location->number};
+            uint32_t number = (uint32_t)replay->pending_waits.count;
+            PendingWait *pending = APPEND(replay->pending_waits);
+            *pending = (PendingWait){*wait, .waiter = location->number};
             Location *cause = own_location(replay, wait->cause);
             if (LIKELY(cause)) {
-                add_claim(cause, debt, number);
+                add_caused_wait(cause, pending, number);
             } else {
-                Letter letter = {.ticket = number, .detail = location->number, .type = MAIL_CLAIM};
+                Letter letter = {.ticket = number, .detail = location->number, .type = MAIL_CAUSED};
                 send_letter(replay, block_of_location(replay, wait->cause), letter, wait, sizeof *wait);
             }
         }
-        location->debts_end = (uint32_t)replay->debts.count;
+        location->pending_end = (uint32_t)replay->pending_waits.count;
     }
-    return replay->debts.count;
+    return replay->pending_waits.count;
 }
 
-ALWAYS_INLINE bool comes_first(const Claim *one, const Claim *other)
+ALWAYS_INLINE bool comes_first(const CausedWait *one, const CausedWait *other)
 {
     return one->order != other->order ? one->order > other->order : one->waiter < other->waiter;
 }
 
-static int compare_claims(const void *one, const void *other)
+static int compare_caused_waits(const void *one, const void *other)
 {
     return comes_first(other, one) - comes_first(one, other);
 }
 
-static void sort_claims(Claim *claims, size_t count)
+static void sort_caused_waits(CausedWait *caused_waits, size_t count)
 {
-    if (count > FEW_CLAIMS) {
-        qsort(claims, count, sizeof *claims, compare_claims);
+    if (count > FEW_WAITS) {
+        qsort(caused_waits, count, sizeof *caused_waits, compare_caused_waits);
         return;
     }
     for (size_t i = 1; i < count; i++) {
-        Claim claim = claims[i];
+        CausedWait caused = caused_waits[i];
         size_t place = i;
-        for (; place && comes_first(&claim, &claims[place - 1]); place--)
-            claims[place] = claims[place - 1];
-        claims[place] = claim;
+        for (; place && comes_first(&caused, &caused_waits[place - 1]); place--)
+            caused_waits[place] = caused_waits[place - 1];
+        caused_waits[place] = caused;
     }
 }
 
-void order_claims(Replay *replay)
+void order_caused_waits(Replay *replay)
 {
     for (size_t i = 0; i < replay->locations.count; i++) {
         Location *location = &replay->locations.items[i];
-        sort_claims(location->claims.items, location->claims.count);
-        if (location->claims.count || location->next_debt < location->debts_end)
+        sort_caused_waits(location->caused_waits.items, location->caused_waits.count);
+        if (location->caused_waits.count || location->next_pending < location->pending_end)
             enqueue(replay, location);
     }
 }
 
-/* Handing on */
+/* Inherited costs */
 
-static void push_handover(Location *location, Handover handover)
+/* Adds a change of the factor to the location's heap. */
+static void push_factor_change(Location *location, FactorChange change)
 {
-    /* The members of a collective all hand on to the same waits. */
-    for (size_t i = 0; i < 2 && i < location->handovers.count; i++) {
-        if (location->handovers.items[i].time == handover.time) {
-            location->handovers.items[i].factor += handover.factor;
+    /* The members of a collective all pass their cost to the same waits. */
+    for (size_t i = 0; i < MERGED_PLACES && i < location->factor_changes.count; i++) {
+        if (location->factor_changes.items[i].time == change.time) {
+            location->factor_changes.items[i].factor += change.factor;
             return;
         }
     }
-    APPEND(location->handovers);
-    Handover *heap = location->handovers.items;
-    size_t place = location->handovers.count - 1;
-    for (; place && heap[(place - 1) / 2].time < handover.time; place = (place - 1) / 2)
+    APPEND(location->factor_changes);
+    FactorChange *heap = location->factor_changes.items;
+    size_t place = location->factor_changes.count - 1;
+    for (; place && heap[(place - 1) / 2].time < change.time; place = (place - 1) / 2)
         heap[place] = heap[(place - 1) / 2];
-    heap[place] = handover;
+    heap[place] = change;
 }
 
-static Handover pop_handover(Location *location)
+/* Removes the latest change from the location's heap, and returns it. */
+static FactorChange pop_factor_change(Location *location)
 {
-    Handover *heap = location->handovers.items, top = heap[0], last = heap[--location->handovers.count];
+    FactorChange *heap = location->factor_changes.items;
+    FactorChange top = heap[0];
+    FactorChange last = POP(location->factor_changes);
+    size_t count = location->factor_changes.count;
     size_t place = 0;
-    for (size_t child = 1; child < location->handovers.count; place = child, child = 2 * child + 1) {
-        child += child + 1 < location->handovers.count && heap[child + 1].time > heap[child].time;
+    for (size_t child = 1; child < count; child = 2 * place + 1) {
+        child += child + 1 < count && heap[child + 1].time > heap[child].time;
         if (heap[child].time <= last.time)
             break;
         heap[place] = heap[child];
+        place = child;
     }
     heap[place] = last;
     return top;
 }
 
-/* The cost that later waits have handed to this one. The waits of one row of polls all have the same start and end. */
-static double take_handed(Location *location, const Wait *wait)
+/* Returns the cost that a wait inherits from later ones: its ticks times the mean factor over its time. The waits of
+ * one run of polls all have the same start and end, and so the same mean. */
+static double take_inherited(Location *location, const Wait *wait)
 {
     if (wait->start != location->settled_from) {
         double sum = 0;
         uint64_t time = wait->end;
-        while (location->handovers.count && location->handovers.items[0].time > wait->start) {
-            Handover handover = pop_handover(location);
-            sum += location->factor * (double)beyond(time, handover.time);
-            time = earlier_of(time, handover.time);
-            location->factor = location->handovers.count ? location->factor + handover.factor : 0;
+        while (location->factor_changes.count && location->factor_changes.items[0].time > wait->start) {
+            FactorChange change = pop_factor_change(location);
+            sum += location->factor * (double)beyond(time, change.time);
+            time = earlier_of(time, change.time);
+            location->factor = location->factor_changes.count ? location->factor + change.factor : 0;
         }
-        location->last_mean = (sum + location->factor * (double)(time - wait->start)) / (double)later_of(wait->end - wait->start, 1);
+        sum += location->factor * (double)(time - wait->start);
+        location->last_mean = sum / (double)later_of(wait->end - wait->start, 1);
         location->settled_from = wait->start;
     }
     return location->last_mean > 0 ? location->last_mean * (double)wait->ticks : 0;
 }
 
+/* Returns how much longer than the waiter the cause has spent on a node. This may be negative. */
 ALWAYS_INLINE int64_t excess_in(const Tally *cause, const Tally *waiter, uint32_t node)
 {
-    int64_t own = cause->entries[node].ticks, other = waiter->entries[node].ticks;
-    return own > 0 ? own - (other > 0 ? other : 0) : 0;
+    int64_t own = cause->entries[node].ticks;
+    int64_t other = waiter->entries[node].ticks;
+    if (own <= 0)
+        return 0;
+    return other > 0 ? own - other : own;
 }
 
-ALWAYS_INLINE void charge(Replay *replay, Location *cause, uint32_t node, bool of_threads, double direct, double indirect)
+ALWAYS_INLINE void charge(Replay *replay, Location *cause, uint32_t node, bool of_threads, double direct,
+                          double indirect)
 {
     Cost *cost = cost_of(replay, cause, node);
     add_exactly(of_threads ? &cost->of_threads : &cost->direct, direct);
     add_exactly(&cost->indirect, indirect);
 }
 
-/* The call path in which a location goes on from some time, or the one that it ends in. */
+/* Returns the first call path in which a location works after this time, or node 0 if there is none. */
 static uint32_t variant_at(Replay *replay, Location *location, uint64_t time)
 {
     SpentCursor cursor = seek_spent(replay, location, time);
-    for (; has_spent_row(replay, location, &cursor); cursor.row += 2)
+    for (; has_spent_row(replay, location, &cursor); cursor.row += SPENT_WORDS)
         if (spent_node(cursor.row) != NONE)
             return spent_variant(cursor.row);
     return 0;
 }
 
-/* A progress thread waits for other ranks on behalf of its master. So their work is compared with the master's. */
+/* Returns the location whose work is compared with the cause's. A progress thread waits for other ranks on behalf of
+ * its master. */
 static Location *master_or_self(Replay *replay, Location *thread, uint32_t cause)
 {
     const Location *late = own_location(replay, cause);
@@ -211,21 +237,24 @@ static Location *master_or_self(Replay *replay, Location *thread, uint32_t cause
     return thread;
 }
 
-static const Tally *tally_waiter(Replay *replay, const Debt *debt)
+/* Returns the waiter's time per node, from when the two were last in step until it began to wait. */
+static const Tally *tally_waiter(Replay *replay, const PendingWait *pending)
 {
-    Location *waiter = own_location(replay, debt->waiter);
+    Location *waiter = own_location(replay, pending->waiter);
     if (waiter && UNLIKELY(waiter->is_progress_thread))
-        waiter = master_or_self(replay, waiter, debt->wait.cause);
+        waiter = master_or_self(replay, waiter, pending->wait.cause);
     if (LIKELY(waiter))
-        return tally_interval(replay, OF_WAITER, waiter, debt->wait.since, debt->wait.enter);
-    return tally_shares(replay, debt->shares ? replay->foreign_shares.items + debt->first_share : NULL, debt->shares);
+        return tally_interval(replay, OF_WAITER, waiter, pending->wait.since, pending->wait.enter);
+    const Share *shares = pending->shares ? replay->foreign_shares.items + pending->first_share : NULL;
+    return tally_shares(replay, shares, pending->shares);
 }
 
-static void share_out(Replay *replay, Location *late, const Debt *debt)
+/* Charges a wait to the call paths on which the late location took longer, and to that location's own waits. */
+static void share_out(Replay *replay, Location *late, const PendingWait *pending)
 {
-    const Wait *wait = &debt->wait;
+    const Wait *wait = &pending->wait;
     uint64_t until = earlier_of(wait->cause_enter, late->settled_from);
-    const Tally *waiter = tally_waiter(replay, debt);
+    const Tally *waiter = tally_waiter(replay, pending);
     const Tally *cause = tally_interval(replay, OF_CAUSE, late, wait->since, until);
     uint64_t explained = cause->waited;
     for (size_t i = 0; i < cause->nodes.count; i++) {
@@ -233,37 +262,39 @@ static void share_out(Replay *replay, Location *late, const Debt *debt)
         explained += excess > 0 ? (uint64_t)excess : 0;
     }
 
-    const Location *own_waiter = own_location(replay, debt->waiter);
+    const Location *own_waiter = own_location(replay, pending->waiter);
     bool of_threads = own_waiter && own_waiter->row.rank == late->row.rank;
     double whole = (double)later_of(explained, wait->ticks);
-    double direct = (double)wait->inside / whole, indirect = debt->handed / whole;
+    double direct = (double)wait->inside / whole;
+    double indirect = pending->inherited / whole;
     for (size_t i = 0; i < cause->nodes.count; i++) {
         int64_t excess = excess_in(cause, waiter, cause->nodes.items[i]);
         if (excess > 0)
             charge(replay, late, cause->nodes.items[i], of_threads, direct * (double)excess, indirect * (double)excess);
     }
-    /* As when a thread wakes up late, which is in no call path's time. */
+    /* Time in no call path explains the rest, as when a thread wakes up late. */
     if (explained < wait->ticks) {
         double rest = (double)(wait->ticks - explained);
         charge(replay, late, variant_at(replay, late, until), of_threads, direct * rest, indirect * rest);
     }
     if (cause->waited) {
-        push_handover(late, (Handover){until, direct + indirect});
-        push_handover(late, (Handover){wait->since, -(direct + indirect)});
+        push_factor_change(late, (FactorChange){until, direct + indirect});
+        push_factor_change(late, (FactorChange){wait->since, -(direct + indirect)});
     }
 }
 
 /* The critical path */
 
-/* The time of forking and of waking up goes to the parallel region that follows, and that of joining to the one before. */
+/* Puts a location's time between two ticks on the critical path. The time of forking and of waking up goes to the
+ * parallel region that follows, and that of joining to the one before. */
 static void add_critical(Replay *replay, Location *location, uint64_t from, uint64_t to)
 {
     uint64_t time = later_of(from, location->first_time);
     SpentCursor cursor = seek_spent(replay, location, time);
-    for (uint32_t node = NONE; time < to && has_spent_row(replay, location, &cursor); cursor.row += 2) {
+    for (uint32_t node = NONE; time < to && has_spent_row(replay, location, &cursor); cursor.row += SPENT_WORDS) {
         if (spent_node(cursor.row) != NONE || spent_variant(cursor.row) != SPENT_JOINING)
             node = spent_node(cursor.row);
-        uint64_t end = earlier_of(cursor.row[1], to);
+        uint64_t end = earlier_of(cursor.row[SPENT_END], to);
         if (node == NONE || end <= time)
             continue;
         Cost *cost = cost_of(replay, location, node);
@@ -273,18 +304,24 @@ static void add_critical(Replay *replay, Location *location, uint64_t from, uint
     }
 }
 
-/* Of a call with several waits, the last has held it up. */
-static void cross_wait(Replay *replay, Location *location, Debt *debt)
+/* Tells whether a wait is the earliest of its call. A location's pending waits come latest first. */
+static bool is_first_of_call(Replay *replay, Location *location, const PendingWait *pending)
 {
-    const Wait *wait = &debt->wait;
+    if (pending + 1 != replay->pending_waits.items + location->pending_end)
+        return pending[1].wait.enter != pending->wait.enter;
+    return !location->unloaded || wait_at(replay, location, location->unloaded - 1)->enter != pending->wait.enter;
+}
+
+/* Takes the critical path back to a wait, from where it goes on to the wait's cause. Of a call with several waits,
+ * the last has held it up. */
+static void cross_wait(Replay *replay, Location *location, PendingWait *pending)
+{
+    const Wait *wait = &pending->wait;
     add_critical(replay, location, wait->end, location->critical_until);
-    bool is_first_of_call = debt + 1 == replay->debts.items + location->debts_end
-                                ? !location->unloaded || wait_at(replay, location, location->unloaded - 1)->enter != wait->enter
-                                : debt[1].wait.enter != wait->enter;
-    if (is_first_of_call) /* the call's own time before its collective began */
+    if (is_first_of_call(replay, location, pending)) /* add the call's own time before its collective began */
         add_critical(replay, location, wait->enter, wait->start);
     location->critical_until = 0;
-    debt->is_critical = true;
+    pending->is_critical = true;
 }
 
 void end_backward(Replay *replay)
@@ -300,98 +337,116 @@ void end_backward(Replay *replay)
 
 /* Settling */
 
-ALWAYS_INLINE bool has_cost(const Debt *debt)
+ALWAYS_INLINE bool has_cost(const PendingWait *pending)
 {
-    return debt->wait.inside || debt->handed > 0;
+    return pending->wait.inside || pending->inherited > 0;
 }
 
-static void send_settlement(Replay *replay, const Debt *debt, uint32_t number)
+/* Sends a settled wait's inherited cost, and its waiter's tally, to the block of its cause. */
+static void send_settlement(Replay *replay, const PendingWait *pending, uint32_t number)
 {
     size_t first = replay->foreign_shares.count; /* the letter is put together behind the shares that have come */
-    const Tally *tally = has_cost(debt) ? tally_waiter(replay, debt) : NULL;
+    const Tally *tally = has_cost(pending) ? tally_waiter(replay, pending) : NULL;
     for (size_t i = 0; tally && i < tally->nodes.count; i++) {
         uint32_t node = tally->nodes.items[i];
         if (tally->entries[node].ticks > 0)
             *APPEND(replay->foreign_shares) = (Share){node, tally->entries[node].ticks};
     }
     size_t count = replay->foreign_shares.count - first;
-    Letter letter = {.first = bits_of_double(debt->handed), .ticket = number, .type = MAIL_SETTLEMENT,
-                     .flag = debt->is_critical};
-    send_letter(replay, block_of_location(replay, debt->wait.cause), letter,
+    Letter letter = {.first = bits_of_double(pending->inherited), .ticket = number, .type = MAIL_SETTLEMENT,
+                     .flag = pending->is_critical};
+    send_letter(replay, block_of_location(replay, pending->wait.cause), letter,
                 count ? replay->foreign_shares.items + first : NULL, count * sizeof(Share));
     replay->foreign_shares.count = first;
 }
 
-static void mark_settled(Replay *replay, Debt *debt)
+static void mark_settled(Replay *replay, PendingWait *pending)
 {
-    debt->is_settled = true;
-    if (debt->is_awaited)
-        enqueue(replay, own_location(replay, debt->wait.cause));
+    pending->is_settled = true;
+    if (pending->is_awaited)
+        enqueue(replay, own_location(replay, pending->wait.cause));
 }
 
-static void settle_debt(Replay *replay, Location *location, uint32_t number)
+static void settle_wait(Replay *replay, Location *location, uint32_t number)
 {
-    Debt *debt = &replay->debts.items[number];
-    debt->handed = take_handed(location, &debt->wait);
-    if (debt->wait.enter < location->critical_until)
-        cross_wait(replay, location, debt);
-    if (LIKELY(own_location(replay, debt->wait.cause)))
-        mark_settled(replay, debt);
+    PendingWait *pending = &replay->pending_waits.items[number];
+    pending->inherited = take_inherited(location, &pending->wait);
+    if (pending->wait.enter < location->critical_until)
+        cross_wait(replay, location, pending);
+    if (LIKELY(own_location(replay, pending->wait.cause)))
+        mark_settled(replay, pending);
     else
-        send_settlement(replay, debt, number);
+        send_settlement(replay, pending, number);
 }
 
-void deliver_debt(Replay *replay, const Letter *letter, const uint8_t *content)
+/* Adds another block's wait, which one of our locations has caused. */
+static void deliver_caused(Replay *replay, const Letter *letter, const uint8_t *content)
 {
-    if (letter->type == MAIL_CLAIM) {
-        uint32_t number = (uint32_t)replay->debts.count;
-        Debt *debt = APPEND(replay->debts);
-        *debt = (Debt){.waiter = letter->detail};
-        memcpy(&debt->wait, content, sizeof debt->wait);
-        add_claim(own_location(replay, debt->wait.cause), debt, number);
-        map_set(&replay->tickets, letter->block, letter->ticket, number);
-        return;
-    }
-    Debt *debt = &replay->debts.items[map_get(&replay->tickets, letter->block, letter->ticket)];
-    map_remove(&replay->tickets, letter->block, letter->ticket);
-    debt->handed = double_of_bits(letter->first);
-    debt->is_critical = letter->flag;
-    debt->first_share = (uint32_t)replay->foreign_shares.count;
-    debt->shares = letter->size / sizeof(Share);
-    RESERVE(replay->foreign_shares, replay->foreign_shares.count + debt->shares + 1);
-    memcpy(replay->foreign_shares.items + debt->first_share, content, letter->size);
-    replay->foreign_shares.count += debt->shares;
-    mark_settled(replay, debt);
+    uint32_t number = (uint32_t)replay->pending_waits.count;
+    PendingWait *pending = APPEND(replay->pending_waits);
+    *pending = (PendingWait){.waiter = letter->detail};
+    memcpy(&pending->wait, content, sizeof pending->wait);
+    add_caused_wait(own_location(replay, pending->wait.cause), pending, number);
+    map_set(&replay->tickets, letter->block, letter->ticket, number);
 }
 
+/* Takes what send_settlement() has sent about such a wait. */
+static void deliver_settlement(Replay *replay, const Letter *letter, const uint8_t *content)
+{
+    PendingWait *pending = &replay->pending_waits.items[map_get(&replay->tickets, letter->block, letter->ticket)];
+    map_remove(&replay->tickets, letter->block, letter->ticket);
+    pending->inherited = double_of_bits(letter->first);
+    pending->is_critical = letter->flag;
+    pending->first_share = (uint32_t)replay->foreign_shares.count;
+    pending->shares = letter->size / sizeof(Share);
+    RESERVE(replay->foreign_shares, replay->foreign_shares.count + pending->shares + 1);
+    memcpy(replay->foreign_shares.items + pending->first_share, content, letter->size);
+    replay->foreign_shares.count += pending->shares;
+    mark_settled(replay, pending);
+}
+
+void deliver_wait(Replay *replay, const Letter *letter, const uint8_t *content)
+{
+    if (letter->type == MAIL_CAUSED)
+        deliver_caused(replay, letter, content);
+    else
+        deliver_settlement(replay, letter, content);
+}
+
+/* Goes through a location's own waits and those that it caused, until it has to stop or none is left. */
 static void settle_location(Replay *replay, Location *location)
 {
     for (;;) {
-        const Claim *claim = location->next_claim < location->claims.count ? &location->claims.items[location->next_claim] : NULL;
-        if (location->next_debt < location->debts_end
-            && (!claim || replay->debts.items[location->next_debt].wait.order >= claim->order)) {
-            settle_debt(replay, location, location->next_debt++);
+        bool has_more = location->next_caused < location->caused_waits.count;
+        const CausedWait *caused = has_more ? &location->caused_waits.items[location->next_caused] : NULL;
+        if (location->next_pending < location->pending_end
+            && (!caused || replay->pending_waits.items[location->next_pending].wait.order >= caused->order)) {
+            settle_wait(replay, location, location->next_pending);
+            location->next_pending++;
             continue;
         }
-        if (!claim)
+        if (!caused)
             break;
-        Debt *debt = &replay->debts.items[claim->debt];
-        if (!debt->is_settled) {
-            debt->is_awaited = true;
+        PendingWait *pending = &replay->pending_waits.items[caused->pending];
+        if (!pending->is_settled) {
+            pending->is_awaited = true;
             return;
         }
-        if (has_cost(debt))
-            share_out(replay, location, debt);
-        if (debt->is_critical)
-            location->critical_until = debt->wait.cause_enter;
-        location->next_claim++;
+        if (has_cost(pending))
+            share_out(replay, location, pending);
+        if (pending->is_critical)
+            location->critical_until = pending->wait.cause_enter;
+        location->next_caused++;
     }
-    location->claims.count = location->next_claim = 0;
+    location->caused_waits.count = 0;
+    location->next_caused = 0;
     spill_costs(replay, location);
 }
 
-void settle_debts(Replay *replay)
+void settle_pending_waits(Replay *replay)
 {
-    for (Location *location; (location = dequeue(replay));)
+    while (replay->queue_size) {
+        Location *location = dequeue(replay);
         settle_location(replay, location);
+    }
 }

@@ -20,7 +20,7 @@ uint32_t find_channel(Replay *replay, uint64_t ranks, uint64_t label)
     if (channel != NONE)
         return channel;
     if (replay->free_channels.count) {
-        channel = replay->free_channels.items[--replay->free_channels.count];
+        channel = POP(replay->free_channels);
     } else {
         channel = (uint32_t)replay->channels.count;
         APPEND(replay->channels);
@@ -44,7 +44,7 @@ void count_lone_sends(Replay *replay)
 {
     for (size_t i = 0; i < replay->channels.count; i++) {
         const Channel *channel = &replay->channels.items[i];
-        bool is_of_a_lock = channel->ranks >> 63;
+        bool is_of_a_lock = channel->ranks & LOCK_CHANNEL;
         if (channel->side != SENDER || is_of_a_lock)
             continue;
         for (uint32_t pair = channel->first; pair != NONE;) {

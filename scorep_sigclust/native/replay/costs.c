@@ -3,7 +3,14 @@
 
 #include "replay/replay.h"
 
-enum { COSTS_IN_MEMORY = 1 << 18, FEWEST_KEPT = 12, COST_WORDS = 9 };
+/* A block keeps COSTS_IN_MEMORY costs in memory, but each location may keep at least FEWEST_KEPT. */
+enum { COSTS_IN_MEMORY = 1 << 18, FEWEST_KEPT = 12 };
+
+/* The words of a cost on the tape. An exact sum takes two. */
+enum {
+    COST_NODE, COST_DIRECT, COST_OF_THREADS = COST_DIRECT + 2, COST_INDIRECT = COST_OF_THREADS + 2,
+    COST_CRITICAL = COST_INDIRECT + 2, COST_CRITICAL_INSIDE, COST_WORDS,
+};
 
 Cost *add_cost(Replay *replay, Location *location, uint32_t node)
 {
@@ -36,7 +43,8 @@ void spill_costs(Replay *replay, Location *location)
         };
         memcpy(words->items + i * COST_WORDS, row, sizeof row);
     }
-    tape_write_chunk(&replay->own_file, &location->cost_tape.index, 0, words->items, location->costs.count * COST_WORDS);
+    tape_write_chunk(&replay->own_file, &location->cost_tape.index, 0, words->items,
+                     location->costs.count * COST_WORDS);
     forget_costs(location);
 }
 
@@ -46,19 +54,20 @@ static void add_words(ExactSum *sum, const uint64_t *words)
     sum->fraction = (int64_t)((uint64_t)sum->fraction + words[1]);
 }
 
+/* Adds the costs on a location's tape to those in memory. */
 static void read_spilled(Replay *replay, Location *location)
 {
     Words *words = &replay->spare_words;
     location->cost_tape.file = replay->own_number;
     for (size_t chunk = 0; chunk < location->cost_tape.index.count; chunk++) {
-        tape_read_chunk(&replay->shelf, &location->cost_tape, chunk, words);
+        tape_read_chunk(&replay->scratch, &location->cost_tape, chunk, words);
         for (const uint64_t *row = words->items; row + COST_WORDS <= words->items + words->count; row += COST_WORDS) {
-            Cost *cost = cost_of(replay, location, (uint32_t)row[0]);
-            add_words(&cost->direct, row + 1);
-            add_words(&cost->of_threads, row + 3);
-            add_words(&cost->indirect, row + 5);
-            cost->critical += row[7];
-            cost->critical_inside += row[8];
+            Cost *cost = cost_of(replay, location, (uint32_t)row[COST_NODE]);
+            add_words(&cost->direct, row + COST_DIRECT);
+            add_words(&cost->of_threads, row + COST_OF_THREADS);
+            add_words(&cost->indirect, row + COST_INDIRECT);
+            cost->critical += row[COST_CRITICAL];
+            cost->critical_inside += row[COST_CRITICAL_INSIDE];
         }
     }
 }
@@ -70,8 +79,9 @@ static double ticks_of(ExactSum sum)
 
 static int compare_nodes(const void *one, const void *other)
 {
-    const Cost *first = one, *second = other;
-    return (first->node > second->node) - (first->node < second->node);
+    const Cost *first = one;
+    const Cost *second = other;
+    return compare_words(first->node, second->node);
 }
 
 void replay_write_costs(Replay *replay, TapeFile *file)

@@ -1,55 +1,69 @@
-/* Applies changes to a location's work, in the lanes that have them. Nothing changes outside the window.
+/* Applies changes to a location's work, in the lanes that have them. Nothing changes outside the analysed time.
  *
- * To even work out, each location first measures its own ticks in every step. All blocks add those up, and a location's
- * factor in a step is then the mean over its own. One that has no such work does the mean at the start of the step. */
+ * A change multiplies the time of some call paths by a factor. Masks of 64 bits say which changes apply to a node or
+ * a location, and in which lanes.
+ *
+ * A change that evens work out has no fixed factor. Its steps are the iterations of a loop:
+ * 1. Before the replay, each location measures its own ticks in every step.
+ * 2. The caller adds those up over all blocks, and gives the mean of each step.
+ * 3. A location's factor in a step is the mean divided by its own ticks. One that has no such work does the mean at
+ *    the start of the step. */
 #include "replay/replay.h"
 
-enum { STEPS_PER_CHUNK = 256 };
+/* Each location has one chunk of steps in memory, so with few locations the chunks can be larger. */
+enum { FEW_LOCATIONS = 256, SMALL_CHUNK_STEPS = 256, LARGE_CHUNK_STEPS = 4096 };
 
 ALWAYS_INLINE uint64_t changes_of(const Replay *replay, const Location *location, uint32_t node)
 {
     return node == NONE ? 0 : replay->nodes.items[node].changes & location->row.changes;
 }
 
+/* Returns the lowest bit that is set in a mask. `mask &= mask - 1` clears that bit. */
 ALWAYS_INLINE unsigned first_of(uint64_t mask)
 {
     return (unsigned)__builtin_ctzll(mask);
 }
 
-/* Whether this call of the marker ends a step. The last step takes whatever is left. */
-ALWAYS_INLINE bool ends_step(const ChangeRow *change, Evening *evening)
+/* Counts a call of the node that marks the steps, and tells whether it ends one. The last step takes whatever is
+ * left. */
+ALWAYS_INLINE bool ends_step(const ChangeRow *change, Equalizer *equalizer)
 {
-    if (--evening->calls_left || evening->step + 1 >= change->steps)
+    equalizer->calls_left--;
+    if (equalizer->calls_left || equalizer->step + 1 >= change->steps)
         return false;
-    evening->calls_left = change->stride;
-    evening->step++;
+    equalizer->calls_left = change->stride;
+    equalizer->step++;
     return true;
 }
 
 /* Measuring */
 
-static void write_steps(Replay *replay, Evening *evening)
+static void write_steps(Replay *replay, Equalizer *equalizer)
 {
-    tape_write_chunk(&replay->own_file, &evening->tape.index, 0, evening->ticks.items, evening->ticks.count);
-    evening->ticks.count = 0;
+    tape_write_chunk(&replay->own_file, &equalizer->tape.index, 0, equalizer->ticks.items, equalizer->ticks.count);
+    equalizer->ticks.count = 0;
 }
 
-static void end_measured_step(Replay *replay, const ChangeRow *change, Evening *evening, uint32_t step, uint64_t ticks)
+static void end_measured_step(Replay *replay, const ChangeRow *change, Equalizer *equalizer, uint32_t step,
+                              uint64_t ticks)
 {
     replay->step_ticks.items[change->first_step + step] += ticks;
-    *APPEND(evening->ticks) = ticks;
-    if (evening->ticks.count == STEPS_PER_CHUNK * (replay->locations.count < STEPS_PER_CHUNK ? 16 : 1))
-        write_steps(replay, evening);
+    *APPEND(equalizer->ticks) = ticks;
+    size_t chunk_steps = replay->locations.count < FEW_LOCATIONS ? LARGE_CHUNK_STEPS : SMALL_CHUNK_STEPS;
+    if (equalizer->ticks.count == chunk_steps)
+        write_steps(replay, equalizer);
 }
 
+/* Goes through all of a location's time, and notes its ticks in each step of each change that evens out. */
 static void measure_location(Replay *replay, Location *location)
 {
-    uint64_t ticks[MOST_CHANGES] = {0}, time = location->walked;
+    uint64_t ticks[MOST_CHANGES] = {0};
+    uint64_t time = location->walked;
     SpentCursor cursor = {NULL, NULL, SIZE_MAX};
-    for (; has_spent_row(replay, location, &cursor); cursor.row += 2) {
+    for (; has_spent_row(replay, location, &cursor); cursor.row += SPENT_WORDS) {
         uint32_t node = spent_node(cursor.row);
         uint64_t start = time;
-        time = cursor.row[1];
+        time = cursor.row[SPENT_END];
         if (node == NONE)
             continue;
         const NodeRow *row = &replay->nodes.items[node];
@@ -57,22 +71,23 @@ static void measure_location(Replay *replay, Location *location)
             ticks[first_of(left)] += ticks_in_window(location, start, time);
         for (uint64_t left = row->marks & location->evened; left; left &= left - 1) {
             unsigned number = first_of(left);
-            Evening *evening = &location->evenings[number];
-            if (ends_step(&replay->changes.items[number], evening)) {
-                end_measured_step(replay, &replay->changes.items[number], evening, evening->step - 1, ticks[number]);
+            Equalizer *equalizer = &location->equalizers[number];
+            if (ends_step(&replay->changes.items[number], equalizer)) {
+                end_measured_step(replay, &replay->changes.items[number], equalizer, equalizer->step - 1,
+                                  ticks[number]);
                 ticks[number] = 0;
             }
         }
     }
     for (uint64_t left = location->evened; left; left &= left - 1) {
         unsigned number = first_of(left);
-        Evening *evening = &location->evenings[number];
-        end_measured_step(replay, &replay->changes.items[number], evening, evening->step, ticks[number]);
-        write_steps(replay, evening);
-        evening->tape.file = replay->own_number;
-        evening->step = 0;
-        evening->calls_left = replay->changes.items[number].stride;
-        evening->is_due = true;
+        Equalizer *equalizer = &location->equalizers[number];
+        end_measured_step(replay, &replay->changes.items[number], equalizer, equalizer->step, ticks[number]);
+        write_steps(replay, equalizer);
+        equalizer->tape.file = replay->own_number;
+        equalizer->step = 0;
+        equalizer->calls_left = replay->changes.items[number].stride;
+        equalizer->is_due = true;
     }
 }
 
@@ -91,9 +106,9 @@ void replay_measure_steps(Replay *replay)
         location->evened = location->row.changes & evened;
         if (!location->evened)
             continue;
-        location->evenings = allocate_zeroed(replay->changes.count, sizeof(Evening));
+        location->equalizers = allocate_zeroed(replay->changes.count, sizeof(Equalizer));
         for (size_t number = 0; number < replay->changes.count; number++)
-            location->evenings[number].calls_left = replay->changes.items[number].stride;
+            location->equalizers[number].calls_left = replay->changes.items[number].stride;
         measure_location(replay, location);
     }
     tape_file_flush(&replay->own_file);
@@ -101,6 +116,7 @@ void replay_measure_steps(Replay *replay)
 
 /* Changing */
 
+/* Returns what a tick of the location's work adds in each lane, as find_gains() has last worked it out. */
 ALWAYS_INLINE double *gains_of(const Replay *replay, const Location *location)
 {
     return replay->gains + (size_t)(location->number - replay->first_location) * replay->plan.lanes;
@@ -112,37 +128,43 @@ ALWAYS_INLINE void add_in_lanes(double *delays, uint64_t lanes, double ticks)
         delays[first_of(lanes)] += ticks;
 }
 
+/* Sets the location's factor for the next step of a change that evens out. */
 static void begin_step(Replay *replay, Location *location, unsigned number)
 {
     const ChangeRow *change = &replay->changes.items[number];
-    Evening *evening = &location->evenings[number];
-    if (evening->next == evening->ticks.count) {
-        tape_read_chunk(&replay->shelf, &evening->tape, evening->chunk++, &evening->ticks);
-        evening->next = 0;
+    Equalizer *equalizer = &location->equalizers[number];
+    if (equalizer->next == equalizer->ticks.count) {
+        tape_read_chunk(&replay->scratch, &equalizer->tape, equalizer->chunk, &equalizer->ticks);
+        equalizer->chunk++;
+        equalizer->next = 0;
     }
-    double own = (double)evening->ticks.items[evening->next++];
-    double mean = replay->step_means.items[change->first_step + evening->step];
-    evening->factor = own ? mean / own : 1;
-    evening->owed += own ? 0 : mean;
-    evening->is_due = false;
+    double own = (double)equalizer->ticks.items[equalizer->next];
+    equalizer->next++;
+    double mean = replay->step_means.items[change->first_step + equalizer->step];
+    equalizer->factor = own ? mean / own : 1;
+    equalizer->missing_work += own ? 0 : mean;
+    equalizer->is_due = false;
     location->gains_for = 0;
-    location->owes |= evening->owed != 0;
+    location->has_missing_work |= equalizer->missing_work != 0;
 }
 
-/* The factor of one change for a stretch of time inside the window. */
-ALWAYS_INLINE double factor_of(const Replay *replay, const Location *location, unsigned number, uint64_t start, uint64_t end)
+/* Returns the factor of one change for a stretch of the analysed time. */
+ALWAYS_INLINE double factor_of(const Replay *replay, const Location *location, unsigned number, uint64_t start,
+                               uint64_t end)
 {
     const ChangeRow *change = &replay->changes.items[number];
     if (change->steps)
-        return location->evenings[number].factor;
+        return location->equalizers[number].factor;
     double factor = change->factor;
     if (UNLIKELY(factor != change->last_factor)) {
         double passed = (double)beyond(earlier_of(start / 2 + end / 2, change->until), change->from);
         passed /= (double)later_of(change->until - change->from, 1);
         factor = 1 / ((1 - passed) / factor + passed / change->last_factor);
     }
-    if (UNLIKELY(start < change->from || end > change->until))
-        factor = 1 + (factor - 1) * (double)overlap(start, end, change->from, change->until) / (double)later_of(end - start, 1);
+    if (UNLIKELY(start < change->from || end > change->until)) {
+        double covered = (double)overlap(start, end, change->from, change->until);
+        factor = 1 + (factor - 1) * covered / (double)later_of(end - start, 1);
+    }
     return factor;
 }
 
@@ -169,6 +191,7 @@ static void find_gains(const Replay *replay, Location *location, uint64_t change
     location->gains_for = changes & replay->changes_for_spans ? 0 : changes;
 }
 
+/* Adds to each lane's delay what the changes do to a stretch of work. */
 ALWAYS_INLINE void apply_changes(const Replay *replay, Location *location, uint64_t changes, uint64_t start,
                                  uint64_t end, double *delays)
 {
@@ -184,22 +207,22 @@ ALWAYS_INLINE void apply_changes(const Replay *replay, Location *location, uint6
         delays[lane] += gains[lane] * ticks;
 }
 
-/* Work that a location does not have of its own is done once its window has begun. */
-static void pay_owed_work(Replay *replay, Location *location, double *delays)
+/* Adds the mean work of the steps in which the location has none of its own. */
+static void add_missing_work(Replay *replay, Location *location, double *delays)
 {
     for (uint64_t left = location->evened; left; left &= left - 1) {
-        Evening *evening = &location->evenings[first_of(left)];
-        add_in_lanes(delays, replay->changes.items[first_of(left)].lanes, evening->owed);
-        evening->owed = 0;
+        Equalizer *equalizer = &location->equalizers[first_of(left)];
+        add_in_lanes(delays, replay->changes.items[first_of(left)].lanes, equalizer->missing_work);
+        equalizer->missing_work = 0;
     }
-    location->owes = false;
+    location->has_missing_work = false;
 }
 
 void change_work(Replay *replay, Location *location, uint64_t until, double *delays)
 {
     if (UNLIKELY(!location->walk_chunk && !location->walk_word))
         for (uint64_t left = location->evened; left; left &= left - 1)
-            if (location->evenings[first_of(left)].is_due)
+            if (location->equalizers[first_of(left)].is_due)
                 begin_step(replay, location, first_of(left));
 
     uint64_t time = location->walked;
@@ -207,17 +230,20 @@ void change_work(Replay *replay, Location *location, uint64_t until, double *del
         const Page *page = location->spent_pages;
         if (UNLIKELY(page->chunk != location->walk_chunk + 1))
             page = spent_page(replay, location, location->walk_chunk);
-        const uint64_t *row = page->words.items + location->walk_word, *rows_end = page->words.items + page->words.count;
-        for (; row < rows_end; row += 2) {
+        const uint64_t *row = page->words.items + location->walk_word;
+        const uint64_t *rows_end = page->words.items + page->words.count;
+        for (; row < rows_end; row += SPENT_WORDS) {
             uint32_t node = spent_node(row);
-            uint64_t end = earlier_of(row[1], until), changes = changes_of(replay, location, node);
+            uint64_t end = earlier_of(row[SPENT_END], until);
+            uint64_t changes = changes_of(replay, location, node);
             if (changes) /* the last call's own time has been changed with that call */
                 apply_changes(replay, location, changes, later_of(time, location->last_leave), end, delays);
             time = later_of(time, end);
-            if (row[1] > until)
+            if (row[SPENT_END] > until)
                 break;
-            for (uint64_t left = node == NONE ? 0 : replay->nodes.items[node].marks & location->evened; left; left &= left - 1)
-                if (ends_step(&replay->changes.items[first_of(left)], &location->evenings[first_of(left)]))
+            uint64_t marks = node == NONE ? 0 : replay->nodes.items[node].marks & location->evened;
+            for (uint64_t left = marks; left; left &= left - 1)
+                if (ends_step(&replay->changes.items[first_of(left)], &location->equalizers[first_of(left)]))
                     begin_step(replay, location, first_of(left));
         }
         location->walk_word = (size_t)(row - page->words.items);
@@ -227,8 +253,8 @@ void change_work(Replay *replay, Location *location, uint64_t until, double *del
         location->walk_word = 0;
     }
     location->walked = time;
-    if (UNLIKELY(location->owes) && until > location->row.window_start)
-        pay_owed_work(replay, location, delays);
+    if (UNLIKELY(location->has_missing_work) && until > location->row.window_start)
+        add_missing_work(replay, location, delays);
 }
 
 void change_call(const Replay *replay, const Location *location, const Call *call, double *factors)

@@ -4,12 +4,15 @@
 
 static void read_log(LogReader *reader, const LogRequest *request)
 {
-    tape_open(&reader->shelf, &reader->tape, 0, request->place);
+    tape_open(&reader->scratch, &reader->tape, 0, request->place);
     RESERVE(reader->rows, reader->rows.count + request->count);
     double tick = reader->tick;
-    for (uint64_t index = request->first, stop = index + request->count; index < stop;) {
-        size_t chunk = index / reader->log_rows, place = index % reader->log_rows;
-        tape_read_chunk(&reader->shelf, &reader->tape, chunk, &reader->words);
+    uint64_t index = request->first;
+    uint64_t stop = index + request->count;
+    while (index < stop) {
+        size_t chunk = index / reader->log_rows;
+        size_t place = index % reader->log_rows;
+        tape_read_chunk(&reader->scratch, &reader->tape, chunk, &reader->words);
         decode_waits(&reader->words, reader->tape.index.items[chunk].key, (uint32_t)request->location, &reader->waits);
         if (place >= reader->waits.count)
             damage("a scratch file was cut short");
@@ -32,7 +35,7 @@ void read_logs(LogReader *reader, const char *path, const LogRequest *requests, 
 {
     if (!reader->log_rows)
         damage("a log needs rows in its chunks");
-    shelf_add(&reader->shelf, path);
+    scratch_add(&reader->scratch, path);
     for (size_t i = 0; i < count; i++)
         if (requests[i].count)
             read_log(reader, &requests[i]);
@@ -40,7 +43,7 @@ void read_logs(LogReader *reader, const char *path, const LogRequest *requests, 
 
 void log_reader_free(LogReader *reader)
 {
-    shelf_free(&reader->shelf);
+    scratch_free(&reader->scratch);
     free(reader->tape.index.items);
     free(reader->words.items);
     free(reader->waits.items);

@@ -11,7 +11,7 @@ typedef struct {
     double shift;
 } LogRequest;
 
-/* WAIT_ROW in model/waiting.py, but that `cause` is still a location. */
+/* WAIT_ROW in model/waiting.py, except that `cause` is still a location. */
 typedef struct {
     double start, end, seconds, inside, since;
     uint32_t node, cause;
@@ -21,13 +21,14 @@ typedef struct {
 typedef struct {
     unsigned log_rows;
     double tick;
-    Shelf shelf;
+    ScratchFiles scratch;
     Tape tape;
     Words words;
     Waits waits;
     ARRAY(WaitRow) rows;
 } LogReader;
 
+/* Appends the rows that the requests ask for to reader->rows. */
 void read_logs(LogReader *reader, const char *path, const LogRequest *requests, size_t count);
 void log_reader_free(LogReader *reader);
 

@@ -25,6 +25,7 @@ void send_letter(Replay *replay, uint32_t audience, Letter letter, const void *c
         send_to_block(replay, replay->group_blocks.items[group->first_block + i], &letter, content);
 }
 
+/* Posts another block's end of a message, or its announcement of a signal. */
 static void deliver_posting(Replay *replay, const Letter *letter, const uint8_t *content)
 {
     Arrival posting;
@@ -36,7 +37,8 @@ static void deliver_posting(Replay *replay, const Letter *letter, const uint8_t 
         copy_posting(&replay->arrivals.items[arrival], &posting);
         drop_channel_if_unused(replay, channel);
     } else {
-        arrival = announce(replay, find_board(replay, letter->first, letter->second), &posting, letter->detail);
+        uint32_t signal = find_signal(replay, letter->first, letter->second);
+        arrival = announce(replay, signal, &posting, letter->detail);
     }
     hold_arrival(replay, arrival, 1); /* until its lanes have come */
     map_set(&replay->tickets, letter->block, letter->ticket, arrival);
@@ -58,27 +60,32 @@ void replay_deliver(Replay *replay, const uint8_t *mail, size_t size)
 {
     for (const uint8_t *end = mail + size; mail < end;) {
         Letter letter;
-        if ((size_t)(end - mail) >= sizeof letter)
+        size_t left = (size_t)(end - mail);
+        if (left >= sizeof letter)
             memcpy(&letter, mail, sizeof letter);
-        if ((size_t)(end - mail) < sizeof letter || (size_t)(end - mail) - sizeof letter < letter.size)
+        if (left < sizeof letter || left - sizeof letter < letter.size)
             damage("the mail between blocks of the replay was cut short");
         const uint8_t *content = mail + sizeof letter;
         mail = content + letter.size;
         switch ((MailType)letter.type) {
-        case MAIL_POSTING: case MAIL_ANNOUNCEMENT:
+        case MAIL_POSTING:
+        case MAIL_ANNOUNCEMENT:
             deliver_posting(replay, &letter, content);
             break;
         case MAIL_LANES:
             deliver_lanes(replay, &letter, content);
             break;
-        case MAIL_ENTRY: case MAIL_SUMMARY: case MAIL_SUMMARY_LANES:
+        case MAIL_ENTRY:
+        case MAIL_SUMMARY:
+        case MAIL_SUMMARY_LANES:
             deliver_to_meeting(replay, &letter, content);
             break;
         case MAIL_IN_STEP:
             note_in_step(replay, letter.ticket, letter.detail, letter.first);
             break;
-        case MAIL_CLAIM: case MAIL_SETTLEMENT:
-            deliver_debt(replay, &letter, content);
+        case MAIL_CAUSED:
+        case MAIL_SETTLEMENT:
+            deliver_wait(replay, &letter, content);
             break;
         }
     }

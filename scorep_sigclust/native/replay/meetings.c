@@ -4,10 +4,17 @@
  * when all its own members have come. For the remaining patterns, every block keeps every arrival. */
 #include "replay/replay.h"
 
+enum { SPACE_BITS = 8 };
+
+/* Returns what names a group beside its id. Teams belong to a rank, and other groups begin anew after each pause. */
 ALWAYS_INLINE uint64_t group_key(Space space, uint32_t pauses, uint32_t rank)
 {
-    uint64_t detail = space == SPACE_TEAM ? rank : space < SPACE_TEAM ? pauses : 0;
-    return detail << 8 | space;
+    uint64_t detail = 0;
+    if (space == SPACE_TEAM)
+        detail = rank;
+    else if (space < SPACE_TEAM)
+        detail = pauses;
+    return detail << SPACE_BITS | space;
 }
 
 uint32_t find_group(const Replay *replay, Space space, uint32_t id, uint32_t pauses, uint32_t rank)
@@ -15,10 +22,11 @@ uint32_t find_group(const Replay *replay, Space space, uint32_t id, uint32_t pau
     return map_get(&replay->group_index, group_key(space, pauses, rank), id);
 }
 
-/* The place in `members` of the group's first member from this one on. */
+/* Returns the place in `members` of the group's first member that is not below this one. */
 static uint32_t first_member_from(const Replay *replay, const GroupRow *group, uint32_t member)
 {
-    uint32_t low = group->first_member, high = low + group->size;
+    uint32_t low = group->first_member;
+    uint32_t high = low + group->size;
     while (low < high) {
         uint32_t middle = low + (high - low) / 2;
         if (replay->members.items[middle] < member)
@@ -35,6 +43,7 @@ uint32_t find_member(const Replay *replay, const Group *group, uint32_t member)
     return place < group->row.first_member + group->row.size && replay->members.items[place] == member ? place : NONE;
 }
 
+/* Counts a group's members in this block, and lists the other blocks that have any. */
 static void find_blocks(Replay *replay, Group *group)
 {
     uint32_t end = group->row.first_member + group->row.size;
@@ -103,7 +112,8 @@ ALWAYS_INLINE bool keeps_every_arrival(Pattern pattern)
     return pattern >= PATTERN_SCAN;
 }
 
-/* The key has the pattern too, so members that disagree on it never meet. */
+/* Finds or adds a meeting. Its key has its number in the group and its pattern, so members that disagree on the
+ * pattern never meet. */
 static uint32_t find_meeting(Replay *replay, uint32_t group, uint64_t key)
 {
     uint32_t number = map_get(&replay->meeting_index, group, key);
@@ -112,7 +122,7 @@ static uint32_t find_meeting(Replay *replay, uint32_t group, uint64_t key)
     uint32_t summary = new_pair(replay);
     hold_arrival(replay, summary, 1);
     replay->arrivals.items[summary].order = 0;
-    memset(lanes_of(replay, summary), 0, 2 * replay->plan.lanes * sizeof(double));
+    memset(lanes_of(replay, summary), 0, SUMMARY_SIZE * replay->plan.lanes * sizeof(double));
     if (replay->free_meeting != NONE) {
         number = replay->free_meeting;
         replay->free_meeting = replay->meetings.items[number].next;
@@ -122,12 +132,13 @@ static uint32_t find_meeting(Replay *replay, uint32_t group, uint64_t key)
     }
     Meeting *meeting = &replay->meetings.items[number];
     *meeting = (Meeting){key, NEVER, group, .summary = summary, .users = replay->groups.items[group].own_members,
-                         .roll = meeting->roll, .pattern = key & 7};
+                         .list = meeting->list, .pattern = low_bits(key, PATTERN_BITS)};
     map_set(&replay->meeting_index, group, key, number);
     return number;
 }
 
-/* It must stay until every block has sent all that it has to say, or that mail would begin it anew. */
+/* Frees a meeting that this block has finished. It must stay until all other blocks have sent their letters about
+ * it, or those would begin it anew. */
 static void drop_meeting_if_over(Replay *replay, uint32_t number)
 {
     Meeting *meeting = &replay->meetings.items[number];
@@ -135,9 +146,9 @@ static void drop_meeting_if_over(Replay *replay, uint32_t number)
     bool has_all = (keeps_every_arrival(meeting->pattern) ? meeting->arrived : meeting->timed) == group->row.size;
     if (meeting->users || meeting->own_timed < group->own_members || !has_all)
         return;
-    for (size_t i = 0; i < meeting->roll.entries.count; i++)
-        release_arrival(replay, meeting->roll.entries.items[i].arrival);
-    meeting->roll.entries.count = 0;
+    for (size_t i = 0; i < meeting->list.entries.count; i++)
+        release_arrival(replay, meeting->list.entries.items[i].arrival);
+    meeting->list.entries.count = 0;
     release_arrival(replay, meeting->summary);
     map_remove(&replay->meeting_index, meeting->group, meeting->key);
     meeting->next = replay->free_meeting;
@@ -146,11 +157,13 @@ static void drop_meeting_if_over(Replay *replay, uint32_t number)
 
 void release_meeting(Replay *replay, uint32_t number)
 {
-    if (!--replay->meetings.items[number].users)
+    Meeting *meeting = &replay->meetings.items[number];
+    meeting->users--;
+    if (!meeting->users)
         drop_meeting_if_over(replay, number);
 }
 
-/* Of equals, the lowest location. */
+/* Keeps the later of two arrivals. Of equally late ones, it keeps the lowest location. */
 ALWAYS_INLINE void keep_later(Arrival *kept, const Arrival *arrival)
 {
     if (arrival->location == NONE)
@@ -168,31 +181,34 @@ ALWAYS_INLINE Letter letter_about(const Replay *replay, const Meeting *meeting, 
                     .type = type};
 }
 
+/* The content of a MAIL_SUMMARY. */
 typedef struct {
     Arrival last, last_sender;
     uint64_t first_end;
 } Summary;
 
+/* Adds an arrival to the summary. Once all of this block's members have come, tells the other blocks. */
 static void post_in_summary(Replay *replay, Meeting *meeting, const Arrival *posting, const Operation *operation)
 {
     Arrival *summary = &replay->arrivals.items[meeting->summary];
-    keep_later(&summary[0], posting);
+    keep_later(&summary[LAST_MEMBER], posting);
     if (operation->flags & SENDS_BYTES)
-        keep_later(&summary[1], posting);
+        keep_later(&summary[LAST_SENDER], posting);
     if (operation->flags & IS_BLOCKING)
         meeting->first_end = earlier_of(meeting->first_end, posting->leave - operation->tail);
     if (operation->audience != NONE && meeting->own_arrived == replay->groups.items[meeting->group].own_members) {
-        Summary content = {summary[0], summary[1], meeting->first_end};
+        Summary content = {summary[LAST_MEMBER], summary[LAST_SENDER], meeting->first_end};
         Letter letter = letter_about(replay, meeting, MAIL_SUMMARY);
         letter.detail = meeting->own_arrived;
         send_letter(replay, operation->audience, letter, &content, sizeof content);
     }
 }
 
-static void post_in_roll(Replay *replay, Meeting *meeting, const Arrival *posting, Operation *operation)
+/* Adds an arrival to the meeting's list, and tells the other blocks. */
+static void post_in_list(Replay *replay, Meeting *meeting, const Arrival *posting, Operation *operation)
 {
     bool sends = operation->flags & SENDS_BYTES;
-    operation->arrival = add_entry(replay, &meeting->roll, posting, operation->place, sends);
+    operation->arrival = add_entry(replay, &meeting->list, posting, operation->place, sends);
     hold_arrival(replay, operation->arrival, 1);
     Letter letter = letter_about(replay, meeting, MAIL_ENTRY);
     letter.ticket = operation->arrival;
@@ -214,7 +230,8 @@ void post_meeting(Replay *replay, const KnownEnvelope *known, const Arrival *cal
         return;
     }
     operation->action = AWAIT_MEETING;
-    operation->target = find_meeting(replay, known->target, number << 3 | known->envelope.pattern);
+    uint64_t key = number << PATTERN_BITS | known->envelope.pattern;
+    operation->target = find_meeting(replay, known->target, key);
     operation->audience = known->audience;
     operation->kind = known->envelope.kind;
     operation->flags |= known->envelope.flags;
@@ -227,15 +244,17 @@ void post_meeting(Replay *replay, const KnownEnvelope *known, const Arrival *cal
     meeting->arrived++;
     meeting->own_arrived++;
     if (keeps_every_arrival(meeting->pattern) || operation->flags & IS_ROOT)
-        post_in_roll(replay, meeting, &posting, operation);
+        post_in_list(replay, meeting, &posting, operation);
     if (!keeps_every_arrival(meeting->pattern))
         post_in_summary(replay, meeting, &posting, operation);
 }
 
+/* Counts members that have their lanes. Once all have, wakes those who wait for the summary. */
 static void count_timed(Replay *replay, Meeting *meeting, uint32_t members, uint64_t order)
 {
     Arrival *summary = &replay->arrivals.items[meeting->summary];
-    summary[0].order = summary[1].order = later_of(summary[0].order, order);
+    summary[LAST_MEMBER].order = later_of(summary[LAST_MEMBER].order, order);
+    summary[LAST_SENDER].order = summary[LAST_MEMBER].order;
     meeting->timed += members;
     if (meeting->timed == replay->groups.items[meeting->group].row.size)
         wake_sleepers_of(replay, summary);
@@ -247,22 +266,60 @@ void time_meeting(Replay *replay, const Location *location, const Operation *ope
     meeting->own_timed++;
     if (!keeps_every_arrival(meeting->pattern)) {
         uint32_t count = replay->plan.lanes;
-        double *lanes = lanes_of(replay, meeting->summary), time = (double)(current_call(location)->enter + operation->lag);
+        double *lanes = lanes_of(replay, meeting->summary);
+        double time = (double)(current_call(location)->enter + operation->lag);
         const double *delays = delays_of(replay, location);
-        for (unsigned sort = 0; sort < (operation->flags & SENDS_BYTES ? 2 : 1); sort++)
+        unsigned last_sort = operation->flags & SENDS_BYTES ? LAST_SENDER : LAST_MEMBER;
+        for (unsigned sort = LAST_MEMBER; sort <= last_sort; sort++)
             for (uint32_t lane = 0; lane < count; lane++)
                 if (time + delays[lane] > lanes[sort * count + lane])
                     lanes[sort * count + lane] = time + delays[lane];
         count_timed(replay, meeting, 1, location->order);
         if (operation->audience != NONE && meeting->own_timed == replay->groups.items[meeting->group].own_members) {
-            uint64_t content[1 + 2 * MOST_LANES] = {replay->arrivals.items[meeting->summary].order};
-            memcpy(content + 1, lanes, 2 * count * sizeof *lanes);
+            /* The letter has the order, and then the lanes of both arrivals. */
+            uint64_t content[1 + SUMMARY_SIZE * MOST_LANES] = {replay->arrivals.items[meeting->summary].order};
+            memcpy(content + 1, lanes, SUMMARY_SIZE * count * sizeof *lanes);
             Letter letter = letter_about(replay, meeting, MAIL_SUMMARY_LANES);
             letter.detail = meeting->own_timed;
-            send_letter(replay, operation->audience, letter, content, (1 + 2 * count) * sizeof *content);
+            send_letter(replay, operation->audience, letter, content, (1 + SUMMARY_SIZE * count) * sizeof *content);
         }
     }
     drop_meeting_if_over(replay, operation->target);
+}
+
+static void deliver_entry(Replay *replay, Meeting *meeting, const Letter *letter, const uint8_t *content)
+{
+    Arrival posting;
+    memcpy(&posting, content, sizeof posting);
+    uint32_t arrival = add_entry(replay, &meeting->list, &posting, letter->detail, letter->flag);
+    hold_arrival(replay, arrival, 1); /* until its lanes have come */
+    map_set(&replay->tickets, letter->block, letter->ticket, arrival);
+    meeting->arrived += keeps_every_arrival(meeting->pattern); /* otherwise its block's summary counts it */
+}
+
+static void deliver_summary(Replay *replay, Meeting *meeting, const Letter *letter, const uint8_t *content)
+{
+    Summary summary;
+    memcpy(&summary, content, sizeof summary);
+    keep_later(&replay->arrivals.items[meeting->summary + LAST_MEMBER], &summary.last);
+    keep_later(&replay->arrivals.items[meeting->summary + LAST_SENDER], &summary.last_sender);
+    meeting->first_end = earlier_of(meeting->first_end, summary.first_end);
+    meeting->arrived += letter->detail;
+}
+
+static void deliver_summary_lanes(Replay *replay, Meeting *meeting, const Letter *letter, const uint8_t *content)
+{
+    uint32_t count = SUMMARY_SIZE * replay->plan.lanes;
+    uint64_t words[1 + SUMMARY_SIZE * MOST_LANES];
+    memcpy(words, content, (1 + count) * sizeof *words);
+    uint64_t order = words[0];
+    double *lanes = lanes_of(replay, meeting->summary);
+    for (uint32_t lane = 0; lane < count; lane++) {
+        double time = double_of_bits(words[1 + lane]);
+        if (time > lanes[lane])
+            lanes[lane] = time;
+    }
+    count_timed(replay, meeting, letter->detail, order);
 }
 
 void deliver_to_meeting(Replay *replay, const Letter *letter, const uint8_t *content)
@@ -272,28 +329,11 @@ void deliver_to_meeting(Replay *replay, const Letter *letter, const uint8_t *con
         damage("a block of the replay has sent mail about an unknown group");
     uint32_t number = find_meeting(replay, group, letter->second);
     Meeting *meeting = &replay->meetings.items[number];
-    if (letter->type == MAIL_ENTRY) {
-        Arrival posting;
-        memcpy(&posting, content, sizeof posting);
-        uint32_t arrival = add_entry(replay, &meeting->roll, &posting, letter->detail, letter->flag);
-        hold_arrival(replay, arrival, 1);
-        map_set(&replay->tickets, letter->block, letter->ticket, arrival);
-        meeting->arrived += keeps_every_arrival(meeting->pattern);
-    } else if (letter->type == MAIL_SUMMARY) {
-        Summary summary;
-        memcpy(&summary, content, sizeof summary);
-        keep_later(&replay->arrivals.items[meeting->summary], &summary.last);
-        keep_later(&replay->arrivals.items[meeting->summary + 1], &summary.last_sender);
-        meeting->first_end = earlier_of(meeting->first_end, summary.first_end);
-        meeting->arrived += letter->detail;
-    } else {
-        uint64_t words[1 + 2 * MOST_LANES];
-        memcpy(words, content, (1 + 2 * replay->plan.lanes) * sizeof *words);
-        double *lanes = lanes_of(replay, meeting->summary);
-        for (uint32_t lane = 0; lane < 2 * replay->plan.lanes; lane++)
-            if (double_of_bits(words[1 + lane]) > lanes[lane])
-                lanes[lane] = double_of_bits(words[1 + lane]);
-        count_timed(replay, meeting, letter->detail, words[0]);
-    }
+    if (letter->type == MAIL_ENTRY)
+        deliver_entry(replay, meeting, letter, content);
+    else if (letter->type == MAIL_SUMMARY)
+        deliver_summary(replay, meeting, letter, content);
+    else
+        deliver_summary_lanes(replay, meeting, letter, content);
     drop_meeting_if_over(replay, number);
 }

@@ -5,32 +5,32 @@ typedef struct {
     uint8_t pattern, kind;
 } Collective;
 
-/* By OTF2's number of the operation. Those that follow make or free a handle. */
+/* Indexed by OTF2's number of the operation. Those that follow make or free a handle. */
 static const Collective COLLECTIVES[] = {
-    [0] = {PATTERN_BARRIER, WAIT_BARRIER},
-    [1] = {PATTERN_BROADCAST, WAIT_LATE_BROADCAST},
-    [2 ... 3] = {PATTERN_REDUCE, WAIT_EARLY_REDUCE},
-    [4 ... 5] = {PATTERN_BROADCAST, WAIT_LATE_BROADCAST},
-    [6 ... 8] = {PATTERN_ALL_TO_ALL, WAIT_ALL_TO_ALL},
-    [9 ... 10] = {PATTERN_INFERRED, WAIT_ALLTOALLV},
-    [11] = {PATTERN_ALL_TO_ALL, WAIT_ALL_TO_ALL},
-    [12] = {PATTERN_REDUCE, WAIT_EARLY_REDUCE},
-    [13] = {PATTERN_ALL_TO_ALL, WAIT_ALL_TO_ALL},
-    [14 ... 15] = {PATTERN_SCAN, WAIT_EARLY_SCAN},
-    [16] = {PATTERN_ALL_TO_ALL, WAIT_ALL_TO_ALL},
+    [OTF2_BARRIER] = {PATTERN_BARRIER, WAIT_BARRIER},
+    [OTF2_BCAST] = {PATTERN_BROADCAST, WAIT_LATE_BROADCAST},
+    [OTF2_GATHER ... OTF2_GATHERV] = {PATTERN_REDUCE, WAIT_EARLY_REDUCE},
+    [OTF2_SCATTER ... OTF2_SCATTERV] = {PATTERN_BROADCAST, WAIT_LATE_BROADCAST},
+    [OTF2_ALLGATHER ... OTF2_ALLTOALL] = {PATTERN_ALL_TO_ALL, WAIT_ALL_TO_ALL},
+    [OTF2_ALLTOALLV ... OTF2_ALLTOALLW] = {PATTERN_INFERRED, WAIT_ALLTOALLV},
+    [OTF2_ALLREDUCE] = {PATTERN_ALL_TO_ALL, WAIT_ALL_TO_ALL},
+    [OTF2_REDUCE] = {PATTERN_REDUCE, WAIT_EARLY_REDUCE},
+    [OTF2_REDUCE_SCATTER] = {PATTERN_ALL_TO_ALL, WAIT_ALL_TO_ALL},
+    [OTF2_SCAN ... OTF2_EXSCAN] = {PATTERN_SCAN, WAIT_EARLY_SCAN},
+    [OTF2_REDUCE_SCATTER_BLOCK] = {PATTERN_ALL_TO_ALL, WAIT_ALL_TO_ALL},
 };
 
-enum { CREATE_HANDLE = sizeof COLLECTIVES / sizeof *COLLECTIVES };
-
+/* The first messages of a route are 2^FAVOUR_BITS times as likely as others to be kept as samples. Chosen. */
 enum { FAVOURED_USES = 2, FAVOUR_BITS = 6 };
-enum { MOST_PARTNERS = 32 }; /* of a call whose progress is followed, since each pair of ranks takes a board */
+enum { MOST_PARTNERS = 32 }; /* of a call whose progress is followed, since each pair of ranks takes a signal */
 
 /* Requests */
 
+/* Returns a slot that no request uses. */
 ALWAYS_INLINE uint32_t take_slot(Recorder *recorder)
 {
     if (LIKELY(recorder->free_slots.count))
-        return recorder->free_slots.items[--recorder->free_slots.count];
+        return POP(recorder->free_slots);
     APPEND(recorder->requests)->record = 0;
     return (uint32_t)recorder->requests.count - 1;
 }
@@ -40,7 +40,8 @@ ALWAYS_INLINE bool is_under_way(const Recorder *recorder, uint32_t slot)
     return slot < recorder->requests.count && recorder->requests.items[slot].record;
 }
 
-/* Removes a request from the lists, and gives its slot. NONE if its posting was not recorded. */
+/* Returns the slot of a request that is about to end, or NONE if its posting was not recorded. Each id is found only
+ * once. */
 ALWAYS_INLINE uint32_t find_request(Recorder *recorder, uint64_t id)
 {
     uint32_t slot = recorder->request_hints[id % REQUEST_HINTS];
@@ -60,6 +61,7 @@ ALWAYS_INLINE void free_request(Recorder *recorder, uint32_t slot)
     *APPEND(recorder->free_slots) = slot;
 }
 
+/* Gives up a request whose completion no record shows. */
 static void lose_request(Recorder *recorder, uint32_t slot)
 {
     const Request *request = &recorder->requests.items[slot];
@@ -67,11 +69,12 @@ static void lose_request(Recorder *recorder, uint32_t slot)
     if (request->record == EVENT_IRECV_REQUEST) {
         recorder->stream.first_lost_receive = earlier_of(recorder->stream.first_lost_receive, request->enter);
         if (recorder->has_conditions)
-            hand_over_receive(recorder, request);
+            leave_receive_open(recorder, request);
     }
     free_request(recorder, slot);
 }
 
+/* Writes the posting of a request, and gives it a slot. */
 ALWAYS_INLINE Request *post_request(Recording *call, const RecordRow *record, uint64_t route)
 {
     Recorder *recorder = call->recorder;
@@ -81,8 +84,11 @@ ALWAYS_INLINE Request *post_request(Recording *call, const RecordRow *record, ui
         lose_request(recorder, earlier);
 
     uint32_t *hint = &recorder->request_hints[id % REQUEST_HINTS];
-    if (is_under_way(recorder, *hint) && UNLIKELY(recorder->requests.items[*hint].id % REQUEST_HINTS == id % REQUEST_HINTS))
-        map_set(&recorder->displaced_requests, recorder->requests.items[*hint].id, 0, *hint);
+    if (is_under_way(recorder, *hint)) {
+        uint64_t other_id = recorder->requests.items[*hint].id;
+        if (UNLIKELY(other_id % REQUEST_HINTS == id % REQUEST_HINTS))
+            map_set(&recorder->displaced_requests, other_id, 0, *hint);
+    }
     *hint = take_slot(recorder);
     put_operation(call, CODE_POST, *hint);
     Request *request = &recorder->requests.items[*hint];
@@ -93,7 +99,8 @@ ALWAYS_INLINE Request *post_request(Recording *call, const RecordRow *record, ui
     return request;
 }
 
-/* The request learns here what it was for. Without its posting, a completion stands for both. */
+/* Writes a completion, and amends the posting with its route. If there was no posting, the completion stands for
+ * both. */
 ALWAYS_INLINE void complete_request(Recording *call, uint32_t slot, uint8_t posted_by, uint64_t route)
 {
     Recorder *recorder = call->recorder;
@@ -121,7 +128,7 @@ static void cancel_request(Recorder *recorder, uint64_t id)
     free_request(recorder, slot);
 }
 
-/* It is a request that nothing completes. The replay forgets it when its slot is used again. */
+/* The operation is a request that nothing completes. The replay forgets it when its slot is used again. */
 void put_unawaited(Recording *call, uint64_t route)
 {
     uint32_t slot = take_slot(call->recorder);
@@ -135,13 +142,16 @@ void end_requests(Recorder *recorder)
     for (uint32_t slot = 0; slot < recorder->requests.count; slot++)
         if (recorder->requests.items[slot].record)
             lose_request(recorder, slot);
-    recorder->requests.count = recorder->free_slots.count = recorder->started.count = 0;
+    recorder->requests.count = 0;
+    recorder->free_slots.count = 0;
+    recorder->started.count = 0;
     recorder->is_polling_blindly = false;
     map_clear(&recorder->displaced_requests);
 }
 
 /* Progress. Many MPI libraries move a large message only while both sides are in some call of theirs. */
 
+/* Lists the partner of a message that the call completes, if the call's progress is followed. */
 ALWAYS_INLINE void note_partner(Recording *call, uint32_t partner)
 {
     Indices *partners = &call->recorder->partners;
@@ -153,30 +163,34 @@ ALWAYS_INLINE void note_partner(Recording *call, uint32_t partner)
     *APPEND(*partners) = partner;
 }
 
-/* This comes last in a call, since only the time after all its partners have posted can be such a wait. */
+/* Tells the call's partners that this rank is back in MPI, and awaits their return if the call is long. This comes
+ * last in a call, since only the time after all its partners have posted can be such a wait. */
 static void put_progress(Recording *call)
 {
     Indices *partners = &call->recorder->partners;
     for (size_t i = 0; partners->count <= MOST_PARTNERS && i < partners->count; i++) {
         if (call->was_away)
-            put_board(call, ROUTE_ANNOUNCE, BOARD_RETURNED, 0, 0, partners->items[i]);
+            put_signal(call, ROUTE_ANNOUNCE, SIGNAL_RETURNED, 0, 0, partners->items[i]);
         if (call->is_long)
-            put_board(call, ROUTE_HEED, BOARD_RETURNED, WAIT_LATE_PROGRESS, 0, partners->items[i]);
+            put_signal(call, ROUTE_AWAIT, SIGNAL_RETURNED, WAIT_LATE_PROGRESS, 0, partners->items[i]);
     }
     partners->count = 0;
 }
 
 /* Messages */
 
+/* Counts one end of a message on its route, perhaps keeps it as a sample, and returns the route. */
 ALWAYS_INLINE KnownRoute *count_message(Recording *call, RouteType type, const RecordRow *record)
 {
     Recorder *recorder = call->recorder;
     Envelope envelope = {.type = type, .peer = record->partner, .id = record->comm, .tag = record->tag};
     KnownRoute *route = find_route(recorder, envelope);
     /* The k-th receive to complete cannot do so before the k-th send has begun. */
-    uint64_t id = route->hash + route->uses++ * 0x9e3779b97f4a7c15u;
+    uint64_t id = route->hash + route->uses * GOLDEN_MULTIPLIER;
+    route->uses++;
     /* Ranks start in step, so the first messages often bound an offset best. Later, one may never wait again. */
-    id >>= route->uses <= FAVOURED_USES ? FAVOUR_BITS : 0;
+    if (route->uses <= FAVOURED_USES)
+        id >>= FAVOUR_BITS;
     if (UNLIKELY(id < recorder->message_samples.limit)) {
         SampleRow sample = {id, call->enter, call->leave, .role = type == ROUTE_SEND ? SAMPLE_SEND : SAMPLE_RECEIVE,
                             .bucket = channel_bucket(&route->envelope, recorder->rank)};
@@ -218,16 +232,17 @@ ALWAYS_INLINE void complete_send(Recording *call, uint64_t id)
 
 /* Collectives */
 
-/* `style` is that of the call that began it. The pattern is PATTERN_NONE if it waits for nobody. */
+/* Returns the envelope of a collective. `style` is that of the call that began it. The pattern is PATTERN_NONE if it
+ * waits for nobody. */
 static Envelope describe_collective(const Recorder *recorder, const RecordRow *record, StyleRow style)
 {
     Envelope envelope = {.type = ROUTE_MEETING, .pattern = PATTERN_NONE, .id = record->comm, .peer = NONE};
     /* Score-P records a neighbourhood collective as one of the whole communicator. */
-    if (style.kind == WAIT_NEIGHBOURS || record->operation == CREATE_HANDLE) {
+    if (style.kind == WAIT_NEIGHBOURS || record->operation == OTF2_CREATE_HANDLE) {
         envelope.pattern = PATTERN_INFERRED;
         envelope.kind = style.kind == WAIT_NEIGHBOURS ? WAIT_NEIGHBOURS : WAIT_COMMUNICATOR;
         envelope.tag = SPACE_BESIDE_COMMUNICATOR;
-    } else if (record->operation < CREATE_HANDLE) {
+    } else if (record->operation < OTF2_CREATE_HANDLE) {
         envelope.pattern = COLLECTIVES[record->operation].pattern;
         envelope.kind = COLLECTIVES[record->operation].kind;
         envelope.tag = SPACE_COMMUNICATOR;
@@ -238,7 +253,8 @@ static Envelope describe_collective(const Recorder *recorder, const RecordRow *r
     return envelope;
 }
 
-/* For a call without a record. The k-th of each rank belongs together: of those on one file, or else of those with one name. */
+/* Returns the envelope of a collective without a record. We assume that each rank's kth such call belongs to the
+ * same meeting, counting the calls on one file, or else those with one name. */
 static Envelope infer_meeting(const Recording *call)
 {
     Envelope envelope = {ROUTE_MEETING, call->style.kind, PATTERN_INFERRED, .peer = NONE, .id = call->region,
@@ -265,7 +281,11 @@ uint64_t count_started_meeting(Recorder *recorder, Envelope envelope)
 static void end_collective(Recording *call, const RecordRow *record)
 {
     bool is_bridge = call->style.style == STYLE_BRIDGE;
-    Envelope envelope = UNLIKELY(is_bridge) ? infer_meeting(call) : describe_collective(call->recorder, record, call->style);
+    Envelope envelope;
+    if (UNLIKELY(is_bridge))
+        envelope = infer_meeting(call);
+    else
+        envelope = describe_collective(call->recorder, record, call->style);
     if (envelope.pattern != PATTERN_NONE)
         put_meeting(call, envelope, call->collective_begin, record->time);
     call->has_completed = true;
@@ -291,11 +311,10 @@ static void abandon_started(Recorder *recorder, size_t count)
     for (size_t i = 0; i < count; i++)
         if (started->items[i] != NONE)
             *APPEND(recorder->free_slots) = started->items[i];
-    started->count -= count;
-    if (count)
-        memmove(started->items, started->items + count, started->count * sizeof *started->items);
+    DROP_FIRST(*started, count);
 }
 
+/* Gives them up and counts them as lost. From now on, any test may be for one of them. */
 static void lose_started(Recorder *recorder, size_t count)
 {
     recorder->stream.lost_requests += count;
@@ -303,6 +322,7 @@ static void lose_started(Recorder *recorder, size_t count)
     abandon_started(recorder, count);
 }
 
+/* Begins a request that has no records: a collective if it `meets`, or else a file operation. */
 static void start_without_record(Recording *call, bool meets)
 {
     Recorder *recorder = call->recorder;
@@ -317,7 +337,8 @@ static void start_without_record(Recording *call, bool meets)
     }
 }
 
-/* A wait without records has completed the oldest request without records, or all of them. */
+/* Handles a wait without records. We assume that it has completed the oldest request without records, or all of them
+ * if it waits for all. */
 static void complete_started(Recording *call)
 {
     Recorder *recorder = call->recorder;
@@ -329,6 +350,7 @@ static void complete_started(Recording *call)
     abandon_started(recorder, count);
 }
 
+/* Adds a test or probe that completed nothing to the current run of polls. */
 static void note_poll(Recording *call)
 {
     Recorder *recorder = call->recorder;
@@ -351,28 +373,35 @@ static void note_hidden_receive(Recording *call)
     stream->first_lost_receive = earlier_of(stream->first_lost_receive, call->enter);
 }
 
-/* MPI_PROC_NULL and null requests leave no record either, but they take no time. */
+/* Writes a send, receive or wait without records. If it is short, it may have been for MPI_PROC_NULL or a null
+ * request, which leave no record either. */
 static void put_silent_call(Recording *call)
 {
     bool is_short = call->leave - call->enter < call->recorder->null_ticks;
     put_operation(call, is_short ? CODE_PERHAPS_NULL : CODE_UNFOLLOWED, 0);
 }
 
+/* Records a call without records, from the style of its region. */
 static void infer_from_name(Recording *call)
 {
     Recorder *recorder = call->recorder;
     switch ((Style)call->style.style) {
-    case STYLE_TEST: case STYLE_IPROBE: case STYLE_PROBE:
+    case STYLE_TEST:
+    case STYLE_IPROBE:
+    case STYLE_PROBE:
         note_poll(call);
         break;
-    case STYLE_WAIT: case STYLE_WAIT_ALL:
+    case STYLE_WAIT:
+    case STYLE_WAIT_ALL:
         recorder->is_polling_blindly = false;
         if (recorder->started.count)
             complete_started(call);
         else
             put_silent_call(call);
         break;
-    case STYLE_SEND: case STYLE_RECEIVE: case STYLE_SENDRECV:
+    case STYLE_SEND:
+    case STYLE_RECEIVE:
+    case STYLE_SENDRECV:
         put_silent_call(call);
         break;
     case STYLE_HIDDEN_RECEIVE:
@@ -395,20 +424,27 @@ static void infer_from_name(Recording *call)
         if (recorder->has_persistent_collectives || !recorder->has_persistent_messages)
             start_without_record(call, true);
         break;
-    case STYLE_START_MEETING: case STYLE_START_FILE:
+    case STYLE_START_MEETING:
+    case STYLE_START_FILE:
         start_without_record(call, call->style.style == STYLE_START_MEETING);
         break;
-    case STYLE_MEETING: case STYLE_BRIDGE:
+    case STYLE_MEETING:
+    case STYLE_BRIDGE:
         put_meeting(call, infer_meeting(call), call->enter, call->leave);
         break;
-    case STYLE_WINDOW_LOCK: case STYLE_WINDOW_TRANSFER:
+    case STYLE_WINDOW_LOCK:
+    case STYLE_WINDOW_TRANSFER:
         if (recorder->epochs.count)
-            heed_epochs(call);
+            await_epochs(call);
         else if (call->style.style == STYLE_WINDOW_LOCK)
             put_operation(call, CODE_UNFOLLOWED, 0);
         break;
-    case STYLE_UNKNOWN: case STYLE_POST: case STYLE_ACCESS: case STYLE_COMPLETE:
-    case STYLE_WINDOW_WAIT: case STYLE_WINDOW_TEST:
+    case STYLE_UNKNOWN:
+    case STYLE_POST:
+    case STYLE_ACCESS:
+    case STYLE_COMPLETE:
+    case STYLE_WINDOW_WAIT:
+    case STYLE_WINDOW_TEST:
         put_operation(call, CODE_UNFOLLOWED, 0);
         break;
     default:
@@ -416,7 +452,7 @@ static void infer_from_name(Recording *call)
     }
 }
 
-/* Gives false for a record that says nothing about whom the call meets. */
+/* Records one record of a call. Returns false if it says nothing about whom the call meets. */
 ALWAYS_INLINE bool record_one(Recording *call, const RecordRow *record)
 {
     Recorder *recorder = call->recorder;
@@ -437,7 +473,7 @@ ALWAYS_INLINE bool record_one(Recording *call, const RecordRow *record)
     case EVENT_IRECV_REQUEST:
         post_request(call, record, NO_ROUTE);
         if (UNLIKELY(recorder->has_conditions))
-            put_board(call, ROUTE_ANNOUNCE, BOARD_RECEIVE_POSTED, 0, 0, 0);
+            put_signal(call, ROUTE_ANNOUNCE, SIGNAL_RECEIVE_POSTED, 0, 0, 0);
         return true;
     case EVENT_COLLECTIVE_REQUEST:
         post_request(call, record, NO_ROUTE);
@@ -466,11 +502,17 @@ ALWAYS_INLINE bool record_one(Recording *call, const RecordRow *record)
     case EVENT_COLLECTIVE_COMPLETE:
         complete_collective(call, record);
         return true;
-    case EVENT_MRECV: case EVENT_IMRECV_REQUEST: case EVENT_IMRECV:
+    case EVENT_MRECV:
+    case EVENT_IMRECV_REQUEST:
+    case EVENT_IMRECV:
         return true;
-    case EVENT_IO_CREATE_HANDLE: case EVENT_IO_DESTROY_HANDLE: case EVENT_IO_BEGIN:
-        if (call->file == NONE) /* later ones are the POSIX calls that MPI makes */
-            recorder->last_file = call->file = (uint32_t)record->request;
+    case EVENT_IO_CREATE_HANDLE:
+    case EVENT_IO_DESTROY_HANDLE:
+    case EVENT_IO_BEGIN:
+        if (call->file == NONE) { /* later ones are the POSIX calls that MPI makes */
+            call->file = (uint32_t)record->request;
+            recorder->last_file = call->file;
+        }
         return false;
     case EVENT_RMA_COLLECTIVE_END ... EVENT_RMA_RELEASE_LOCK:
         record_window_record(call, record);
@@ -503,5 +545,5 @@ void record_mpi_call(Recording *call, const RecordRow *record, const RecordRow *
     }
     bool is_for_files = call->style.style == STYLE_FILE || call->style.style == STYLE_START_FILE;
     if (!call->last_operation && !is_for_files && !recorder->stream.final_enter)
-        recorder->aside += call->leave - call->enter;
+        recorder->local_ticks += call->leave - call->enter;
 }

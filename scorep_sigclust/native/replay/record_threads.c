@@ -1,33 +1,39 @@
 /* Records how the locations of one rank meet: teams, barriers, locks, sleeping threads, and hosts and their GPUs. */
 #include "replay/recorder.h"
 
-/* Announces something on one of the rank's boards, in a call of no length. */
-static void announce_at(Recorder *recorder, BoardType board, uint64_t time, uint32_t path)
+/* Announces one of the rank's signals, in a call of no length. */
+static void announce_at(Recorder *recorder, SignalType signal, uint64_t time, uint32_t path)
 {
     Recording moment = {recorder, time, time, path};
-    put_board(&moment, ROUTE_ANNOUNCE, board, 0, 0, 0);
+    put_signal(&moment, ROUTE_ANNOUNCE, signal, 0, 0, 0);
     end_recording(&moment);
 }
 
-/* The time for which a location had nothing to do becomes a call that heeds a board. */
-static void idle_until(Recorder *recorder, BoardType board, WaitKind kind, uint64_t time, uint32_t path)
+/* Turns the time in which a location had nothing to do into a call that awaits a signal. */
+static void idle_until(Recorder *recorder, SignalType signal, WaitKind kind, uint64_t time, uint32_t path)
 {
     Recording idle = {recorder, recorder->idle_since, time, path};
-    put_board(&idle, ROUTE_HEED, board, kind, 0, 0);
+    put_signal(&idle, ROUTE_AWAIT, signal, kind, 0, 0);
     end_recording(&idle);
 }
 
 /* Teams */
 
+/* Records the start of a team as a meeting, whose root is the thread that has forked. */
 static void begin_team(Recording *call, uint32_t team)
 {
     Recorder *recorder = call->recorder;
-    Envelope envelope = {.kind = WAIT_IDLE_WORKER, .pattern = PATTERN_FORK, .peer = NONE, .id = team, .tag = SPACE_TEAM};
+    Envelope envelope = {.kind = WAIT_IDLE_WORKER,
+                         .pattern = PATTERN_FORK,
+                         .peer = NONE,
+                         .id = team,
+                         .tag = SPACE_TEAM};
     end_recording(call);
     Recording start = {recorder, call->enter, call->enter, call->path};
     if (recorder->is_forking) {
         envelope.flags = IS_ROOT;
-        start.enter = start.leave = recorder->fork_time;
+        start.enter = recorder->fork_time;
+        start.leave = recorder->fork_time;
         recorder->has_forked = true;
     } else if (!recorder->teams.count && !recorder->is_master) {
         start.enter = earlier_of(recorder->idle_since, start.enter);
@@ -47,7 +53,7 @@ static void record_barrier(Recording *call)
         return;
     recorder->forking_owner = SPENT_JOINING;
     Envelope envelope = {.type = ROUTE_MEETING, .kind = call->style.kind, .pattern = PATTERN_BARRIER, .peer = NONE,
-                         .id = recorder->teams.items[recorder->teams.count - 1], .tag = SPACE_TEAM};
+                         .id = LAST(recorder->teams), .tag = SPACE_TEAM};
     if (call->task_since) {
         /* A task has made a call of its own, which ends this one early. Other threads may not have come yet. */
         if (!call->last_operation)
@@ -64,14 +70,14 @@ static void record_barrier(Recording *call)
 
 /* Locks */
 
-/* The holder of turn n hands the lock to that of turn n + 1. A nested lock repeats its turn. */
+/* Records a lock as a message from the holder of turn n to that of turn n + 1. A nested lock repeats its turn. */
 static void record_lock(Recording *call, const RecordRow *record)
 {
     Recorder *recorder = call->recorder;
     bool acquires = record->kind == EVENT_ACQUIRE_LOCK;
     uint32_t depth = map_get(&recorder->lock_depths, record->operation, record->request);
     depth = depth == NONE ? 0 : depth;
-    bool is_outermost = depth <= !acquires;
+    bool is_outermost = acquires ? depth == 0 : depth <= 1;
     if (acquires || !is_outermost)
         map_set(&recorder->lock_depths, record->operation, record->request, acquires ? depth + 1 : depth - 1);
     else
@@ -80,8 +86,13 @@ static void record_lock(Recording *call, const RecordRow *record)
     if (!is_outermost)
         return;
     bool is_named = call->style.style == STYLE_THREAD_LOCK || call->style.kind == WAIT_CONDITION;
-    Envelope envelope = {.type = acquires ? ROUTE_ACQUIRE : ROUTE_RELEASE, .kind = is_named ? call->style.kind : WAIT_MUTEX,
-                         .peer = record->operation, .id = (uint32_t)record->request, .tag = record->tag + !acquires};
+    Envelope envelope = {
+        .type = acquires ? ROUTE_ACQUIRE : ROUTE_RELEASE,
+        .kind = is_named ? call->style.kind : WAIT_MUTEX,
+        .peer = record->operation,
+        .id = (uint32_t)record->request,
+        .tag = acquires ? record->tag : record->tag + 1,
+    };
     /* Where a task in a barrier takes a lock, say, the call's times are not those of the wait for the lock. */
     if (is_named || (call->style.style == STYLE_NONE && record->time == call->leave))
         put_blocking(call, add_route(recorder, envelope));
@@ -118,7 +129,8 @@ void record_thread_record(Recording *call, const RecordRow *record)
             call->task_ticks += beyond(record->time, call->task_since);
         call->task_since = record->operation ? record->time : 0;
         break;
-    case EVENT_ACQUIRE_LOCK: case EVENT_RELEASE_LOCK:
+    case EVENT_ACQUIRE_LOCK:
+    case EVENT_RELEASE_LOCK:
         record_lock(call, record);
         break;
     }
@@ -130,44 +142,45 @@ static void record_sleep(Recording *call)
 {
     Recorder *recorder = call->recorder;
     bool awaits_receive = recorder->open_receives && call->style.kind == WAIT_CONDITION;
-    put_board(call, ROUTE_HEED, BOARD_THREAD_DONE, awaits_receive ? WAIT_PROGRESS_THREAD : WAIT_UNCOUNTED, 0, 0);
+    put_signal(call, ROUTE_AWAIT, SIGNAL_THREAD_DONE, awaits_receive ? WAIT_PROGRESS_THREAD : WAIT_UNCOUNTED, 0, 0);
     recorder->has_sleepers = true;
 }
 
 void wake_sleepers(Recorder *recorder, uint64_t time, uint32_t path)
 {
     if (!recorder->is_master)
-        announce_at(recorder, BOARD_THREAD_DONE, time, path);
+        announce_at(recorder, SIGNAL_THREAD_DONE, time, path);
 }
 
-void hand_over_receive(Recorder *recorder, const Request *request)
+void leave_receive_open(Recorder *recorder, const Request *request)
 {
-    map_set(&recorder->handed_over_index, request->id, 0, (uint32_t)recorder->handed_over.count);
-    *APPEND(recorder->handed_over) = request->enter;
+    map_set(&recorder->left_receives_index, request->id, 0, (uint32_t)recorder->left_receives.count);
+    *APPEND(recorder->left_receives) = request->enter;
 }
 
-/* A progress thread cannot complete a receive before it is posted. Its time until then is no work that holds anybody up,
- * even if it spins. One that polls needs nothing of this, as its polls are a wait for the sender. */
+/* A progress thread cannot complete a receive before it is posted. Its time until then is no work that holds anybody
+ * up, even if it spins. One that polls needs nothing of this, as its polls are a wait for the sender. */
 void idle_until_posted(const Recording *call, uint64_t id)
 {
     Recorder *recorder = call->recorder;
-    uint32_t place = map_get(&recorder->handed_over_index, id, 0);
+    uint32_t place = map_get(&recorder->left_receives_index, id, 0);
     if (place == NONE || call->last_operation || recorder->polling != STYLE_NONE)
         return;
-    uint64_t posted = recorder->handed_over.items[place];
+    uint64_t posted = recorder->left_receives.items[place];
     if (posted <= recorder->last_leave || posted > call->enter)
         return;
     Recording idle = {recorder, recorder->last_leave, posted, OUTSIDE};
-    put_board(&idle, ROUTE_HEED, BOARD_RECEIVE_POSTED, WAIT_UNCOUNTED, 0, 0);
+    put_signal(&idle, ROUTE_AWAIT, SIGNAL_RECEIVE_POSTED, WAIT_UNCOUNTED, 0, 0);
     end_recording(&idle);
 }
 
-/* A call that returns at once has waited for nothing, whichever kernel has happened to end meanwhile. */
+/* Records a call that need not wait for kernels, but may. One that returns at once has waited for nothing, whichever
+ * kernel has happened to end meanwhile. */
 static void perhaps_wait_for_device(Recording *call)
 {
     if (call->leave - call->enter < call->recorder->null_ticks)
         return;
-    Envelope envelope = {.type = ROUTE_HEED, .kind = WAIT_DEVICE, .flags = NEED_NOT_BLOCK, .tag = BOARD_KERNEL_DONE};
+    Envelope envelope = {.type = ROUTE_AWAIT, .kind = WAIT_DEVICE, .flags = NEED_NOT_BLOCK, .tag = SIGNAL_KERNEL_DONE};
     put_blocking(call, find_route(call->recorder, envelope)->number);
 }
 
@@ -184,15 +197,15 @@ void record_thread_call(Recording *call)
         break;
     case STYLE_THREAD_LOCK:
         if (call->style.kind == WAIT_ORDERED && !call->has_lock)
-            put_board(call, ROUTE_HEED, BOARD_TURN_DONE, WAIT_ORDERED, 0, 0);
+            put_signal(call, ROUTE_AWAIT, SIGNAL_TURN_DONE, WAIT_ORDERED, 0, 0);
         break;
     case STYLE_TURN:
         end_recording(call);
-        announce_at(recorder, BOARD_TURN_DONE, call->leave, call->path);
+        announce_at(recorder, SIGNAL_TURN_DONE, call->leave, call->path);
         break;
     case STYLE_LAUNCH: /* it blocks if the stream's queue is full */
         end_recording(call);
-        announce_at(recorder, BOARD_LAUNCHED, call->enter, call->path);
+        announce_at(recorder, SIGNAL_LAUNCHED, call->enter, call->path);
         perhaps_wait_for_device(call);
         break;
     case STYLE_DEVICE_MEMORY:
@@ -200,8 +213,8 @@ void record_thread_call(Recording *call)
         break;
     case STYLE_DEVICE_WAIT: /* a call such as `omp target` also launches what it waits for */
         if (call->style.kind == WAIT_DEVICE)
-            put_board(call, ROUTE_ANNOUNCE, BOARD_LAUNCHED, 0, 0, 0);
-        put_board(call, ROUTE_HEED, BOARD_KERNEL_DONE, WAIT_DEVICE, 0, 0);
+            put_signal(call, ROUTE_ANNOUNCE, SIGNAL_LAUNCHED, 0, 0, 0);
+        put_signal(call, ROUTE_AWAIT, SIGNAL_KERNEL_DONE, WAIT_DEVICE, 0, 0);
         break;
     }
 }
@@ -211,8 +224,8 @@ void record_kernel(Recording *call)
     Recorder *recorder = call->recorder;
     if (call->region == NONE)
         return;
-    idle_until(recorder, BOARD_LAUNCHED, WAIT_UNCOUNTED, call->enter, call->path);
-    announce_at(recorder, BOARD_KERNEL_DONE, call->leave, call->path);
+    idle_until(recorder, SIGNAL_LAUNCHED, WAIT_UNCOUNTED, call->enter, call->path);
+    announce_at(recorder, SIGNAL_KERNEL_DONE, call->leave, call->path);
     recorder->idle_since = call->leave;
 }
 
@@ -222,14 +235,14 @@ void end_master(Recorder *recorder, uint64_t time, uint32_t path)
         return;
     recorder->master_end = later_of(time, recorder->last_leave);
     if (recorder->has_forked)
-        announce_at(recorder, BOARD_MASTER_DONE, time, path);
+        announce_at(recorder, SIGNAL_MASTER_DONE, time, path);
 }
 
 void end_threads(Recorder *recorder, uint64_t time)
 {
     end_master(recorder, time, OUTSIDE);
     if (recorder->is_worker && recorder->has_forked && recorder->idle_since < recorder->master_end)
-        idle_until(recorder, BOARD_MASTER_DONE, WAIT_IDLE_WORKER, recorder->master_end, recorder->idle_path);
+        idle_until(recorder, SIGNAL_MASTER_DONE, WAIT_IDLE_WORKER, recorder->master_end, recorder->idle_path);
     else if (recorder->has_sleepers && !recorder->is_worker && !recorder->is_device)
         wake_sleepers(recorder, time, OUTSIDE);
 }

@@ -1,90 +1,96 @@
-/* Records one-sided MPI. Fences, and making and freeing a window, are meetings. The rest uses boards, because no record
- * says when a lock was granted, or in which call an origin needed its target. */
+/* Records one-sided MPI. Fences, and making and freeing a window, are meetings. The rest uses signals, because no
+ * record says when a lock was granted, or in which call an origin needed its target. */
 #include "replay/recorder.h"
 
-enum { OTF2_BARRIER = 0, OTF2_DESTROY_HANDLE = 18, OTF2_DEALLOCATE = 20, OTF2_DESTROY_AND_DEALLOCATE = 22 };
 enum { OTF2_EXCLUSIVE_LOCK = 0 };
-enum { MOST_EPOCHS = 8 }; /* of more that are open at once, only the latest are heeded */
+enum { MOST_EPOCHS = 8 }; /* of more that are open at once, only the latest are awaited */
 
 static WaitKind kind_of_collective(unsigned operation)
 {
     switch (operation) {
     case OTF2_BARRIER:
         return WAIT_FENCE;
-    case OTF2_DESTROY_HANDLE: case OTF2_DEALLOCATE: case OTF2_DESTROY_AND_DEALLOCATE:
+    case OTF2_DESTROY_HANDLE:
+    case OTF2_DEALLOCATE:
+    case OTF2_DESTROY_AND_DEALLOCATE:
         return WAIT_WINDOW_FREE;
     default:
         return WAIT_WINDOW_CREATE;
     }
 }
 
-/* Two shared locks do not conflict. A lock on all targets is a shared one. */
-static void heed_epoch(Recording *call, const Epoch *epoch)
+/* Makes the call await the target's post, or the release of the locks that conflict with the epoch's. Two shared
+ * locks do not conflict. A lock on all targets is a shared one. */
+static void await_epoch(Recording *call, const Epoch *epoch)
 {
     bool transfers = call->style.style == STYLE_WINDOW_TRANSFER;
-    if (epoch->board == BOARD_COMPLETED) {
+    if (epoch->signal == SIGNAL_COMPLETED) {
         WaitKind kind = transfers ? WAIT_LATE_POST_IN_TRANSFER : WAIT_LATE_POST;
-        put_board(call, ROUTE_HEED, BOARD_POSTED, kind, epoch->window, epoch->peer);
+        put_signal(call, ROUTE_AWAIT, SIGNAL_POSTED, kind, epoch->window, epoch->peer);
         return;
     }
     WaitKind kind = transfers ? WAIT_WINDOW_LOCK_IN_TRANSFER : WAIT_WINDOW_LOCK;
-    put_board(call, ROUTE_HEED, BOARD_EXCLUSIVE, kind, epoch->window, epoch->peer);
-    if (epoch->board == BOARD_EXCLUSIVE) {
-        put_board(call, ROUTE_HEED, BOARD_SHARED, kind, epoch->window, epoch->peer);
-        put_board(call, ROUTE_HEED, BOARD_SHARED, kind, epoch->window, NONE);
+    put_signal(call, ROUTE_AWAIT, SIGNAL_EXCLUSIVE, kind, epoch->window, epoch->peer);
+    if (epoch->signal == SIGNAL_EXCLUSIVE) {
+        put_signal(call, ROUTE_AWAIT, SIGNAL_SHARED, kind, epoch->window, epoch->peer);
+        put_signal(call, ROUTE_AWAIT, SIGNAL_SHARED, kind, epoch->window, NONE);
     }
 }
 
-void heed_epochs(Recording *call)
+void await_epochs(Recording *call)
 {
     const Recorder *recorder = call->recorder;
     for (size_t i = beyond(recorder->epochs.count, MOST_EPOCHS); i < recorder->epochs.count; i++)
-        heed_epoch(call, &recorder->epochs.items[i]);
+        await_epoch(call, &recorder->epochs.items[i]);
 }
 
 static void open_epoch(Recording *call, Epoch epoch)
 {
     *APPEND(call->recorder->epochs) = epoch;
-    heed_epoch(call, &epoch);
+    await_epoch(call, &epoch);
 }
 
-/* A window has locks for many targets at once, but only one epoch that MPI_Win_start has opened. */
+/* Ends an epoch and announces that. A window has locks for many targets at once, but only one epoch that
+ * MPI_Win_start has opened. */
 static void close_epoch(Recording *call, uint32_t window, uint32_t peer, bool is_lock)
 {
     Recorder *recorder = call->recorder;
     for (size_t place = recorder->epochs.count; place--;) {
         Epoch epoch = recorder->epochs.items[place];
-        if (epoch.window != window || is_lock == (epoch.board == BOARD_COMPLETED) || (is_lock && epoch.peer != peer))
+        bool is_of_lock = epoch.signal != SIGNAL_COMPLETED;
+        if (epoch.window != window || is_of_lock != is_lock || (is_lock && epoch.peer != peer))
             continue;
-        recorder->epochs.items[place] = recorder->epochs.items[--recorder->epochs.count];
-        put_board(call, ROUTE_ANNOUNCE, epoch.board, 0, window, peer);
-        if (epoch.board == BOARD_EXCLUSIVE) /* for those who lock all targets */
-            put_board(call, ROUTE_ANNOUNCE, BOARD_EXCLUSIVE, 0, window, NONE);
-        heed_epoch(call, &epoch);
+        recorder->epochs.items[place] = LAST(recorder->epochs);
+        recorder->epochs.count--;
+        put_signal(call, ROUTE_ANNOUNCE, epoch.signal, 0, window, peer);
+        if (epoch.signal == SIGNAL_EXCLUSIVE) /* for those who lock all targets */
+            put_signal(call, ROUTE_ANNOUNCE, SIGNAL_EXCLUSIVE, 0, window, NONE);
+        await_epoch(call, &epoch);
         return;
     }
     put_operation(call, CODE_UNFOLLOWED, 0);
 }
 
-/* Only the region's name tells these calls apart. */
+/* Records a post, start, complete, wait or test. They have the same record, so only the region's name tells them
+ * apart. */
 static void record_group_sync(Recording *call, uint32_t window, uint32_t partners)
 {
     note_membership(call->recorder, SPACE_PARTNERS, partners);
     switch (call->style.style) {
     case STYLE_POST:
-        put_board(call, ROUTE_ANNOUNCE, BOARD_POSTED, 0, window, partners);
+        put_signal(call, ROUTE_ANNOUNCE, SIGNAL_POSTED, 0, window, partners);
         break;
     case STYLE_ACCESS:
-        open_epoch(call, (Epoch){window, partners, BOARD_COMPLETED});
+        open_epoch(call, (Epoch){window, partners, SIGNAL_COMPLETED});
         break;
     case STYLE_COMPLETE:
         close_epoch(call, window, partners, false);
         break;
     case STYLE_WINDOW_WAIT:
-        put_board(call, ROUTE_HEED, BOARD_COMPLETED, WAIT_EARLY_WAIT, window, partners);
+        put_signal(call, ROUTE_AWAIT, SIGNAL_COMPLETED, WAIT_EARLY_WAIT, window, partners);
         break;
     case STYLE_WINDOW_TEST: /* one that has failed was waiting, for an origin that comes later */
-        put_board(call, ROUTE_HEED, BOARD_COMPLETED, WAIT_EARLY_WAIT, window, partners);
+        put_signal(call, ROUTE_AWAIT, SIGNAL_COMPLETED, WAIT_EARLY_WAIT, window, partners);
         put_operation(call, CODE_UNFOLLOWED, 0);
         break;
     default:
@@ -107,7 +113,7 @@ void record_window_record(Recording *call, const RecordRow *record)
         close_epoch(call, window, record->partner, true);
     } else {
         note_membership(call->recorder, SPACE_LOCKERS, window);
-        BoardType board = record->operation == OTF2_EXCLUSIVE_LOCK ? BOARD_EXCLUSIVE : BOARD_SHARED;
-        open_epoch(call, (Epoch){window, record->partner, board});
+        SignalType signal = record->operation == OTF2_EXCLUSIVE_LOCK ? SIGNAL_EXCLUSIVE : SIGNAL_SHARED;
+        open_epoch(call, (Epoch){window, record->partner, signal});
     }
 }

@@ -1,8 +1,13 @@
+/* The course of a location in the recorder, and the writing of its tapes. */
 #include "replay/recorder.h"
 
 #include <stdlib.h>
 
-enum { HELD_BACK_WORDS = 1 << 13, MOST_KNOWN_ROUTES = 1 << 14, RECORDING_OFF = 2 };
+enum { HELD_BACK_WORDS = 1 << 13 }; /* the latest words of `calls`, which stay in memory to be amended */
+enum { WRITE_FACTOR = 4 };          /* `calls` is written when it has so many times that, so little has to be moved */
+enum { ROUTE_CHUNK_DIVISOR = 4 };   /* chunks of routes are smaller than others, since they are read out of order */
+enum { MOST_KNOWN_ROUTES = 1 << 14 };
+enum { RECORDING_OFF = 2 }; /* OTF2's value in a MeasurementOnOff record */
 
 /* Where the time went */
 
@@ -17,7 +22,7 @@ static void write_spent(Recorder *recorder)
 /* Adds the rows of the time until a call. Time that they lack belongs to no call path, as that of an idle worker. */
 ALWAYS_INLINE void put_spent(Recorder *recorder, const SpentRow *row, const SpentRow *end, uint64_t until)
 {
-    RESERVE(recorder->spent, recorder->spent.count + 2 * (size_t)(end - row) + 4);
+    RESERVE(recorder->spent, recorder->spent.count + SPENT_WORDS * ((size_t)(end - row) + 2));
     uint64_t *word = recorder->spent.items + recorder->spent.count;
     uint64_t left = beyond(until, recorder->spent_clock);
     const uint32_t forking_path = recorder->forking_path;
@@ -37,6 +42,7 @@ ALWAYS_INLINE void put_spent(Recorder *recorder, const SpentRow *row, const Spen
         write_spent(recorder);
 }
 
+/* Keeps rows until the next call says when they end. */
 static void hold_gap(Recorder *recorder, const SpentRow *row, const SpentRow *end)
 {
     for (; row < end; row++)
@@ -58,11 +64,13 @@ static void put_gap(Recorder *recorder, uint64_t until)
     recorder->gap.count = 0;
 }
 
-/* Batches say how long things took, so only the first call tells when the location began. */
+/* Starts the location's clocks. Batches say only how long things took, so its first call tells when it began. */
 static void begin_tapes(Recorder *recorder, uint64_t first_enter)
 {
     uint64_t start = beyond(first_enter, gap_ticks(recorder));
-    recorder->stream.first_time = recorder->spent_start = recorder->spent_clock = start;
+    recorder->stream.first_time = start;
+    recorder->spent_start = start;
+    recorder->spent_clock = start;
     if (recorder->is_master)
         recorder->master_start = start;
     /* A worker is idle from the start of its master's work. */
@@ -96,7 +104,7 @@ void cut_chunk(Recorder *recorder)
 {
     uint64_t position = recorder->written_words + recorder->calls.count;
     *APPEND(recorder->cuts) = (TapeChunk){.offset = position, .key = recorder->last_leave};
-    if (recorder->calls.count >= 4 * later_of(HELD_BACK_WORDS, recorder->chunk_words))
+    if (recorder->calls.count >= WRITE_FACTOR * later_of(HELD_BACK_WORDS, recorder->chunk_words))
         write_calls(recorder, HELD_BACK_WORDS);
 }
 
@@ -120,12 +128,12 @@ static void write_routes(Recorder *recorder)
 
 uint64_t add_route(Recorder *recorder, Envelope envelope)
 {
-    *APPEND(recorder->route_words) = recorder->stream.pauses << 16 | envelope_head(&envelope);
+    *APPEND(recorder->route_words) = recorder->stream.pauses << PAUSES_SHIFT | envelope_head(&envelope);
     *APPEND(recorder->route_words) = envelope.peer;
     *APPEND(recorder->route_words) = envelope.id;
     *APPEND(recorder->route_words) = envelope.tag;
     uint64_t number = recorder->stream.route_count++;
-    if (recorder->route_words.count >= recorder->chunk_words / 4)
+    if (recorder->route_words.count >= recorder->chunk_words / ROUTE_CHUNK_DIVISOR)
         write_routes(recorder);
     return number;
 }
@@ -155,21 +163,21 @@ void put_blocking(Recording *call, uint64_t route)
     call->recorder->stream.operations++;
 }
 
-void put_board(Recording *call, RouteType type, BoardType board, WaitKind kind, uint32_t window, uint32_t peer)
+void put_signal(Recording *call, RouteType type, SignalType signal, WaitKind kind, uint32_t window, uint32_t peer)
 {
-    Envelope envelope = {.type = type, .kind = kind, .peer = peer, .id = window, .tag = board};
+    Envelope envelope = {.type = type, .kind = kind, .peer = peer, .id = window, .tag = signal};
     put_blocking(call, find_route(call->recorder, envelope)->number);
 }
 
-/* A call that holds several meetings becomes as many calls. */
+/* Ends the call on the tape after its meeting, and begins another for the rest. A call can hold only one meeting. */
 static void split_after_meeting(Recording *call)
 {
     uint64_t leave = call->leave;
     uint64_t *words = call->recorder->calls.items;
     call->leave = earlier_of(later_of(call->collective_end, call->enter), leave);
-    words[call->head + 2] = call->leave - call->enter;
+    words[call->head + CALL_TICKS] = call->leave - call->enter;
     if ((words[call->last_operation] & CODE_MASK) == CODE_MEET)
-        words[call->last_operation + 3] = 0;
+        words[call->last_operation + 1 + MEET_TAIL] = 0;
     end_recording(call);
     call->enter = call->leave;
     call->leave = leave;
@@ -192,6 +200,7 @@ void put_meeting(Recording *call, Envelope envelope, uint64_t begin, uint64_t en
     recorder->stream.mpi_operations += envelope.tag != SPACE_TEAM;
 
     uint64_t number = recorder->memberships.items[route->membership].count++;
+    /* A meeting that nobody can leave before all have come says something about the clocks. */
     bool moves_bytes = (envelope.flags & (SENDS_BYTES | RECEIVES_BYTES)) == (SENDS_BYTES | RECEIVES_BYTES);
     bool holds_all = envelope.pattern == PATTERN_BARRIER || (envelope.pattern == PATTERN_ALL_TO_ALL && moves_bytes);
     if (holds_all && envelope.tag == SPACE_COMMUNICATOR) {
@@ -215,23 +224,26 @@ void put_polls(Recording *call)
     recorder->polling = STYLE_NONE;
 }
 
+/* Records MPI_Init or MPI_Finalize. */
 static void record_edge(Recording *call)
 {
     Recorder *recorder = call->recorder;
     if (call->style.style == STYLE_INIT) {
         recorder->stream.init_enter = call->enter;
         recorder->stream.init_leave = call->leave;
-        recorder->aside = 0;
+        recorder->local_ticks = 0;
         if (recorder->is_master && !recorder->has_forked)
             recorder->master_start = call->leave;
     } else if (!recorder->stream.final_enter) {
-        recorder->stream.final_enter = call->leave = call->enter;
+        recorder->stream.final_enter = call->enter;
+        call->leave = call->enter;
         put_operation(call, CODE_NOTHING, 0);
         end_recording(call);
         end_master(recorder, call->enter, call->path);
     }
 }
 
+/* Records a call that is not MPI's, or a record outside all calls. */
 static void record_other_call(Recording *call, const RecordRow *record, const RecordRow *end)
 {
     for (; record < end; record++) {
@@ -267,7 +279,8 @@ ALWAYS_INLINE void record_call(Recorder *recorder, const CallRow *row, const Rec
 void recorder_add(Recorder *recorder, const CallRow *calls, size_t call_count, const RecordRow *records,
                   size_t record_count, const SpentRow *spent, size_t spent_count)
 {
-    size_t first_record = 0, first_spent = 0;
+    size_t first_record = 0;
+    size_t first_spent = 0;
     for (const CallRow *call = calls; call < calls + call_count; call++) {
         if (call->records_end < first_record || call->records_end > record_count || call->spent_end < first_spent
             || call->spent_end > spent_count)
@@ -307,22 +320,33 @@ void recorder_begin_location(Recorder *recorder, uint32_t rank, uint32_t locatio
     if (recorder->rank == NONE)
         recorder->has_conditions = knows_condition_waits(recorder);
     if (is_master || rank != recorder->rank) {
-        recorder->master_start = recorder->master_end = UINT64_MAX;
-        recorder->has_forked = recorder->has_sleepers = false;
-        recorder->handed_over.count = 0;
-        map_clear(&recorder->handed_over_index);
+        recorder->master_start = UINT64_MAX;
+        recorder->master_end = UINT64_MAX;
+        recorder->has_forked = false;
+        recorder->has_sleepers = false;
+        recorder->left_receives.count = 0;
+        map_clear(&recorder->left_receives_index);
     }
     recorder->rank = rank;
     recorder->location = location;
     recorder->is_master = is_master;
     recorder->is_device = is_device;
-    recorder->has_begun = recorder->is_forking = recorder->is_worker = false;
-    recorder->has_persistent_messages = recorder->has_persistent_collectives = false;
+    recorder->has_begun = false;
+    recorder->is_forking = false;
+    recorder->is_worker = false;
+    recorder->has_persistent_messages = false;
+    recorder->has_persistent_collectives = false;
     recorder->stream = (StreamRow){.first_lost_receive = UINT64_MAX};
-    recorder->written_words = recorder->aside = recorder->last_progress = 0;
+    recorder->written_words = 0;
+    recorder->local_ticks = 0;
+    recorder->last_progress = 0;
     recorder->polling = STYLE_NONE;
-    recorder->last_file = recorder->forking_path = NONE;
-    recorder->gap.count = recorder->cuts.count = recorder->epochs.count = recorder->teams.count = 0;
+    recorder->last_file = NONE;
+    recorder->forking_path = NONE;
+    recorder->gap.count = 0;
+    recorder->cuts.count = 0;
+    recorder->epochs.count = 0;
+    recorder->teams.count = 0;
     map_clear(&recorder->lock_depths);
     begin_survey(recorder);
     add_route(recorder, (Envelope){.type = ROUTE_NOTHING});
@@ -330,21 +354,23 @@ void recorder_begin_location(Recorder *recorder, uint32_t rank, uint32_t locatio
 
 static int compare_positions(const void *one, const void *other)
 {
-    uint64_t first = *(const uint64_t *)one, second = *(const uint64_t *)other;
-    return (first > second) - (first < second);
+    uint64_t first = *(const uint64_t *)one;
+    uint64_t second = *(const uint64_t *)other;
+    return compare_words(first, second);
 }
 
 static TapePlace write_amendments(Recorder *recorder)
 {
     Words *amendments = &recorder->amendments;
     if (amendments->count)
-        qsort(amendments->items, amendments->count / 2, 2 * sizeof(uint64_t), compare_positions);
+        qsort(amendments->items, amendments->count / AMENDMENT_WORDS, AMENDMENT_WORDS * sizeof(uint64_t),
+              compare_positions);
     tape_write_chunk(&recorder->file, &recorder->call_index, 0, amendments->items, amendments->count);
     amendments->count = 0;
     return tape_finish(&recorder->file, &recorder->call_index);
 }
 
-/* A last call of no length takes the replay to the location's end. */
+/* Writes the rest of `spent` and `calls`. A last call of no length takes the replay to the location's end. */
 static void end_tapes(Recorder *recorder)
 {
     uint64_t end = recorder->spent_clock + gap_ticks(recorder);
@@ -383,13 +409,13 @@ void recorder_free(Recorder *recorder)
         recorder->amendments.items, recorder->route_words.items, recorder->route_index.items, recorder->routes.items,
         recorder->meeting_samples.rows.items, recorder->message_samples.rows.items, recorder->requests.items,
         recorder->free_slots.items, recorder->started.items, recorder->epochs.items, recorder->teams.items,
-        recorder->handed_over.items, recorder->partners.items,
+        recorder->left_receives.items, recorder->partners.items,
     };
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
         free(arrays[i]);
     Map *maps[] = {
         &recorder->balance_index, &recorder->route_places, &recorder->membership_index,
-        &recorder->displaced_requests, &recorder->lock_depths, &recorder->handed_over_index,
+        &recorder->displaced_requests, &recorder->lock_depths, &recorder->left_receives_index,
     };
     for (size_t i = 0; i < sizeof maps / sizeof *maps; i++)
         map_free(maps[i]);

@@ -1,7 +1,17 @@
 /* Turns the calls of consecutive locations into the tapes of stream.h, while the trace is read.
  *
+ * The calls come from the fold's feed (fold/feed.h), with each rank's master first. The recorder sees one location
+ * at a time, so it matches nothing. We do not assume that every call has its records: where they are missing, the
+ * style of the call's region says what it may have done.
+ *
+ * The steps, for each call:
+ * 1. Write the time since the last call to `spent`.
+ * 2. Turn each of its records into an operation, and write those to `calls`. A call without operations is left out.
+ * 3. When a request completes, amend its posting with the route that is now known.
+ * 4. Count what the replay must know before it starts (survey.c).
+ *
  * recorder.c has the course of a location and its tapes, record_mpi.c messages and collectives, record_windows.c
- * one-sided MPI, and record_threads.c threads and GPUs. survey.c notes what the replay must know before it starts. */
+ * one-sided MPI, and record_threads.c threads and GPUs. */
 #ifndef SIGCLUST_RECORDER_H
 #define SIGCLUST_RECORDER_H
 
@@ -50,6 +60,7 @@ typedef struct {
     uint64_t hash;
 } KnownRoute;
 
+/* A request that has been posted. Its place in `requests` is called its slot. */
 typedef struct {
     uint64_t id;
     uint64_t position; /* of its route among the location's words */
@@ -64,7 +75,7 @@ typedef struct {
 /* An epoch of one-sided MPI that is open. Any call in it may be the one that has to wait. */
 typedef struct {
     uint32_t window, peer;
-    BoardType board; /* on which it is announced when it ends */
+    SignalType signal; /* which is announced when it ends */
 } Epoch;
 
 enum { REQUEST_HINTS = 256, MOST_STARTED = 64 };
@@ -86,8 +97,8 @@ typedef struct {
     uint32_t rank;
     uint64_t master_start, master_end;
     bool has_forked, has_sleepers;
-    Words handed_over;     /* when its threads posted the receives that they did not complete themselves */
-    Map handed_over_index; /* by the id of the request */
+    Words left_receives;     /* when its threads posted the receives that they did not complete themselves */
+    Map left_receives_index; /* by the id of the request */
 
     /* The location. */
     uint32_t location;
@@ -104,7 +115,7 @@ typedef struct {
     TapeIndex cuts;         /* the chunks that `calls` will become; `offset` is a position */
     TapeIndex call_index;
     Words amendments;
-    uint64_t last_leave, aside;
+    uint64_t last_leave, local_ticks;
 
     Words route_words;
     TapeIndex route_index;
@@ -157,36 +168,40 @@ typedef struct {
     uint64_t task_since, task_ticks;
     uint32_t file;
     bool has_met, has_completed, has_lock;
-    bool was_away, is_long; /* it follows a long time outside MPI; it lasts long */
+    bool was_away; /* it follows a long time outside MPI */
+    bool is_long;
 } Recording;
 
 enum { MOST_WORDS_AT_ONCE = 16 };
 
+/* Appends a word to `calls`. put_operation() has left room for it. */
 ALWAYS_INLINE void put_word(Recorder *recorder, uint64_t word)
 {
     recorder->calls.items[recorder->calls.count++] = word;
 }
 
+/* Writes the failed polls that lead up to this call, if it is one that can end them. */
 void put_polls(Recording *call);
 
+/* Writes the words that come before a call's first operation. */
 ALWAYS_INLINE void put_head(Recording *call)
 {
     Recorder *recorder = call->recorder;
     call->enter = later_of(call->enter, recorder->last_leave);
     call->leave = later_of(call->leave, call->enter);
     call->head = recorder->calls.count;
-    put_word(recorder, (uint64_t)call->path << 1 | (recorder->aside != 0));
+    put_word(recorder, (uint64_t)call->path << 1 | (recorder->local_ticks != 0));
     put_word(recorder, call->enter - recorder->last_leave);
     put_word(recorder, call->leave - call->enter);
-    if (UNLIKELY(recorder->aside)) {
-        put_word(recorder, recorder->aside);
-        recorder->aside = 0;
+    if (UNLIKELY(recorder->local_ticks)) {
+        put_word(recorder, recorder->local_ticks);
+        recorder->local_ticks = 0;
     }
     if (UNLIKELY(recorder->polling != STYLE_NONE))
         put_polls(call);
 }
 
-/* Leaves room for the words that follow it. */
+/* Writes an operation's first word, and leaves room for those that follow it. */
 ALWAYS_INLINE void put_operation(Recording *call, OperationCode code, uint64_t slot)
 {
     Recorder *recorder = call->recorder;
@@ -197,9 +212,10 @@ ALWAYS_INLINE void put_operation(Recording *call, OperationCode code, uint64_t s
     put_word(recorder, slot << SLOT_SHIFT | code);
 }
 
+/* Ends the current chunk of `calls` here. Writes older chunks if many are held back. */
 void cut_chunk(Recorder *recorder);
 
-/* Does nothing if the call has no operation. */
+/* Marks the call's last operation. Does nothing if the call has none. */
 ALWAYS_INLINE void end_recording(Recording *call)
 {
     Recorder *recorder = call->recorder;
@@ -213,48 +229,55 @@ ALWAYS_INLINE void end_recording(Recording *call)
         cut_chunk(recorder);
 }
 
-/* Gives the number of a route that nothing will use again. */
+/* Writes a route and returns its number, but does not remember it for find_route(). */
 uint64_t add_route(Recorder *recorder, Envelope envelope);
 KnownRoute *learn_route(Recorder *recorder, Envelope envelope, uint64_t first, uint64_t second);
+/* Replaces the route at a position in `calls`. */
 void amend_route(Recorder *recorder, uint64_t position, uint64_t route);
 
-/* The address holds until the next route is looked for. */
+/* Finds or adds the route of an envelope. The address holds until the next route is looked for. */
 ALWAYS_INLINE KnownRoute *find_route(Recorder *recorder, Envelope envelope)
 {
-    uint64_t first = (uint64_t)envelope.peer << 32 | envelope_head(&envelope), second = channel_label(&envelope);
+    uint64_t first = (uint64_t)envelope.peer << 32 | envelope_head(&envelope);
+    uint64_t second = channel_label(&envelope);
     uint32_t place = map_get(&recorder->route_places, first, second);
     return LIKELY(place != NONE) ? &recorder->routes.items[place] : learn_route(recorder, envelope, first, second);
 }
 
-/* An operation that is posted and completed at once. */
+/* Writes an operation that is posted and completed at once. */
 void put_blocking(Recording *call, uint64_t route);
-void put_board(Recording *call, RouteType type, BoardType board, WaitKind kind, uint32_t window, uint32_t peer);
-/* The call's part in a meeting, from `begin` to `end`. */
+/* Writes an operation that announces or awaits a signal. */
+void put_signal(Recording *call, RouteType type, SignalType signal, WaitKind kind, uint32_t window, uint32_t peer);
+/* Writes the call's part in a meeting, from `begin` to `end`. */
 void put_meeting(Recording *call, Envelope envelope, uint64_t begin, uint64_t end);
 
 void record_mpi_call(Recording *call, const RecordRow *records, const RecordRow *end);
-/* An operation that others may wait for, but that waits for nobody. */
+/* Writes an operation that others may wait for, but that waits for nobody. */
 void put_unawaited(Recording *call, uint64_t route);
-/* Counts a meeting that does not block, and gives its route. */
+/* Counts a meeting that does not block, and returns its route. */
 uint64_t count_started_meeting(Recorder *recorder, Envelope envelope);
+/* Gives up the requests that are still open at the end of a location. */
 void end_requests(Recorder *recorder);
 void record_window_record(Recording *call, const RecordRow *record);
-/* Makes the call heed whatever its open epochs need. */
-void heed_epochs(Recording *call);
+/* Makes the call await whatever its open epochs need. */
+void await_epochs(Recording *call);
 void record_thread_record(Recording *call, const RecordRow *record);
 void record_thread_call(Recording *call);
 void record_kernel(Recording *call);
 /* Keeps a receive that its thread has not completed, since a progress thread may do that. */
-void hand_over_receive(Recorder *recorder, const Request *request);
-/* Call this before recording the completion of a receive that this thread has not posted. */
+void leave_receive_open(Recorder *recorder, const Request *request);
+/* Makes a progress thread idle until another thread has posted the receive that it completes. Call this before
+ * recording that completion. */
 void idle_until_posted(const Recording *call, uint64_t id);
 /* Tells the rank's sleeping threads that this one has got what they may be waiting for. */
 void wake_sleepers(Recorder *recorder, uint64_t time, uint32_t path);
+/* Notes when the master's work ends, so that its workers can be idle until then. */
 void end_master(Recorder *recorder, uint64_t time, uint32_t path);
 void end_threads(Recorder *recorder, uint64_t time);
 
-/* Gives the place of the location's MembershipRow for that group. */
+/* Returns the place of the location's MembershipRow for that group, and adds the row if it is new. */
 uint32_t note_membership(Recorder *recorder, Space space, uint32_t id);
+/* Adds a sample. If there are too many, halves the limit and drops those above it. */
 void add_sample(Recorder *recorder, Samples *samples, SampleRow row);
 /* Adds the messages of the known routes to the balances, and forgets the routes. */
 void forget_known_routes(Recorder *recorder);

@@ -5,13 +5,17 @@
 
 /* A window should fit into the cache, but also give each location enough to do to be worth visiting. */
 enum { LEAST_LOAD = 1 << 12, CACHED_LOAD = 1 << 15, LEAST_PER_LOCATION = 8, USUAL_PER_LOCATION = 32 };
-enum { FIRST_WIDTH = 1 << 10, MOST_GROWTH = 8 };
-/* Calls that wait for each other in a circle are told by this many tolerances passing without any of them ending. */
+enum { FIRST_WIDTH = 1 << 10, MOST_GROWTH = 8 }; /* ticks, and the factor from one window to the next */
+#define LARGEST_WIDTH (1ull << 61)
+enum { CALLS_PER_WAIT = 4 }; /* in the load of a window, a wait counts as so many calls */
+/* If a call has not ended so many tolerances behind the horizon, it waits for others in a circle. */
 enum { PATIENCE = 4 };
 
+/* Returns the block that has this rank, or this location. */
 static uint32_t block_with(const Replay *replay, uint32_t number, bool is_rank)
 {
-    size_t low = 0, high = replay->blocks.count - 1;
+    size_t low = 0;
+    size_t high = replay->blocks.count - 1;
     while (high - low > 1) {
         size_t middle = (low + high) / 2;
         const BlockRow *block = &replay->blocks.items[middle];
@@ -36,31 +40,40 @@ uint32_t block_of_location(const Replay *replay, uint32_t location)
 size_t window_load(const Replay *replay)
 {
     size_t count = replay->locations.count;
-    return later_of(later_of(LEAST_LOAD, LEAST_PER_LOCATION * count), earlier_of(USUAL_PER_LOCATION * count, CACHED_LOAD));
+    size_t least = later_of(LEAST_LOAD, LEAST_PER_LOCATION * count);
+    size_t usual = earlier_of(USUAL_PER_LOCATION * count, CACHED_LOAD);
+    return later_of(least, usual);
 }
 
 uint64_t adapt_width(const Replay *replay, uint64_t width, size_t load)
 {
     double growth = (double)window_load(replay) / (double)(load + 1);
     double wanted = (double)width * (growth < MOST_GROWTH ? growth : MOST_GROWTH) + 1;
-    return wanted < 0x1p61 ? (uint64_t)wanted : 1ull << 61;
+    return wanted < (double)LARGEST_WIDTH ? (uint64_t)wanted : LARGEST_WIDTH;
+}
+
+static void require(bool condition)
+{
+    if (!condition)
+        damage("the tables of a replay are inconsistent");
 }
 
 static void check_tables(const Replay *replay, size_t location_count)
 {
     const PlanRow *plan = &replay->plan;
-    bool fits = (size_t)plan->block + 1 < replay->blocks.count && plan->lanes && plan->lanes <= MOST_LANES
-                && replay->changes.count <= MOST_CHANGES && !(plan->log_rows & (plan->log_rows - 1))
-                && replay->members.count == replay->places.count && replay->nodes.count;
-    const BlockRow *block = &replay->blocks.items[fits ? plan->block : 0];
-    fits = fits && block[1].first_location - block->first_location == location_count
-           && replay->blocks.items[replay->blocks.count - 1].first_rank == replay->gaps.count;
+    require((size_t)plan->block + 1 < replay->blocks.count);
+    require(plan->lanes && plan->lanes <= MOST_LANES);
+    require(replay->changes.count <= MOST_CHANGES);
+    require(!(plan->log_rows & (plan->log_rows - 1))); /* a power of two, or 0 */
+    require(replay->members.count == replay->places.count);
+    require(replay->nodes.count);
+    const BlockRow *block = &replay->blocks.items[plan->block];
+    require(block[1].first_location - block->first_location == location_count);
+    require(LAST(replay->blocks).first_rank == replay->gaps.count);
     for (size_t i = 0; i < replay->paths.count; i++)
-        fits = fits && replay->paths.items[i] < replay->nodes.count;
+        require(replay->paths.items[i] < replay->nodes.count);
     for (size_t i = 0; i < replay->nodes.count; i++)
-        fits = fits && replay->nodes.items[i].variant < replay->nodes.count;
-    if (!fits)
-        damage("the tables of a replay are inconsistent");
+        require(replay->nodes.items[i].variant < replay->nodes.count);
 }
 
 static void start_location(Replay *replay, const LocationRow *row)
@@ -68,20 +81,25 @@ static void start_location(Replay *replay, const LocationRow *row)
     if (row->rank >= replay->gaps.count || (uint64_t)row->first_path + row->path_count > replay->paths.count)
         damage("the locations of a replay are inconsistent");
     Location *location = &replay->locations.items[replay->locations.count];
-    location->number = replay->first_location + (uint32_t)replay->locations.count++;
+    location->number = replay->first_location + (uint32_t)replay->locations.count;
+    replay->locations.count++;
     location->row = *row;
     location->sleeps_on = NONE;
     location->with_all = row->in_step;
-    location->first_time = location->last_leave = location->walked = common_time(row, row->stream.first_time);
-    tape_open(&replay->shelf, &location->spent_tape, row->file, row->stream.spent);
+    location->first_time = common_time(row, row->stream.first_time);
+    location->last_leave = location->first_time;
+    location->walked = location->first_time;
+    tape_open(&replay->scratch, &location->spent_tape, row->file, row->stream.spent);
     open_calls(replay, location);
 }
 
-void replay_start(Replay *replay, const LocationRow *locations, size_t count, const GroupRow *groups, size_t group_count)
+void replay_start(Replay *replay, const LocationRow *locations, size_t count, const GroupRow *groups,
+                  size_t group_count)
 {
     check_tables(replay, count);
     replay->first_location = replay->blocks.items[replay->plan.block].first_location;
-    replay->free_pair = replay->free_meeting = NONE;
+    replay->free_pair = NONE;
+    replay->free_meeting = NONE;
     replay->phase = NOT_BEGUN;
     RESERVE(replay->outboxes, replay->blocks.count - 1);
     replay->outboxes.count = replay->blocks.count - 1;
@@ -103,6 +121,7 @@ void replay_start(Replay *replay, const LocationRow *locations, size_t count, co
         start_location(replay, &locations[i]);
 }
 
+/* Converts a time to a member of Status, which is signed. time_of() converts it back. */
 ALWAYS_INLINE int64_t status_of(uint64_t time)
 {
     return (int64_t)earlier_of(time, INT64_MAX);
@@ -131,8 +150,8 @@ static uint64_t unfinished_leave(const Location *location)
     return location->call < location->calls.count ? current_call(location)->leave : NEVER;
 }
 
-/* Looking at every location in each of a window's many turns would cost more than the work. So the earliest Leave is
- * worked out only by a block that has sent nothing, as only the last turn's counts. */
+/* Runs the locations that can go on. Looking at every location in each of a window's many turns would cost more than
+ * the work, and only the last turn's earliest Leave counts. So only a block that has sent nothing works it out. */
 static void run_window(Replay *replay)
 {
     uint64_t sent_before = replay->totals.mail_bytes;
@@ -161,7 +180,7 @@ static void begin_running(Replay *replay, uint64_t horizon)
     run_window(replay);
 }
 
-/* Only wrong matches make a circle. Its earliest calls go on without what they need. */
+/* Lets the earliest calls of a circle go on without what they need. Only wrong matches make a circle. */
 static void break_circle(Replay *replay, uint64_t earliest)
 {
     for (size_t i = 0; i < replay->locations.count; i++)
@@ -170,6 +189,7 @@ static void break_circle(Replay *replay, uint64_t earliest)
     run_window(replay);
 }
 
+/* Updates each lane's longest time for the masters that made no call after the end of their analysed time. */
 static void note_last_windows(Replay *replay)
 {
     for (size_t i = 0; i < replay->locations.count; i++) {
@@ -183,8 +203,10 @@ static void note_last_windows(Replay *replay)
     }
 }
 
+/* Frees what only the forward pass needs. */
 static void free_forward(Replay *replay);
 
+/* Ends the forward pass, and begins the backward one if waits were logged. */
 static void end_forward(Replay *replay)
 {
     note_last_windows(replay);
@@ -201,6 +223,7 @@ static void end_forward(Replay *replay)
     replay->phase = SETTLING;
 }
 
+/* Decides what follows once no block can go on: breaking a circle, the next window, or the end of the pass. */
 static void end_window(Replay *replay, const Status *agreed)
 {
     uint64_t earliest = time_of(agreed->earliest);
@@ -231,10 +254,10 @@ static void end_backward_window(Replay *replay, const Status *agreed)
 
 static void load_window(Replay *replay, const Status *agreed)
 {
-    size_t load = load_debts(replay, (uint64_t)-agreed->earliest);
-    replay->status.width = (int64_t)adapt_width(replay, (uint64_t)agreed->width, 4 * load);
+    size_t load = load_pending_waits(replay, (uint64_t)-agreed->earliest);
+    replay->status.width = (int64_t)adapt_width(replay, (uint64_t)agreed->width, CALLS_PER_WAIT * load);
     replay->status.edge = -status_of(next_order(replay));
-    replay->phase = CLAIMED;
+    replay->phase = LOADED;
 }
 
 bool replay_turn(Replay *replay, const Status *agreed)
@@ -256,24 +279,24 @@ bool replay_turn(Replay *replay, const Status *agreed)
     case AGREEING:
         load_window(replay, agreed);
         break;
-    case CLAIMED:
-        order_claims(replay);
-        settle_debts(replay);
+    case LOADED:
+        order_caused_waits(replay);
+        settle_pending_waits(replay);
         replay->phase = SETTLING;
         break;
     case SETTLING:
         if (agreed->is_quiet)
             end_backward_window(replay, agreed);
         else
-            settle_debts(replay);
+            settle_pending_waits(replay);
         break;
     case FINISHED:
         break;
     }
     replay->status.is_quiet = replay->totals.mail_bytes == sent_before;
     replay->totals.turns++;
-    replay->totals.reads = replay->shelf.reads;
-    replay->totals.bytes_read = replay->shelf.bytes_read;
+    replay->totals.reads = replay->scratch.reads;
+    replay->totals.bytes_read = replay->scratch.bytes_read;
     return replay->phase != FINISHED;
 }
 
@@ -293,11 +316,11 @@ static void free_forward(Replay *replay)
         FREE_ARRAY(location->log_words);
     }
     for (size_t i = 0; i < replay->meetings.count; i++)
-        free(replay->meetings.items[i].roll.entries.items);
-    for (size_t i = 0; i < replay->boards.count; i++)
-        free(replay->boards.items[i].roll.entries.items);
+        free(replay->meetings.items[i].list.entries.items);
+    for (size_t i = 0; i < replay->signals.count; i++)
+        free(replay->signals.items[i].list.entries.items);
     FREE_ARRAY(replay->meetings);
-    FREE_ARRAY(replay->boards);
+    FREE_ARRAY(replay->signals);
     FREE_ARRAY(replay->arrivals);
     FREE_ARRAY(replay->arrival_lanes);
     FREE_ARRAY(replay->channels);
@@ -306,7 +329,7 @@ static void free_forward(Replay *replay)
     FREE_ARRAY(replay->pair_points);
     Map *maps[] = {
         &replay->tickets, &replay->channel_index, &replay->group_index, &replay->counter_index,
-        &replay->meeting_index, &replay->board_index, &replay->pair_index, &replay->wait_cell_index,
+        &replay->meeting_index, &replay->signal_index, &replay->pair_index, &replay->wait_cell_index,
     };
     for (size_t i = 0; i < sizeof maps / sizeof *maps; i++)
         map_free(maps[i]);
@@ -318,13 +341,18 @@ static void free_location(const Replay *replay, Location *location)
         free(location->spent_pages[i].words.items);
         free(location->log_pages[i].waits.items);
     }
-    for (size_t i = 0; location->evenings && i < replay->changes.count; i++) {
-        free(location->evenings[i].tape.index.items);
-        free(location->evenings[i].ticks.items);
+    for (size_t i = 0; location->equalizers && i < replay->changes.count; i++) {
+        free(location->equalizers[i].tape.index.items);
+        free(location->equalizers[i].ticks.items);
     }
     void *arrays[] = {
-        location->evenings, location->spent_tape.index.items, location->log_tape.index.items, location->claims.items,
-        location->handovers.items, location->costs.items, location->cost_tape.index.items,
+        location->equalizers,
+        location->spent_tape.index.items,
+        location->log_tape.index.items,
+        location->caused_waits.items,
+        location->factor_changes.items,
+        location->costs.items,
+        location->cost_tape.index.items,
     };
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
         free(arrays[i]);
@@ -338,19 +366,21 @@ void replay_free(Replay *replay)
         free_location(replay, &replay->locations.items[i]);
     for (size_t i = 0; i < replay->outboxes.count; i++)
         free(replay->outboxes.items[i].items);
-    for (size_t i = 0; i < 2 * KEPT_TALLIES; i++) {
-        free(replay->tallies[i % 2][i / 2].entries);
-        free(replay->tallies[i % 2][i / 2].nodes.items);
+    for (size_t side = 0; side < TALLY_SIDES; side++) {
+        for (size_t i = 0; i < KEPT_TALLIES; i++) {
+            free(replay->tallies[side][i].entries);
+            free(replay->tallies[side][i].nodes.items);
+        }
     }
     void *arrays[] = {
         replay->locations.items, replay->paths.items, replay->members.items, replay->places.items, replay->nodes.items,
         replay->gaps.items, replay->blocks.items, replay->changes.items, replay->log_file.buffer.items,
         replay->own_file.buffer.items, replay->outboxes.items, replay->queue.items, replay->groups.items,
         replay->group_blocks.items, replay->delays, replay->needs, replay->step_ticks.items, replay->step_means.items,
-        replay->wait_cells.items, replay->debts.items, replay->foreign_shares.items, replay->logs.items,
+        replay->wait_cells.items, replay->pending_waits.items, replay->foreign_shares.items, replay->logs.items,
         replay->spare_words.items, replay->spare_indices.items, replay->owners.items, replay->gains,
     };
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
         free(arrays[i]);
-    shelf_free(&replay->shelf);
+    scratch_free(&replay->scratch);
 }

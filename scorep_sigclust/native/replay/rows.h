@@ -10,6 +10,7 @@ enum { MOST_LANES = 64, MOST_CHANGES = 64 };
 
 /* What the caller gives */
 
+/* The settings of one block's replay. */
 typedef struct {
     uint64_t tolerance;     /* by which a partner may seem to begin after the call that needed it has ended */
     uint64_t free_lanes;    /* a mask of those in which transfers take no time */
@@ -20,11 +21,12 @@ typedef struct {
     uint32_t log_rows; /* per chunk of a log; 0 if waits are not logged */
 } PlanRow;
 
+/* One location of the block. */
 typedef struct {
     StreamRow stream;
     uint64_t window_start, window_end;
     uint64_t in_step; /* when it last was with all others before its first call, as in MPI_Init */
-    uint64_t origin, offset; /* its own time, plus `offset`, plus `drift` times the ticks since `origin`, is the common */
+    uint64_t origin, offset; /* common time = own time + offset + drift * (own time - origin) */
     double drift;
     uint64_t changes; /* a mask of those that apply to it */
     uint32_t rank, file;
@@ -49,14 +51,15 @@ typedef struct {
     uint32_t is_silent;  /* it has recorded no communication */
 } GapsRow;
 
-/* There is one more than there are blocks. */
+/* Where a block begins. There is one more row than there are blocks. */
 typedef struct {
     uint32_t first_rank, first_location;
 } BlockRow;
 
 enum { GROUP_DOUBTFUL = 1, GROUP_PARTIAL = 2, GROUP_TWO_SIDED = 4 };
 
-/* Its members are ascending ranks, or of a team locations. `places` has each one's rank in the communicator. */
+/* Those who meet in collectives: a communicator, a window, a file or a team. Its members are ascending ranks, or
+ * locations if it is a team. `places` has each one's rank in the communicator. */
 typedef struct {
     uint64_t meetings; /* that all of them have recorded */
     uint32_t space, id, pauses, team_rank;
@@ -92,10 +95,11 @@ typedef struct {
 
 typedef struct {
     uint64_t operations, unmatched; /* ends of messages, and calls of collectives */
-    uint64_t violations;
+    uint64_t violations;            /* partners that came after the call that needed them had ended */
     uint64_t turns, mail_bytes, reads, bytes_read;
 } ReplayTotals;
 
+/* Where one location's logged waits are. */
 typedef struct {
     TapePlace place;
     uint64_t waits, costs; /* rows in its log, and among the block's CostCells */

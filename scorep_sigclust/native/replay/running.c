@@ -5,6 +5,7 @@
  * ends as long after the last of those as it did in the recorded run. */
 #include "replay/replay.h"
 
+/* Updates each lane's longest time, now that a location has passed the end of its analysed time. */
 static void note_window_end(Replay *replay, Location *location)
 {
     const double *delays = delays_of(replay, location);
@@ -15,7 +16,7 @@ static void note_window_end(Replay *replay, Location *location)
     location->has_passed_window = true;
 }
 
-/* The part of `ticks`, which lie somewhere between two times, that is inside the window. */
+/* Returns the part of `ticks`, which lie somewhere between two times, that is inside the analysed time. */
 ALWAYS_INLINE double part_in_window(const Location *location, uint64_t ticks, uint64_t start, uint64_t end)
 {
     if (LIKELY(start >= location->row.window_start && end <= location->row.window_end))
@@ -23,13 +24,16 @@ ALWAYS_INLINE double part_in_window(const Location *location, uint64_t ticks, ui
     return end > start ? (double)ticks * (double)ticks_in_window(location, start, end) / (double)(end - start) : 0;
 }
 
+/* Takes ticks away in the lanes in which transfers take no time. */
 ALWAYS_INLINE void skip_on_free_network(const Replay *replay, double *delays, double ticks)
 {
     for (uint64_t lanes = replay->plan.free_lanes; lanes; lanes &= lanes - 1)
         delays[__builtin_ctzll(lanes)] -= ticks;
 }
 
-ALWAYS_INLINE void give_lanes(Replay *replay, const Location *location, const Operation *operation, const double *delays)
+/* Gives an operation's arrival its time in each lane, and wakes or tells those who need it. */
+ALWAYS_INLINE void give_lanes(Replay *replay, const Location *location, const Operation *operation,
+                              const double *delays)
 {
     Arrival *arrival = &replay->arrivals.items[operation->arrival];
     double *lanes = lanes_of(replay, operation->arrival);
@@ -45,14 +49,15 @@ ALWAYS_INLINE void give_lanes(Replay *replay, const Location *location, const Op
     release_arrival(replay, operation->arrival);
 }
 
-/* Gives the flags of all the call's operations. */
+/* Brings the lanes up to the call's Enter, and passes them to its postings. Returns the flags of all its operations. */
 ALWAYS_INLINE unsigned enter_call(Replay *replay, Location *location, const Call *call, const Operation *operations)
 {
     double *delays = delays_of(replay, location);
     if (location->row.changes)
         change_work(replay, location, call->enter, delays);
-    if (UNLIKELY(call->aside))
-        skip_on_free_network(replay, delays, part_in_window(location, call->aside, location->last_leave, call->enter));
+    if (UNLIKELY(call->local_ticks))
+        skip_on_free_network(replay, delays,
+                             part_in_window(location, call->local_ticks, location->last_leave, call->enter));
     if (UNLIKELY(call->enter >= location->row.window_end) && !location->has_passed_window)
         note_window_end(replay, location);
 
@@ -71,24 +76,25 @@ ALWAYS_INLINE unsigned enter_call(Replay *replay, Location *location, const Call
 
 /* Messages and locks */
 
-/* The probes before a receive have waited for its send, even if the receive is only posted here. */
+/* Lets the probes before a receive wait for its send, even if the receive is only posted here. */
 static Progress await_probed(Replay *replay, Location *location, const Operation *operation)
 {
-    const Arrival *send = &replay->arrivals.items[operation->arrival ^ 1];
+    const Arrival *send = &replay->arrivals.items[partner_of(operation->arrival)];
     location->has_probed = true;
     if (send->location == NONE || send->time > location->polls.polls_leave)
         return DONE;
-    if (!has_lanes_or_sleep(replay, location, operation->arrival ^ 1))
+    if (!has_lanes_or_sleep(replay, location, partner_of(operation->arrival)))
         return NOT_YET;
-    depend_on(replay, location, operation->arrival ^ 1, 0);
+    depend_on(replay, location, partner_of(operation->arrival), 0);
     note_polled(location, send);
     return DONE;
 }
 
+/* Completes a receive, which always needs its send. */
 ALWAYS_INLINE Progress await_sender(Replay *replay, Location *location, const Call *call, const Operation *operation,
                                     Style style)
 {
-    const Arrival *send = &replay->arrivals.items[operation->arrival ^ 1];
+    const Arrival *send = &replay->arrivals.items[partner_of(operation->arrival)];
     if (UNLIKELY(send->location == NONE || send->time > call->leave)) {
         if (send->location == NONE && may_still_come(replay, location, operation))
             return NOT_YET;
@@ -97,10 +103,10 @@ ALWAYS_INLINE Progress await_sender(Replay *replay, Location *location, const Ca
             return DONE;
         }
     }
-    if (!has_lanes_or_sleep(replay, location, operation->arrival ^ 1))
+    if (!has_lanes_or_sleep(replay, location, partner_of(operation->arrival)))
         return NOT_YET;
     replay->totals.violations += send->time > call->leave;
-    depend_on(replay, location, operation->arrival ^ 1, 0);
+    depend_on(replay, location, partner_of(operation->arrival), 0);
     note_polled(location, send);
     location->has_probed = true;
     if (send->time > call->enter && style != STYLE_TEST && style != STYLE_IPROBE)
@@ -108,12 +114,12 @@ ALWAYS_INLINE Progress await_sender(Replay *replay, Location *location, const Ca
     return DONE;
 }
 
-/* A send has needed its receive only if that was posted meanwhile. One that returns before was buffered, as all are on
- * a free network. */
+/* Completes a send. It has needed its receive only if that was posted meanwhile. A send that returns before was
+ * buffered, as all are on a free network. */
 ALWAYS_INLINE Progress await_receiver(Replay *replay, Location *location, const Call *call, const Operation *operation,
                                       Style style)
 {
-    const Arrival *receive = &replay->arrivals.items[operation->arrival ^ 1];
+    const Arrival *receive = &replay->arrivals.items[partner_of(operation->arrival)];
     if (receive->location == NONE || receive->time >= call->leave) {
         location->is_unfollowed |= (operation->flags & IS_DOUBTFUL) != 0;
         return DONE;
@@ -122,9 +128,9 @@ ALWAYS_INLINE Progress await_receiver(Replay *replay, Location *location, const 
     bool polls = style == STYLE_TEST && location->polls.action == NOTE_POLLS;
     if (!(blocks || polls) || receive->time <= (polls ? location->polls.polls_enter : call->enter))
         return DONE;
-    if (!has_lanes_or_sleep(replay, location, operation->arrival ^ 1))
+    if (!has_lanes_or_sleep(replay, location, partner_of(operation->arrival)))
         return NOT_YET;
-    depend_on(replay, location, operation->arrival ^ 1, replay->plan.free_lanes);
+    depend_on(replay, location, partner_of(operation->arrival), replay->plan.free_lanes);
     if (polls)
         note_polled(location, receive);
     else
@@ -132,19 +138,21 @@ ALWAYS_INLINE Progress await_receiver(Replay *replay, Location *location, const 
     return DONE;
 }
 
-/* A release may be recorded just after the next thread has got the lock. A lock's first holder has needed nobody. */
+/* Lets a thread wait for a lock's release. That may be recorded just after the next thread has got the lock. A
+ * lock's first holder has needed nobody. */
 static Progress await_lock(Replay *replay, Location *location, const Call *call, const Operation *operation)
 {
-    const Arrival *release = &replay->arrivals.items[operation->arrival ^ 1];
+    const Arrival *release = &replay->arrivals.items[partner_of(operation->arrival)];
     if ((operation->arrival & 1) == SENDER)
         return DONE;
     if (release->location == NONE)
         return may_still_come(replay, location, operation) ? NOT_YET : DONE;
     if (release->location == location->number || is_too_late(replay, location, operation, release, call->leave))
         return DONE;
-    if (!has_lanes_or_sleep(replay, location, operation->arrival ^ 1))
+    if (!has_lanes_or_sleep(replay, location, partner_of(operation->arrival)))
         return NOT_YET;
-    depend_on(replay, location, operation->arrival ^ 1, operation->kind == WAIT_CONDITION ? 0 : replay->plan.lockless_lanes);
+    uint64_t exempt = operation->kind == WAIT_CONDITION ? 0 : replay->plan.lockless_lanes;
+    depend_on(replay, location, partner_of(operation->arrival), exempt);
     if (release->time > call->enter)
         note_awaited(location, FOR_OTHERS, operation->kind, release);
     return DONE;
@@ -157,8 +165,8 @@ static Progress examine_unusual(Replay *replay, Location *location, const Call *
         return await_lock(replay, location, call, operation);
     case AWAIT_MEETING:
         return await_meeting(replay, location, operation);
-    case AWAIT_BOARD:
-        return await_board(replay, location, operation);
+    case AWAIT_SIGNAL:
+        return await_signal(replay, location, operation);
     case NOTE_POLLS:
         location->polls = *operation;
         break;
@@ -175,13 +183,15 @@ static Progress examine_unusual(Replay *replay, Location *location, const Call *
     return DONE;
 }
 
-ALWAYS_INLINE Progress examine(Replay *replay, Location *location, const Call *call, const Operation *operation, Style style)
+/* Finds whom one operation has needed. Returns NOT_YET if that cannot be told so far. */
+ALWAYS_INLINE Progress examine(Replay *replay, Location *location, const Call *call, const Operation *operation,
+                               Style style)
 {
     Progress progress = DONE;
     if (UNLIKELY(location->is_forced)) {
         location->is_forced = false;
         location->is_unfollowed = true;
-        replay->totals.unmatched += operation->action != AWAIT_BOARD && operation->action != AWAIT_LOCK;
+        replay->totals.unmatched += operation->action != AWAIT_SIGNAL && operation->action != AWAIT_LOCK;
     } else if (!(operation->flags & COMPLETES)) {
         if (operation->action == AWAIT_SENDER && location->polls.action == NOTE_POLLS)
             progress = await_probed(replay, location, operation);
@@ -216,7 +226,7 @@ void force_location(Replay *replay, Location *location)
 
 /* The end of a call */
 
-/* How many times as long the rest of a call takes in each lane, after the last that it needs has come. */
+/* Finds how many times as long the rest of a call takes in each lane, after the last arrival that it needs. */
 static void find_factors(Replay *replay, Location *location, const Call *call, double *factors)
 {
     for (uint32_t lane = 0; lane < replay->plan.lanes; lane++)
@@ -224,9 +234,11 @@ static void find_factors(Replay *replay, Location *location, const Call *call, d
     change_call(replay, location, call, factors);
 }
 
+/* Sets the location's delay in each lane to that of the call's end. */
 ALWAYS_INLINE void leave_call(Replay *replay, Location *location, const Call *call, const NodeRow *node, Polled polled)
 {
-    double *delays = delays_of(replay, location), *needs = needs_of(replay, location);
+    double *delays = delays_of(replay, location);
+    double *needs = needs_of(replay, location);
     uint64_t ready = later_of(location->ready, call->enter - polled.polled - polled.slept);
     double rest = (double)(int64_t)(call->leave - ready);
     double changeable = part_in_window(location, call->leave - ready, ready, call->leave);
@@ -236,20 +248,28 @@ ALWAYS_INLINE void leave_call(Replay *replay, Location *location, const Call *ca
     if (UNLIKELY(is_changed))
         find_factors(replay, location, call, factors);
 
-    double enter = (double)(int64_t)(call->enter - polled.slept), leave = (double)(int64_t)call->leave;
+    double enter = (double)(int64_t)(call->enter - polled.slept);
+    double leave = (double)(int64_t)call->leave;
     for (uint32_t lane = 0; lane < replay->plan.lanes; lane++) {
         bool is_free = replay->plan.free_lanes >> lane & 1; /* there, the polls are gone already */
         double own = enter + delays[lane] - (is_free ? 0 : (double)(int64_t)polled.polled);
-        double factor = is_free && transfers ? 0 : UNLIKELY(is_changed) ? factors[lane] : 1;
-        delays[lane] = (own > needs[lane] ? own : needs[lane]) + rest + (factor - 1) * changeable - leave;
+        double factor = 1;
+        if (is_free && transfers)
+            factor = 0;
+        else if (UNLIKELY(is_changed))
+            factor = factors[lane];
+        double ready_in_lane = own > needs[lane] ? own : needs[lane];
+        delays[lane] = ready_in_lane + rest + (factor - 1) * changeable - leave;
         needs[lane] = 0;
     }
 }
 
-/* Tasks run inside a barrier, so changes to them shorten it, but by no more than its time after the last thread came. */
+/* Applies changes to the tasks that ran inside a barrier. They shorten it by no more than its time after the last
+ * thread came. */
 static void change_tasks(Replay *replay, Location *location, const Call *call)
 {
-    double gains[MOST_LANES] = {0}, *delays = delays_of(replay, location);
+    double gains[MOST_LANES] = {0};
+    double *delays = delays_of(replay, location);
     double rest = (double)(call->leave - later_of(location->ready, call->enter));
     change_work(replay, location, call->leave, gains);
     for (uint32_t lane = 0; lane < replay->plan.lanes; lane++)
@@ -270,15 +290,20 @@ ALWAYS_INLINE void finish_call(Replay *replay, Location *location, const Call *c
 ALWAYS_INLINE void begin_examining(Location *location, const Call *call)
 {
     location->has_entered = true;
-    location->examined = location->reasons = 0;
-    location->is_unfollowed = location->is_for_files = location->has_probed = false;
-    location->ready = location->task_ticks = 0;
+    location->examined = 0;
+    location->reasons = 0;
+    location->is_unfollowed = false;
+    location->is_for_files = false;
+    location->has_probed = false;
+    location->ready = 0;
+    location->task_ticks = 0;
     location->begin = call->enter;
     location->end = call->leave;
     location->polls.action = AWAIT_NOTHING;
     location->met.group = NONE;
 }
 
+/* Takes a location through its calls until it has none left, reaches the horizon, or has to sleep. */
 static void run_location(Replay *replay, Location *location)
 {
     while (location->call < location->calls.count) {
@@ -286,7 +311,8 @@ static void run_location(Replay *replay, Location *location)
         const Operation *operations = location->operations.items + location->operation;
         const NodeRow *node = &replay->nodes.items[call->node];
         if (!location->has_entered) {
-            if (enter_call(replay, location, call, operations) & COMPLETES)
+            unsigned flags = enter_call(replay, location, call, operations);
+            if (flags & COMPLETES)
                 begin_examining(location, call);
             else if (node->transfers)
                 skip_on_free_network(replay, delays_of(replay, location),
@@ -309,6 +335,8 @@ static void run_location(Replay *replay, Location *location)
 
 void run_locations(Replay *replay)
 {
-    for (Location *location; (location = dequeue(replay));)
+    while (replay->queue_size) {
+        Location *location = dequeue(replay);
         run_location(replay, location);
+    }
 }

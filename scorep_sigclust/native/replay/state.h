@@ -1,4 +1,4 @@
-/* What a replay holds in memory: of each location, of the window, and of the whole block. */
+/* What a replay holds in memory: of each location, of the window, and of the whole block. replay.h has the overview. */
 #ifndef SIGCLUST_REPLAY_STATE_H
 #define SIGCLUST_REPLAY_STATE_H
 
@@ -7,7 +7,8 @@
 
 /* The forward replay */
 
-/* A call that somebody may wait for. Arrivals come in pairs, such as a message's send and receive. */
+/* The start of a call that somebody may wait for. Arrivals lie in a pool in pairs, such as a message's send and its
+ * receive, and are named by their place in it. */
 typedef struct {
     uint64_t time; /* at which it ends a wait */
     uint64_t leave;
@@ -31,10 +32,11 @@ typedef struct {
     uint8_t side;
 } Channel;
 
+/* One arrival at a meeting, or one announcement of a signal. */
 typedef struct {
     uint64_t time;
     uint32_t location;
-    uint32_t turn; /* of a meeting, the member's place; of a board, how many its location has posted before */
+    uint32_t turn; /* of a meeting, the member's place; of a signal, how many its location has announced before */
     uint32_t arrival;
     bool sends;
 } Entry;
@@ -42,12 +44,15 @@ typedef struct {
 typedef struct {
     ARRAY(Entry) entries;
     bool is_sorted;
-} Roll;
+} EntryList;
 
 typedef struct {
-    Roll roll;
+    EntryList list;
     size_t kept; /* entries, when the old ones were last dropped */
-} Board;
+} Signal;
+
+/* The two arrivals of a meeting's summary. */
+enum { LAST_MEMBER, LAST_SENDER, SUMMARY_SIZE };
 
 /* One collective of one group. */
 typedef struct {
@@ -57,11 +62,12 @@ typedef struct {
     uint32_t summary; /* a pair: the last member to come and the last sender, with the latest lanes of each sort */
     uint32_t arrived, timed;             /* members that are posted, and that have their lanes */
     uint32_t own_arrived, own_timed, users; /* of this block's members; the last have not finished it */
-    Roll roll;       /* every member, or only the root */
-    uint32_t folded; /* for so many entries, the second of their pair sums up all until there */
+    EntryList list;  /* every member, or only the root */
+    uint32_t summed; /* for so many entries, the second of their pair sums up all until there */
     uint8_t pattern;
 } Meeting;
 
+/* A group of the run, and which blocks its members are in. */
 typedef struct {
     GroupRow row;
     uint32_t own_members;
@@ -71,6 +77,7 @@ typedef struct {
 /* Who is told of an arrival: NONE for nobody, a block, or the blocks of a group. */
 #define AUDIENCE_OF_GROUP 0x80000000u
 
+/* A route of one location, with the channel or group that it leads to. */
 typedef struct {
     uint64_t number; /* NEVER for a free place */
     Envelope envelope;
@@ -80,18 +87,20 @@ typedef struct {
     bool is_doubtful;
 } KnownEnvelope;
 
+/* What it takes to complete an operation. A NOTE_... waits for nobody, and only says something about the call. */
 typedef enum {
-    AWAIT_NOTHING, AWAIT_SENDER, AWAIT_RECEIVER, AWAIT_LOCK, AWAIT_MEETING, AWAIT_BOARD,
+    AWAIT_NOTHING, AWAIT_SENDER, AWAIT_RECEIVER, AWAIT_LOCK, AWAIT_MEETING, AWAIT_SIGNAL,
     NOTE_POLLS, NOTE_TASKS, NOTE_UNFOLLOWED, NOTE_FOR_FILES,
 } Action;
 
 /* Further flags of an operation, beside its envelope's. */
 enum { POSTS = 16, COMPLETES = 32, IS_DOUBTFUL = 64, IS_BLOCKING = 128 };
 
+/* One thing that a call does, such as posting a send or completing a receive. */
 typedef struct {
     uint32_t arrival; /* its own, or NONE */
     uint32_t audience;
-    uint32_t target; /* a meeting or a board */
+    uint32_t target; /* a meeting or a signal */
     uint8_t action, kind, flags;
     uint8_t style;   /* of polls */
     union {
@@ -101,14 +110,16 @@ typedef struct {
     };
 } Operation;
 
+/* A call that has been posted and is not finished. `operations` is their number. */
 typedef struct {
-    uint64_t enter, leave, aside;
+    uint64_t enter, leave, local_ticks;
     uint32_t node, operations;
 } Call;
 
-/* A call may wait for several things. Each counts for what it adds to those before it in this list. */
+/* A call may wait for several things. Each counts only for the time that it adds to those before it in this list. */
 typedef enum { FOR_POLLS, FOR_SENDER, FOR_RECEIVER, FOR_OTHERS, REASON_COUNT } Reason;
 
+/* The arrival that a call has waited for, for one reason. */
 typedef struct {
     uint64_t time, leave, order;
     uint32_t lag, location, rank;
@@ -117,24 +128,26 @@ typedef struct {
 
 enum { RECENT_GROUPS = 8 };
 
+/* A time at which a location was in step with a whole group. */
 typedef struct {
     uint64_t time;
     uint32_t group;
 } GroupPoint;
 
-/* A location's place in a change that evens out. */
+/* A location's progress through a change that evens out its work. */
 typedef struct {
     Tape tape; /* its own ticks in each step */
     Words ticks;
     size_t chunk, next;
     uint32_t step, calls_left;
     double factor;
-    double owed; /* the work of steps in which it has none of its own */
+    double missing_work; /* the mean work of steps in which it has none of its own */
     bool is_due; /* its first step has not begun */
-} Evening;
+} Equalizer;
 
 /* History */
 
+/* One logged wait. It has `ticks` between `start` and `end`, of which `inside` lie in the analysed time. */
 typedef struct {
     uint64_t start, end, ticks, inside;
     uint64_t enter;       /* of the call that waited */
@@ -147,9 +160,10 @@ typedef struct {
 
 typedef ARRAY(Wait) Waits;
 
-enum { WAIT_WORDS = 10, CACHED_PAGES = 3 };
+enum { CACHED_PAGES = 3 }; /* per location and tape */
 
-/* A decoded chunk. Of `spent`, a row is its node and variant in one word, and the time at which it ends. */
+/* A decoded chunk of a tape. A row of `spent` is here its node and variant in one word, and the time at which it
+ * ends. */
 typedef struct {
     size_t chunk; /* plus 1; 0 if it holds none */
     size_t hint;  /* the row that was last looked for */
@@ -157,6 +171,9 @@ typedef struct {
     Waits waits;
 } Page;
 
+enum { SPENT_END = SPENT_TICKS }; /* a row's second word in a Page */
+
+/* A place among a location's rows of `spent`. */
 typedef struct {
     const uint64_t *row, *end;
     size_t chunk;
@@ -164,37 +181,42 @@ typedef struct {
 
 /* The backward replay */
 
-/* Whole ticks and a fraction, so that the order of adding makes no difference. */
+/* A sum in whole ticks and a fraction, so that the order of adding makes no difference. */
 typedef struct {
     int64_t ticks, fraction;
 } ExactSum;
 
+/* What one call path of one location has cost so far. It becomes a CostCell. */
 typedef struct {
     uint32_t node;
     ExactSum direct, of_threads, indirect;
     uint64_t critical, critical_inside;
 } Cost;
 
-/* Going backward, the share of cost that waits get changes by `factor` at `time`. */
+/* Going backward, the cost that each tick of a location's waits inherits changes by `factor` at `time`. */
 typedef struct {
     uint64_t time;
     double factor;
-} Handover;
+} FactorChange;
 
-/* A wait of the current window, on its way from the waiter to the cause. */
+/* A wait of the current window, whose cost has yet to be charged to its cause. */
 typedef struct {
     Wait wait;
-    double handed; /* the cost that later waits have passed on to it */
+    double inherited; /* the cost that later waits have passed on to it */
     uint32_t waiter;
     uint32_t first_share, shares; /* of a waiter in another block: its time per node, in `foreign_shares` */
-    bool is_settled, is_critical, is_awaited;
-} Debt;
+    bool is_settled;  /* its inherited cost is complete */
+    bool is_critical; /* the critical path goes through it */
+    bool is_awaited;  /* its cause cannot go on until it is settled */
+} PendingWait;
 
+/* A pending wait, as the location that caused it lists it. */
 typedef struct {
     uint64_t order;
-    uint32_t waiter, debt;
-} Claim;
+    uint32_t waiter, pending;
+} CausedWait;
 
+/* A waiter's time on one node. */
 typedef struct {
     uint32_t node;
     int64_t ticks;
@@ -214,7 +236,7 @@ typedef struct {
     uint32_t location;
 } Tally;
 
-enum { KEPT_TALLIES = 4 };
+enum { KEPT_TALLIES = 4 }; /* for waiters, and as many for causes */
 
 typedef struct {
     /* Posting. */
@@ -223,7 +245,7 @@ typedef struct {
     uint64_t next_enter; /* of the next, or NEVER */
     ARRAY(Call) calls;
     ARRAY(Operation) operations;
-    ARRAY(Operation) slots;
+    ARRAY(Operation) slots; /* the requests that are under way */
     ARRAY(KnownEnvelope) known;
     uint64_t first_word, next_amended;
     bool is_progress_thread; /* it completes receives that another thread has posted */
@@ -235,9 +257,10 @@ typedef struct {
     bool has_entered, is_queued, is_forced, has_passed_window;
     uint64_t last_leave, order;
     /* The call that it is in. */
-    unsigned reasons;
+    unsigned reasons; /* a mask of those that `awaited` holds */
     bool is_unfollowed, is_for_files, has_probed;
-    uint64_t ready, begin, end;
+    uint64_t ready;      /* the latest arrival that it needs */
+    uint64_t begin, end; /* the part of it in which it can wait */
     uint64_t task_ticks;
     Operation polls;
     GroupPoint met;
@@ -246,7 +269,7 @@ typedef struct {
     uint64_t first_time;
     uint32_t number; /* among all locations of the run */
     Awaited awaited[REASON_COUNT];
-    uint64_t with_all;
+    uint64_t with_all;                     /* when it was last in step with all ranks */
     GroupPoint with_groups[RECENT_GROUPS]; /* the latest first */
     uint32_t group_points, announcements;
 
@@ -260,17 +283,17 @@ typedef struct {
     size_t walk_chunk, walk_word; /* the first row of `spent` that is not wholly counted */
     uint64_t walked, gains_for;
     uint64_t evened;   /* a mask of its changes that even out */
-    Evening *evenings; /* per change */
-    bool owes;
+    Equalizer *equalizers; /* per change */
+    bool has_missing_work;
 
     /* Backward. */
     uint64_t unloaded, next_order; /* how many waits are not loaded yet, and the order of the last of them */
     uint64_t settled_from;
     size_t wait_hint;
-    uint32_t next_debt, debts_end;
-    ARRAY(Claim) claims;
-    size_t next_claim;
-    ARRAY(Handover) handovers; /* a heap, the latest first */
+    uint32_t next_pending, pending_end;
+    ARRAY(CausedWait) caused_waits;
+    size_t next_caused;
+    ARRAY(FactorChange) factor_changes; /* a heap, the latest first */
     double factor, last_mean;
     uint64_t critical_until; /* 0 unless the critical path is here */
     Map cost_index;
@@ -278,7 +301,19 @@ typedef struct {
     Tape cost_tape;
 } Location;
 
-typedef enum { POSTED, RUNNING, AGREEING, CLAIMED, SETTLING, FINISHED, NOT_BEGUN } Phase;
+/* What a block has done in its last turn. */
+typedef enum {
+    POSTED,   /* it has posted a window's calls */
+    RUNNING,  /* it has run them as far as its mail allowed */
+    AGREEING, /* going backward, it has proposed where the next window ends */
+    LOADED,   /* it has loaded that window's waits, and told their causes */
+    SETTLING, /* it has charged them as far as its mail allowed */
+    FINISHED,
+    NOT_BEGUN,
+} Phase;
+
+/* A tally is of a waiter or of a cause. */
+enum { OF_WAITER, OF_CAUSE, TALLY_SIDES };
 
 typedef struct {
     PlanRow plan;
@@ -290,9 +325,9 @@ typedef struct {
     ARRAY(BlockRow) blocks;
     ARRAY(ChangeRow) changes;
     uint32_t first_location;
-    Shelf shelf;
+    ScratchFiles scratch;
     TapeFile log_file, own_file; /* the second has what only this block reads again */
-    uint32_t log_number, own_number; /* on the shelf */
+    uint32_t log_number, own_number; /* among the scratch files */
 
     Phase phase;
     Status status;
@@ -300,7 +335,7 @@ typedef struct {
     uint64_t earliest; /* no unfinished call leaves before it */
     ReplayTotals totals;
     ARRAY(Bytes) outboxes;
-    Map tickets; /* a block and its number for an arrival or a debt, to ours */
+    Map tickets; /* a block and its number for an arrival or a pending wait, to ours */
 
     Indices queue; /* a ring of the locations that can go on */
     size_t queue_head, queue_size;
@@ -316,8 +351,8 @@ typedef struct {
     Words counters;
     ARRAY(Meeting) meetings;
     uint32_t free_meeting;
-    ARRAY(Board) boards;
-    Map group_index, counter_index, meeting_index, board_index;
+    ARRAY(Signal) signals;
+    Map group_index, counter_index, meeting_index, signal_index;
 
     double *delays; /* per location and lane: its time there, less the recorded */
     double *needs;  /* likewise, the latest that its call needs */
@@ -333,9 +368,9 @@ typedef struct {
     Map wait_cell_index;
     ARRAY(WaitCell) wait_cells;
 
-    ARRAY(Debt) debts;
+    ARRAY(PendingWait) pending_waits;
     ARRAY(Share) foreign_shares;
-    Tally tallies[2][KEPT_TALLIES];
+    Tally tallies[TALLY_SIDES][KEPT_TALLIES];
     ARRAY(LogRow) logs;
     Words spare_words;
     Indices spare_indices;

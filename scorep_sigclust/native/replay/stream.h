@@ -1,26 +1,38 @@
-/* What the recorder writes for each location while the trace is read, and what the replay reads: four tapes.
+/* The four tapes that the recorder writes for each location, and that the replay reads.
  *
- * `spent` divides the location's time without gaps. It has two words per row: whose time it is, and its ticks. A
- * chunk's key is the time at which it begins.
+ * `spent` says on which call path each tick of the location was spent, without gaps. A row has two words: whose time
+ * it is, and its ticks. A chunk's key is the time at which it begins.
  *
- * `calls` has the calls in which the location meets others. A call is its path (doubled, plus one if it has time
- * aside), the ticks since the last call left, its own ticks, perhaps the time aside, and one or more operations.
- * Time aside is that of the MPI calls since the last one that meet nobody. A chunk's key is the time at which the
- * call before it left.
+ * `calls` has the calls in which the location meets others. A chunk's key is the time at which the call before it
+ * left. A call has these words:
+ * 1. Its path, doubled, plus one if it has local ticks.
+ * 2. The ticks since the last call left.
+ * 3. Its own ticks.
+ * 4. Its local ticks, if it has any. They are the time of the MPI calls since the last call that meet nobody.
+ * 5. One or more operations (OperationCode).
  *
- * `routes` has what an operation is about: a message's envelope, say. Operations name a route by its number.
+ * `routes` has what an operation is about, such as a message's partner, communicator and tag. That is called an
+ * envelope, and a route is an envelope with a number. Operations name only the number, since the same few come again
+ * and again.
  *
  * `amendments` has pairs of a position in `calls` and a route that replaces the one there. A request's envelope is
  * known only when it completes, and by then its posting may have been written. */
 #ifndef SIGCLUST_STREAM_H
 #define SIGCLUST_STREAM_H
 
+#include "base/map.h"
 #include "base/tape.h"
 #include "replay/kinds.h"
 
 /* Whose time a row of `spent` is. Path n is FIRST_PATH + n. The first two are no call path's work: the time before a
  * thread begins to work, and that in which a master joins its team. */
 enum { SPENT_STARTING, SPENT_JOINING, FIRST_PATH };
+
+/* The words of a row of `spent`, of the head of a call, of a CODE_MEET after its first word, and of an amendment. */
+enum { SPENT_OWNER, SPENT_TICKS, SPENT_WORDS };
+enum { CALL_PATH, CALL_GAP, CALL_TICKS, CALL_WORDS };
+enum { MEET_ROUTE, MEET_LAG, MEET_TAIL, MEET_WORDS };
+enum { AMENDMENT_POSITION, AMENDMENT_ROUTE, AMENDMENT_WORDS };
 
 /* How a region takes part in the replay. analyses/waits/styles.py assigns these. */
 typedef enum {
@@ -81,7 +93,7 @@ typedef enum {
     CODE_COMPLETE,  /* It ends the request in the slot. */
     CODE_BLOCK,     /* route. Both at once. */
     CODE_MEET,      /* route, ticks from the Enter to the collective's begin, and from its end to the Leave */
-    CODE_POLLS,     /* ticks from the first of the failed polls that lead up to this call, and from the last one's end */
+    CODE_POLLS,     /* ticks since the failed polls before this call began, and since they ended */
     CODE_TASKS,     /* ticks that this barrier has spent in tasks */
     CODE_UNFOLLOWED,
     CODE_PERHAPS_NULL, /* a short call without records, as for MPI_PROC_NULL; else it is unfollowed */
@@ -96,7 +108,7 @@ typedef enum {
     ROUTE_SEND, ROUTE_RECEIVE,
     ROUTE_RELEASE, ROUTE_ACQUIRE, /* a thread's lock passes like a message: `id` is the lock, and `tag` the turn */
     ROUTE_MEETING,                /* `tag` is the Space of its group, and `peer` its root */
-    ROUTE_ANNOUNCE, ROUTE_HEED,   /* `tag` is the BoardType */
+    ROUTE_ANNOUNCE, ROUTE_AWAIT,  /* `tag` is the SignalType */
 } RouteType;
 
 /* Who needs whom in a meeting. */
@@ -113,42 +125,68 @@ typedef enum {
     SPACE_COMMUNICATOR,
     SPACE_BESIDE_COMMUNICATOR, /* for collectives that not all of its members need take part in */
     SPACE_WINDOW, SPACE_FILE, SPACE_REGION, SPACE_TEAM,
-    /* These hold no meetings, but say who reads a board. */
+    /* These hold no meetings, but say who awaits a signal. */
     SPACE_LOCKERS, SPACE_PARTNERS,
 } Space;
 
-/* A board lists moments at which something became available. Whoever heeds it has needed the latest one before it
- * left. That serves where no record links the two sides. */
+/* A signal lists the moments at which something became available, such as a lock. A location announces each such
+ * moment. A call that awaits the signal has needed the latest one before it left. That serves where no record links
+ * the two sides. */
 typedef enum {
-    BOARD_POSTED, BOARD_COMPLETED, /* per window and pair of ranks; `peer` is a group of partners */
-    BOARD_EXCLUSIVE, BOARD_SHARED, /* released locks, per window and target; `peer` is NONE for all targets */
-    BOARD_LAUNCHED, BOARD_KERNEL_DONE, BOARD_THREAD_DONE, BOARD_MASTER_DONE, BOARD_TURN_DONE, /* per rank */
-    BOARD_RECEIVE_POSTED, /* per rank, for a progress thread */
-    BOARD_RETURNED,       /* per pair of ranks: one is back in MPI, to complete a request with the other */
-} BoardType;
+    SIGNAL_POSTED, SIGNAL_COMPLETED, /* per window and pair of ranks; `peer` is a group of partners */
+    SIGNAL_EXCLUSIVE, SIGNAL_SHARED, /* released locks, per window and target; `peer` is NONE for all targets */
+    SIGNAL_LAUNCHED, SIGNAL_KERNEL_DONE, SIGNAL_THREAD_DONE, SIGNAL_MASTER_DONE, SIGNAL_TURN_DONE, /* per rank */
+    SIGNAL_RECEIVE_POSTED, /* per rank, for a progress thread */
+    SIGNAL_RETURNED,       /* per pair of ranks: one is back in MPI, to complete a request with the other */
+} SignalType;
 
 enum { SENDS_BYTES = 1, RECEIVES_BYTES = 2, IS_ROOT = 4, MOVES_FILE_DATA = 8 };
-enum { NEED_NOT_BLOCK = 1 }; /* the one flag of a route that heeds a board */
+enum { NEED_NOT_BLOCK = 1 }; /* the one flag of a route that awaits a signal */
 
+/* What an operation is about. RouteType says what `peer`, `id` and `tag` mean for each type. */
 typedef struct {
     uint8_t type, kind, pattern, flags;
     uint32_t peer, id, tag;
     uint32_t pauses; /* Nobody knows what a pause in recording has swallowed, so matching starts anew after each. */
 } Envelope;
 
-enum { ROUTE_WORDS = 4, NO_ROUTE = 0 };
+enum { ROUTE_HEAD, ROUTE_PEER, ROUTE_ID, ROUTE_TAG, ROUTE_WORDS };
 
+enum { NO_ROUTE = 0 }; /* every location's first route is ROUTE_NOTHING */
+
+/* A route's first word has an envelope's type, kind, pattern and flags, and then its pauses. */
+enum { TYPE_BITS = 3, WAIT_KIND_BITS = 6, PATTERN_BITS = 3, FLAG_BITS = 4 };
+enum {
+    KIND_SHIFT = TYPE_BITS,
+    PATTERN_SHIFT = KIND_SHIFT + WAIT_KIND_BITS,
+    FLAGS_SHIFT = PATTERN_SHIFT + PATTERN_BITS,
+    PAUSES_SHIFT = FLAGS_SHIFT + FLAG_BITS,
+};
+
+ALWAYS_INLINE uint64_t low_bits(uint64_t word, unsigned count)
+{
+    return word & ((1ull << count) - 1);
+}
+
+/* Returns a route's first word, without its pauses. */
 ALWAYS_INLINE uint64_t envelope_head(const Envelope *envelope)
 {
-    return envelope->type | envelope->kind << 3 | envelope->pattern << 9 | envelope->flags << 12;
+    return envelope->type | envelope->kind << KIND_SHIFT | envelope->pattern << PATTERN_SHIFT
+           | envelope->flags << FLAGS_SHIFT;
 }
 
 ALWAYS_INLINE Envelope envelope_of(const uint64_t words[ROUTE_WORDS])
 {
-    uint64_t head = words[0];
+    uint64_t head = words[ROUTE_HEAD];
     return (Envelope){
-        .type = head & 7, .kind = head >> 3 & 63, .pattern = head >> 9 & 7, .flags = head >> 12 & 15,
-        .pauses = (uint32_t)(head >> 16), .peer = (uint32_t)words[1], .id = (uint32_t)words[2], .tag = (uint32_t)words[3],
+        .type = low_bits(head, TYPE_BITS),
+        .kind = low_bits(head >> KIND_SHIFT, WAIT_KIND_BITS),
+        .pattern = low_bits(head >> PATTERN_SHIFT, PATTERN_BITS),
+        .flags = low_bits(head >> FLAGS_SHIFT, FLAG_BITS),
+        .pauses = (uint32_t)(head >> PAUSES_SHIFT),
+        .peer = (uint32_t)words[ROUTE_PEER],
+        .id = (uint32_t)words[ROUTE_ID],
+        .tag = (uint32_t)words[ROUTE_TAG],
     };
 }
 
@@ -168,19 +206,24 @@ typedef struct {
 
 enum { CHANNEL_BUCKETS = 32 };
 
+/* Hashes two numbers into one. */
 ALWAYS_INLINE uint64_t scrambled(uint64_t first, uint64_t second)
 {
-    uint64_t mixed = (first ^ first >> 29) * 0x9e3779b97f4a7c15u + second;
-    mixed = (mixed ^ mixed >> 32) * 0xd6e8feb86659fd93u;
+    uint64_t mixed = (first ^ first >> 29) * GOLDEN_MULTIPLIER + second;
+    mixed = (mixed ^ mixed >> 32) * SECOND_KEY_MULTIPLIER;
     return mixed ^ mixed >> 32;
 }
 
-/* The two halves of the key under which a message's send and its receive meet. */
+/* A channel's first key has the receiver, the sender and the pauses. Its top bit marks the channel of a lock. */
+enum { RANK_BITS = 24, PAUSE_BITS = 15 };
+#define LOCK_CHANNEL (1ull << 63)
+
+/* This and channel_label() return the two halves of the key under which a message's send and its receive meet. */
 ALWAYS_INLINE uint64_t channel_ranks(const Envelope *envelope, uint32_t own_rank)
 {
     uint64_t sender = envelope->type == ROUTE_SEND ? own_rank : envelope->peer;
     uint64_t receiver = envelope->type == ROUTE_SEND ? envelope->peer : own_rank;
-    return ((uint64_t)envelope->pauses & 0x7fff) << 48 ^ sender << 24 ^ receiver;
+    return low_bits(envelope->pauses, PAUSE_BITS) << 2 * RANK_BITS ^ sender << RANK_BITS ^ receiver;
 }
 
 ALWAYS_INLINE uint64_t channel_label(const Envelope *envelope)
@@ -188,7 +231,8 @@ ALWAYS_INLINE uint64_t channel_label(const Envelope *envelope)
     return (uint64_t)envelope->id << 32 | envelope->tag;
 }
 
-/* Sends and receives are counted per receiver and bucket, to learn before the replay where records are missing. */
+/* Returns a channel's bucket. Sends and receives are counted per receiver and bucket, to learn before the replay
+ * where records are missing. */
 ALWAYS_INLINE unsigned channel_bucket(const Envelope *envelope, uint32_t own_rank)
 {
     return scrambled(channel_ranks(envelope, own_rank), channel_label(envelope)) % CHANNEL_BUCKETS;

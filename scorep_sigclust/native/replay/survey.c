@@ -30,6 +30,7 @@ void add_sample(Recorder *recorder, Samples *samples, SampleRow row)
     }
 }
 
+/* Adds a route's sends to the receiver's balance, or takes its receives away. */
 static void add_to_balance(Recorder *recorder, const KnownRoute *route)
 {
     const Envelope *envelope = &route->envelope;
@@ -63,11 +64,12 @@ void forget_known_routes(Recorder *recorder)
 
 void begin_survey(Recorder *recorder)
 {
-    recorder->meeting_samples.limit = recorder->message_samples.limit = UINT64_MAX;
+    recorder->meeting_samples.limit = UINT64_MAX;
+    recorder->message_samples.limit = UINT64_MAX;
     map_clear(&recorder->membership_index);
 }
 
-static void hand_over_samples(Recorder *recorder, Samples *samples)
+static void emit_samples(Recorder *recorder, Samples *samples)
 {
     for (size_t i = 0; i < samples->rows.count; i++)
         *APPEND(recorder->samples) = samples->rows.items[i];
@@ -77,6 +79,6 @@ static void hand_over_samples(Recorder *recorder, Samples *samples)
 void end_survey(Recorder *recorder)
 {
     forget_known_routes(recorder);
-    hand_over_samples(recorder, &recorder->meeting_samples);
-    hand_over_samples(recorder, &recorder->message_samples);
+    emit_samples(recorder, &recorder->meeting_samples);
+    emit_samples(recorder, &recorder->message_samples);
 }

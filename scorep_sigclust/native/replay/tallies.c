@@ -6,11 +6,13 @@
 
 void init_tallies(Replay *replay)
 {
-    for (size_t i = 0; i < 2 * KEPT_TALLIES; i++) {
-        Tally *tally = &replay->tallies[i % 2][i / 2];
-        tally->entries = allocate_zeroed(replay->nodes.count, sizeof *tally->entries);
-        RESERVE(tally->nodes, replay->nodes.count + 1);
-        tally->location = NONE;
+    for (size_t side = 0; side < TALLY_SIDES; side++) {
+        for (size_t i = 0; i < KEPT_TALLIES; i++) {
+            Tally *tally = &replay->tallies[side][i];
+            tally->entries = allocate_zeroed(replay->nodes.count, sizeof *tally->entries);
+            RESERVE(tally->nodes, replay->nodes.count + 1);
+            tally->location = NONE;
+        }
     }
 }
 
@@ -24,7 +26,7 @@ ALWAYS_INLINE void add_ticks(Tally *tally, TallyEntry *entries, uint32_t node, u
     }
 }
 
-/* A node that had time stays listed, as the next interval will most likely have it too. */
+/* Sets all times to 0. A node that had time stays listed, as the next interval will most likely have it too. */
 static void clear_tally(Tally *tally)
 {
     size_t kept = 0;
@@ -39,7 +41,7 @@ static void clear_tally(Tally *tally)
     tally->waited = 0;
 }
 
-/* A wait's ticks lie evenly between its start and its end. */
+/* Returns how many of a wait's ticks lie before a time, if they lie evenly between its start and its end. */
 ALWAYS_INLINE uint64_t ticks_before(const Wait *wait, uint64_t time)
 {
     if (LIKELY(time >= wait->end || time <= wait->start))
@@ -47,18 +49,19 @@ ALWAYS_INLINE uint64_t ticks_before(const Wait *wait, uint64_t time)
     return (uint64_t)((double)wait->ticks * (double)(time - wait->start) / (double)(wait->end - wait->start));
 }
 
-/* `sign` is 1, or -1 to take the time away. */
-ALWAYS_INLINE void tally_spent(Replay *replay, Tally *tally, Location *location, uint64_t from, uint64_t to, uint64_t sign)
+/* Adds a location's time between two ticks. `sign` is 1, or -1 to take the time away. */
+ALWAYS_INLINE void tally_spent(Replay *replay, Tally *tally, Location *location, uint64_t from, uint64_t to,
+                               uint64_t sign)
 {
     TallyEntry *entries = tally->entries;
     uint64_t time = later_of(from, location->first_time);
     SpentCursor cursor = seek_spent(replay, location, time);
     while (time < to && has_spent_row(replay, location, &cursor)) {
         const uint64_t *row = cursor.row;
-        for (; row[1] < to; row += 2) { /* a page ends with a row that never does */
+        for (; row[SPENT_END] < to; row += SPENT_WORDS) { /* the row after a page's last ends at NEVER */
             if (LIKELY(spent_node(row) != NONE))
-                add_ticks(tally, entries, spent_variant(row), sign * (row[1] - time));
-            time = row[1];
+                add_ticks(tally, entries, spent_variant(row), sign * (row[SPENT_END] - time));
+            time = row[SPENT_END];
         }
         cursor.row = row;
         if (row == cursor.end)
@@ -69,7 +72,9 @@ ALWAYS_INLINE void tally_spent(Replay *replay, Tally *tally, Location *location,
     }
 }
 
-ALWAYS_INLINE void tally_between(Replay *replay, Tally *tally, Location *location, uint64_t from, uint64_t to, uint64_t sign)
+/* Does the same, and then moves the location's waits from their nodes to `waited`. */
+ALWAYS_INLINE void tally_between(Replay *replay, Tally *tally, Location *location, uint64_t from, uint64_t to,
+                                 uint64_t sign)
 {
     if (from == to)
         return;
@@ -100,7 +105,8 @@ Tally *tally_interval(Replay *replay, unsigned side, Location *location, uint64_
 {
     Tally *tally = &replay->tallies[side][location->number % KEPT_TALLIES];
     from = earlier_of(from, to);
-    if (tally->location == location->number && distance(tally->from, from) + distance(tally->to, to) <= (to - from) / 2) {
+    if (tally->location == location->number
+        && distance(tally->from, from) + distance(tally->to, to) <= (to - from) / 2) {
         move_edge(replay, tally, location, from, tally->from);
         move_edge(replay, tally, location, tally->to, to);
     } else {

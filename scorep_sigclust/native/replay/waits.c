@@ -3,7 +3,14 @@
  * Two locations are in step when one has waited for the other, and all members of a group when they have met. */
 #include "replay/replay.h"
 
-enum { PAIRS_PER_LOCATION = 4, MOST_POLLING_PATHS = 4 };
+enum { PAIRS_PER_LOCATION = 4 }; /* so many new pairs may gather before old ones are looked for */
+enum { MOST_POLLING_PATHS = 4 }; /* the call paths of one run of polls that get a wait */
+
+/* The words of a logged wait. Most are differences, so that they are small. */
+enum {
+    LOG_NODE_AND_KIND, LOG_START, LOG_LENGTH, LOG_NOT_WAITED, LOG_OUTSIDE, LOG_ENTER, LOG_CAUSE_ENTER, LOG_SINCE,
+    LOG_ORDER, LOG_CAUSE, WAIT_WORDS,
+};
 
 ALWAYS_INLINE bool is_in_group(const Replay *replay, uint32_t number, const Awaited *cause)
 {
@@ -11,6 +18,7 @@ ALWAYS_INLINE bool is_in_group(const Replay *replay, uint32_t number, const Awai
     return find_member(replay, group, group->row.space == SPACE_TEAM ? cause->location : cause->rank) != NONE;
 }
 
+/* Returns when a location and the cause of its wait were last in step: as a pair, in a group, or with all ranks. */
 static uint64_t last_in_step(const Replay *replay, const Location *location, const Awaited *cause)
 {
     uint64_t since = location->with_all;
@@ -35,6 +43,7 @@ void note_in_step(Replay *replay, uint32_t one, uint32_t other, uint64_t time)
     replay->pair_points.items[pair] = later_of(replay->pair_points.items[pair], time);
 }
 
+/* Notes that a waiter and its cause are now in step, in the blocks of both. */
 static void join_pair(Replay *replay, const Location *location, const Call *call, const Awaited *cause)
 {
     uint64_t time = earlier_of(later_of(cause->time, cause->leave), call->leave);
@@ -45,7 +54,7 @@ static void join_pair(Replay *replay, const Location *location, const Call *call
     }
 }
 
-/* Forgets the pairs that every location of the block has a later point than. */
+/* Forgets the pairs that were last in step before every location of the block was in step with all ranks. */
 static void forget_old_pairs(Replay *replay)
 {
     uint64_t oldest = NEVER;
@@ -68,6 +77,7 @@ static void forget_old_pairs(Replay *replay)
     replay->kept_pairs = replay->pair_points.count;
 }
 
+/* Notes that a location is now in step with a group, and moves that group to the front of its recent ones. */
 static void join_group(Replay *replay, Location *location, GroupPoint point)
 {
     const GroupRow *group = &replay->groups.items[point.group].row;
@@ -88,7 +98,7 @@ static void join_group(Replay *replay, Location *location, GroupPoint point)
 
 /* The log */
 
-/* Gives the part of the ticks that lies in the window. */
+/* Adds ticks to the sum for a location, node and kind. Returns the part of them that lies in the analysed time. */
 static uint64_t add_to_cell(Replay *replay, const Location *location, uint32_t node, WaitKind kind, uint64_t start,
                             uint64_t end, uint64_t ticks)
 {
@@ -116,29 +126,34 @@ static void write_log(Replay *replay, Location *location)
     location->log_words.count = 0;
 }
 
+/* Gives a wait its order, adds it to its cell, and appends it to the location's log. */
 static void log_wait(Replay *replay, Location *location, const Awaited *cause, Wait wait)
 {
     location->order = later_of(later_of(location->order, cause->order) + 1, wait.end);
     wait.inside = add_to_cell(replay, location, wait.node, wait.kind, wait.start, wait.end, wait.ticks);
-    if (!location->log_words.count)
-        location->chunk_start = location->last_start = wait.start;
+    if (!location->log_words.count) {
+        location->chunk_start = wait.start;
+        location->last_start = wait.start;
+    }
     RESERVE(location->log_words, location->log_words.count + WAIT_WORDS);
     const uint64_t words[WAIT_WORDS] = {
-        (uint64_t)wait.node << 6 | wait.kind,
-        wait.start - location->last_start,
-        wait.end - wait.start,
-        wait.end - wait.start - wait.ticks,
-        wait.ticks - wait.inside,
-        wait.start - wait.enter,
-        word_of_signed((int64_t)(wait.end - (cause->time - cause->lag))),
-        word_of_signed((int64_t)(wait.start - last_in_step(replay, location, cause))),
-        location->order - wait.end,
-        word_of_signed((int64_t)cause->location - location->number),
+        [LOG_NODE_AND_KIND] = (uint64_t)wait.node << WAIT_KIND_BITS | wait.kind,
+        [LOG_START] = wait.start - location->last_start,
+        [LOG_LENGTH] = wait.end - wait.start,
+        [LOG_NOT_WAITED] = wait.end - wait.start - wait.ticks,
+        [LOG_OUTSIDE] = wait.ticks - wait.inside,
+        [LOG_ENTER] = wait.start - wait.enter,
+        [LOG_CAUSE_ENTER] = word_of_signed((int64_t)(wait.end - (cause->time - cause->lag))),
+        [LOG_SINCE] = word_of_signed((int64_t)(wait.start - last_in_step(replay, location, cause))),
+        [LOG_ORDER] = location->order - wait.end,
+        [LOG_CAUSE] = word_of_signed((int64_t)cause->location - location->number),
     };
     memcpy(location->log_words.items + location->log_words.count, words, sizeof words);
     location->log_words.count += WAIT_WORDS;
     location->last_start = wait.start;
-    if (!(++location->waits & (replay->plan.log_rows - 1)))
+    location->waits++;
+    bool is_chunk_full = !(location->waits & (replay->plan.log_rows - 1));
+    if (is_chunk_full)
         write_log(replay, location);
 }
 
@@ -148,13 +163,21 @@ void decode_waits(const Words *words, uint64_t start, uint32_t waiter, Waits *wa
     RESERVE_EXACTLY(*waits, waits->count);
     const uint64_t *word = words->items;
     for (Wait *wait = waits->items; wait < waits->items + waits->count; wait++, word += WAIT_WORDS) {
-        start += word[1];
-        uint64_t end = start + word[2], ticks = word[2] - word[3];
+        start += word[LOG_START];
+        uint64_t end = start + word[LOG_LENGTH];
+        uint64_t ticks = word[LOG_LENGTH] - word[LOG_NOT_WAITED];
         *wait = (Wait){
-            .start = start, .end = end, .ticks = ticks, .inside = ticks - word[4], .enter = start - word[5],
-            .cause_enter = end - (uint64_t)signed_of_word(word[6]), .since = start - (uint64_t)signed_of_word(word[7]),
-            .order = end + word[8], .node = (uint32_t)(word[0] >> 6), .cause = waiter + (uint32_t)signed_of_word(word[9]),
-            .kind = word[0] & 63,
+            .start = start,
+            .end = end,
+            .ticks = ticks,
+            .inside = ticks - word[LOG_OUTSIDE],
+            .enter = start - word[LOG_ENTER],
+            .cause_enter = end - (uint64_t)signed_of_word(word[LOG_CAUSE_ENTER]),
+            .since = start - (uint64_t)signed_of_word(word[LOG_SINCE]),
+            .order = end + word[LOG_ORDER],
+            .node = (uint32_t)(word[LOG_NODE_AND_KIND] >> WAIT_KIND_BITS),
+            .cause = waiter + (uint32_t)signed_of_word(word[LOG_CAUSE]),
+            .kind = low_bits(word[LOG_NODE_AND_KIND], WAIT_KIND_BITS),
         };
     }
 }
@@ -165,7 +188,8 @@ void finish_logs(Replay *replay)
         Location *location = &replay->locations.items[i];
         write_log(replay, location);
         size_t chunks = location->log_tape.index.count;
-        *APPEND(replay->logs) = (LogRow){tape_finish(&replay->log_file, &location->log_tape.index), location->waits};
+        TapePlace place = tape_finish(&replay->log_file, &location->log_tape.index);
+        *APPEND(replay->logs) = (LogRow){.place = place, .waits = location->waits};
         location->log_tape.index.count = chunks; /* the backward replay reads them next */
         location->log_tape.file = replay->log_number;
     }
@@ -174,15 +198,17 @@ void finish_logs(Replay *replay)
 
 /* Polls */
 
-/* The time in polling calls, and in sleeps between them, until `end`. The rest of it the program may have worked. */
+/* Adds up the time until `end` in polling calls and in sleeps between them, as a wait per call path, and returns how
+ * many. In the rest of that time the program may have worked. */
 static size_t tally_polls(Replay *replay, Location *location, uint64_t end, Wait waits[MOST_POLLING_PATHS])
 {
-    uint64_t start = location->polls.polls_enter, time = start;
+    uint64_t start = location->polls.polls_enter;
+    uint64_t time = start;
     size_t count = 0;
     SpentCursor cursor = seek_spent(replay, location, start);
-    for (; time < end && has_spent_row(replay, location, &cursor); cursor.row += 2) {
+    for (; time < end && has_spent_row(replay, location, &cursor); cursor.row += SPENT_WORDS) {
         uint32_t node = spent_node(cursor.row);
-        uint64_t ticks = beyond(earlier_of(cursor.row[1], end), time);
+        uint64_t ticks = beyond(earlier_of(cursor.row[SPENT_END], end), time);
         time += ticks;
         Style style = node == NONE ? STYLE_NONE : replay->nodes.items[node].style;
         if (!ticks || !(is_polling_style(style) || style == STYLE_SLEEP))
@@ -190,22 +216,31 @@ static size_t tally_polls(Replay *replay, Location *location, uint64_t end, Wait
         size_t place = 0;
         while (place < count && waits[place].node != node)
             place++;
-        if (place == count && count < MOST_POLLING_PATHS)
-            waits[count++] = (Wait){start, end, .enter = start, .node = node, .kind = style == STYLE_SLEEP ? WAIT_SLEEP : 0};
+        if (place == count && count < MOST_POLLING_PATHS) {
+            WaitKind kind = style == STYLE_SLEEP ? WAIT_SLEEP : WAIT_POLLING;
+            waits[place] = (Wait){.start = start, .end = end, .enter = start, .node = node, .kind = kind};
+            count++;
+        }
         if (place < count)
             waits[place].ticks += ticks;
     }
     return count;
 }
 
+/* Logs the polls before a call as waits for the partner that ended them. */
 static Polled log_polls(Replay *replay, Location *location, const Call *call)
 {
     const Awaited *cause = &location->awaited[FOR_POLLS];
     Wait waits[MOST_POLLING_PATHS];
     Polled polled = {0, 0};
-    for (size_t i = 0, count = tally_polls(replay, location, cause->time, waits); i < count; i++) {
-        *(waits[i].kind == WAIT_SLEEP ? &polled.slept : &polled.polled) += waits[i].ticks;
-        waits[i].kind = waits[i].kind == WAIT_SLEEP ? WAIT_SLEEP : cause->kind;
+    size_t count = tally_polls(replay, location, cause->time, waits);
+    for (size_t i = 0; i < count; i++) {
+        if (waits[i].kind == WAIT_SLEEP) {
+            polled.slept += waits[i].ticks;
+        } else {
+            polled.polled += waits[i].ticks;
+            waits[i].kind = cause->kind;
+        }
         if (replay->plan.log_rows)
             log_wait(replay, location, cause, waits[i]);
     }
@@ -214,16 +249,17 @@ static Polled log_polls(Replay *replay, Location *location, const Call *call)
     return polled;
 }
 
-/* Polls that have led to a partner whom the replay does not know. */
+/* Counts polls that have led to a partner whom the replay does not know. */
 static void note_unfollowed_polls(Replay *replay, Location *location, const Call *call)
 {
     Wait waits[MOST_POLLING_PATHS];
-    for (size_t i = 0, count = tally_polls(replay, location, call->enter, waits); i < count; i++)
+    size_t count = tally_polls(replay, location, call->enter, waits);
+    for (size_t i = 0; i < count; i++)
         if (waits[i].kind != WAIT_SLEEP)
             add_to_cell(replay, location, waits[i].node, TIME_UNFOLLOWED, waits[i].start, waits[i].end, waits[i].ticks);
 }
 
-/* Gives the time until which the call has waited. */
+/* Logs a wait for each reason that adds time to those before it. Returns the time until which the call has waited. */
 static uint64_t log_reasons(Replay *replay, Location *location, const Call *call)
 {
     /* By Scalasca's rule, a call with a late sender has no late receiver. */
@@ -240,7 +276,8 @@ static uint64_t log_reasons(Replay *replay, Location *location, const Call *call
             continue;
         }
         uint64_t ticks = cause->kind == WAIT_UNCOUNTED ? 0 : end - start - location->task_ticks;
-        log_wait(replay, location, cause, (Wait){start, end, ticks, .enter = call->enter, .node = call->node, .kind = cause->kind});
+        Wait wait = {start, end, ticks, .enter = call->enter, .node = call->node, .kind = cause->kind};
+        log_wait(replay, location, cause, wait);
         start = end;
     }
     return start;
@@ -263,7 +300,7 @@ Polled log_call(Replay *replay, Location *location, const Call *call)
         && (location->is_unfollowed || (location->polls.style == STYLE_PROBE && !location->has_probed)))
         note_unfollowed_polls(replay, location, call);
 
-    /* Only now, as each wait has looked back to the last time before this call. */
+    /* This comes last, since each wait above had to see who was in step before this call. */
     bool has_met = location->met.group != NONE;
     for (Reason reason = 0; reason < (has_met ? FOR_OTHERS : REASON_COUNT); reason++)
         if (location->reasons & 1u << reason)
