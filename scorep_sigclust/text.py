@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import sys
 import textwrap
@@ -106,6 +107,16 @@ def seconds(value: float) -> str:
     """Spell a time in the unit that suits it."""
     factor, unit = time_unit(value)
     return f"{figure(value * factor)} {unit}"
+
+
+def moment(value: float, window: float) -> str:
+    """Spell a point in time, with the digits that place it to a hundredth of a window that long."""
+    factor, unit = time_unit(value)
+    _, _, usual_decimals = figure(value * factor).partition(".")
+    decimals = len(usual_decimals)
+    if window > 0:
+        decimals = max(decimals, math.ceil(-math.log10(window * factor / 100)))
+    return f"{value * factor:,.{decimals}f} {unit}"
 
 
 def shorten(text: str, width: int) -> str:

@@ -61,7 +61,8 @@ def cluster_table(result: Result, groups: list[Group], places: Ints) -> Element:
 
 def _header(run: Run, parts: Iterable[str]) -> Element:
     """Return the titles of the columns. The last has a legend for these parts of the time."""
-    legend = tag("small", ((tag(f"i.{name}"), f"{_PARTS[name]} ") for name in parts))
+    keys = [(tag("span", tag(f"i.{name}"), _PARTS[name]), " ") for name in parts]
+    legend = tag("small", keys)
     timed = "Master thread " if run.system.location_count > run.rank_count else "Time per rank "
     titles: list[Content] = ["Cluster", "Size", "What sets it apart", "Ranks", "Kept rank", (timed, legend)]
     return tag("thead", tag("tr", (tag("th", title) for title in titles)))

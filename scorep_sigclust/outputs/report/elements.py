@@ -66,9 +66,15 @@ def html(*elements: Element | None) -> Html:
     return Html("\n".join(lines))
 
 
-def byte_count(element: Element) -> int:
-    """Return how much room an element takes in the file."""
-    return len(html(element).markup.encode())
+def fitting(elements: Iterable[Element], room: int) -> list[Element]:
+    """Return as many of the first elements as fit into `room` bytes of the file, but at least one."""
+    taken: list[Element] = []
+    for element in elements:
+        room -= len(html(element).markup.encode())
+        if room < 0 and taken:
+            break
+        taken.append(element)
+    return taken
 
 
 def chip(group: Group) -> Element:

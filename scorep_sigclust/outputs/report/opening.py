@@ -12,7 +12,7 @@ from scorep_sigclust.model.findings import causes_of
 from scorep_sigclust.model.names import written_name
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
-from scorep_sigclust.outputs.report.elements import Content, Element, tag
+from scorep_sigclust.outputs.report.elements import Content, Element, fitting, tag
 from scorep_sigclust.outputs.report.prose import Names, RankLists, names_of
 from scorep_sigclust.text import count, name_ranks, percent, seconds, source_line
 
@@ -118,9 +118,13 @@ def _breakdown(run: Run, breakdown: Breakdown) -> Element:
 
 
 def to_do_list(
-    findings: Sequence[Mapping[str, Any]], evidence: Mapping[str, Evidence], names: Names, summary_name: str
+    findings: Sequence[Mapping[str, Any]],
+    evidence: Mapping[str, Evidence],
+    names: Names,
+    summary_name: str,
+    room: int,
 ) -> Content:
-    """List the findings, with links to their evidence. `evidence` is given by its id on the page."""
+    """List the findings that fit into `room` bytes. `evidence` is given by its id on the page."""
     if not findings:
         return tag("p", "Nothing stands out.")
     lists = RankLists(ROOM_FOR_RANKS)
@@ -130,6 +134,7 @@ def to_do_list(
         details = [*links, *_details(finding, lists)]
         below = tag("div.evidence", ((detail, " ") for detail in details))
         items.append(tag("li", tag("p", _sentence(finding, names)), below))
+    items = fitting(items, room)
     parts = [tag("ol", items[:OPEN_FINDINGS])]
     folded = items[OPEN_FINDINGS:]
     if folded:

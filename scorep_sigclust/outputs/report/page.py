@@ -11,7 +11,7 @@ from scorep_sigclust import __version__
 from scorep_sigclust.model.blocks import Block, Evidence, KeyFigure
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
-from scorep_sigclust.outputs.report.elements import Content, Element, html, tag
+from scorep_sigclust.outputs.report.elements import Content, Element, fitting, html, tag
 from scorep_sigclust.outputs.report.groups import FILLS, Group, group_ranks
 from scorep_sigclust.outputs.report.markup import evidence_anchors, markup
 from scorep_sigclust.outputs.report.opening import advice, to_do_list, verdict
@@ -23,6 +23,12 @@ from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import byte_size, count, shorten
 
 MOST_WARNINGS = 50
+
+# Sizes in bytes. The sections limit their own, and the findings and warnings get what is left.
+LARGEST_PAGE = 1_000_000
+FRAME = 10_000  # set aside for the title, the links and the key figures
+LEAST_ROOM = 60_000  # for findings and warnings, even if a plugin's section is huge
+WARNINGS_SHARE = 0.25  # of that room
 
 
 @dataclass(frozen=True)
@@ -81,7 +87,7 @@ def page(
     warnings: Sequence[str],
     summary_name: str = SUMMARY_NAME,
     opening: Element | None = None,
-    after_findings: Content = None,
+    after_findings: Sequence[Element] = (),
     names: Names = NO_NAMES,
 ) -> str:
     """Return a whole page. `opening` stands above the findings. `summary_name` has the full lists."""
@@ -92,17 +98,23 @@ def page(
     evidence: dict[str, Evidence] = {}
     for section in sections:
         evidence |= section.evidence
-    to_do = to_do_list(findings, evidence, names, summary_name), after_findings
+    head = html(_head(title, script)).markup
+    drawn_sections = [_section(section) for section in sections]
+    others = [head, script, html(opening, *after_findings).markup, *drawn_sections]
+    room = max(LARGEST_PAGE - FRAME - len("".join(others).encode()), LEAST_ROOM)
+    room_for_warnings = round(WARNINGS_SHARE * room)
+    to_do = to_do_list(findings, evidence, names, summary_name, room - room_for_warnings), after_findings
+    warning_section = _warnings(warnings, summary_name, room_for_warnings) if warnings else None
     heading = tag("h2", "Findings" if opening is None else "What to fix")
     footer = f"Made by scorep-sigclust {__version__}. {summary_name}, beside this page, has the full lists."
     parts = [
         "<!DOCTYPE html>",
         '<html lang="en">',
-        html(_head(title, script)).markup,
+        head,
         "<body>",
         html(header, opening, tag("section", heading, to_do, _tiles(sections), id="findings")).markup,
-        *map(_section, sections),
-        html(_warnings(warnings, summary_name) if warnings else None, tag("footer.soft", footer)).markup,
+        *drawn_sections,
+        html(warning_section, tag("footer.soft", footer)).markup,
         f"<script>{script}</script>",
         "</body></html>",
     ]
@@ -157,10 +169,11 @@ def _section(section: Section) -> str:
     return f"{empty.removesuffix('</section>')}\n{section.markup}\n</section>"
 
 
-def _warnings(warnings: Sequence[str], summary_name: str) -> Element:
-    listed = tag("ul", (tag("li", warning) for warning in warnings[:MOST_WARNINGS]))
-    rest = tag("p", f"{summary_name} has all {len(warnings)}.") if len(warnings) > MOST_WARNINGS else None
-    return tag("section", tag("h2", "Warnings"), listed, rest, id="warnings")
+def _warnings(warnings: Sequence[str], summary_name: str, room: int) -> Element:
+    """List the warnings that fit into `room` bytes."""
+    items = fitting((tag("li", warning) for warning in warnings[:MOST_WARNINGS]), room)
+    rest = tag("p", f"{summary_name} has all {len(warnings)}.") if len(items) < len(warnings) else None
+    return tag("section", tag("h2", "Warnings"), tag("ul", items), rest, id="warnings")
 
 
 def _title(run: Run) -> str:

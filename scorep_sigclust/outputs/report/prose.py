@@ -12,6 +12,8 @@ from scorep_sigclust.text import format_ranks, shorten
 
 SHORT_LIST = 24  # characters
 _WORD = re.compile(r"[\w!$~]+")
+# A command between backticks, or an environment variable with its value
+_TO_TYPE = re.compile(r"`(scorep-sigclust [^`]*)`|\b(SCOREP_\w+=[^\s;]*[^\s;.,])")
 _CALLS = re.compile(r"( \(depth [0-9]+\))?(/(\.\.\./)?| > )")
 # A name that is also an English word, such as `advance`, is taken for one only after these.
 _LEADS_TO_NAME = re.compile(
@@ -33,8 +35,17 @@ class Names:
                 self._by_first_word.setdefault(word[0], []).append(name)
 
     def set_apart(self, text: str) -> Content:
-        """Return a text in which the names of functions and call paths are `code` elements."""
+        """Return a text in which functions, call paths, commands and settings are `code` elements."""
         text = shorten(text, LONGEST_TEXT)
+        parts: list[Content] = []
+        done = 0
+        for found in _TO_TYPE.finditer(text):
+            parts += [self._with_names(text[done : found.start()]), tag("code", found[1] or found[2])]
+            done = found.end()
+        return [*parts, self._with_names(text[done:])]
+
+    def _with_names(self, text: str) -> Content:
+        """Return a text in which the names of functions and call paths are `code` elements."""
         parts: list[Content] = []
         done = 0
         for start, end in self._spans(text):

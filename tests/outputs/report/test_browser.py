@@ -177,3 +177,19 @@ def test_names_stay_text(browser, pages):
 def test_the_page_prints_on_a_few_sheets(browser, pages):
     browser.open(pages["heat"])
     assert 1 <= base64.b64decode(browser.call("Page.printToPDF")["data"]).count(b"/Type /Page\n") <= 8
+
+
+def test_no_sheet_ends_between_a_heading_and_its_content(browser, pages):
+    browser.open(pages["heat"])
+    breaks = browser.evaluate(
+        "[...document.querySelectorAll('h2, h2 + div:empty')].map(one => getComputedStyle(one).breakAfter)"
+    )
+    assert set(breaks) == {"avoid"}
+
+
+def test_a_key_stays_beside_its_label(browser, pages):
+    browser.open(pages["heat"], width=390)
+    lines = (
+        "[...document.querySelectorAll('.clusters th i')].map(key => key.parentNode.getClientRects().length)"
+    )
+    assert set(browser.evaluate(lines)) == {1}

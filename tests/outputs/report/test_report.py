@@ -13,7 +13,7 @@ from scorep_sigclust.model.run import Estimate
 from scorep_sigclust.outputs.report.cluster_table import rank_times
 from scorep_sigclust.outputs.report.elements import tag
 from scorep_sigclust.outputs.report.prose import Names
-from scorep_sigclust.text import parse_ranks, percent, seconds
+from scorep_sigclust.text import moment, parse_ranks, percent, seconds
 
 
 @pytest.fixture(scope="module")
@@ -211,3 +211,30 @@ def test_ranks_are_not_called_alike_beside_a_large_error():
     result.annotations["error"] = {"useful_time": 0.54}
     text = section(page_of(result), "clusters")
     assert "alike" not in text and "off by 54%" in text
+
+
+def test_long_findings_and_warnings_are_counted_once_the_page_is_full():
+    result = make_result(make_run([ROOT, Region("f1")], np.ones((4, 2))), [0] * 4)
+    result.findings = [{"kind": "extra-work", "ranks": [0], "text": "f1 & " * 600}] * 60
+    result.warnings = ["&" * 3000] * 40
+    page = page_of(result)
+    findings, warnings = (page.xpath(f"//*[@id='{name}']//li") for name in ("findings", "warnings"))
+    assert 900_000 < len(rendered(result).encode()) < 1_000_000
+    assert re.findall("[0-9]+", page.xpath("//*[@id='findings']/p")[0].text) == [str(60 - len(findings))]
+    assert len(warnings) < 40 and "40" in page.xpath("//*[@id='warnings']/p")[0].text
+
+
+def test_commands_and_settings_are_set_apart_without_backticks():
+    text = "Set SCOREP_METRIC_PAPI=A,B:C. Or run `scorep-sigclust latency probe` in step."
+    sentence = tag("p", Names(["step", "latency"]).set_apart(text))
+    expected = ["SCOREP_METRIC_PAPI=A,B:C", "scorep-sigclust latency probe", "step"]
+    assert [code.text for code in sentence] == expected
+    assert "".join(sentence.itertext()) == text.replace("`", "")
+
+
+@pytest.mark.parametrize(
+    ("value", "window", "text"),
+    [(135.884, 1.38, "135.88 s"), (2.741, 5.15, "2.74 s"), (0.3971, 0.232, "397 ms")],
+)
+def test_a_moment_can_be_found_in_a_short_window_after_a_long_start(value, window, text):
+    assert moment(value, window) == text
