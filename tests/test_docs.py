@@ -8,6 +8,8 @@ import sys
 import pytest
 from support import REPOSITORY, beyond_quick, cli
 
+from scorep_sigclust.model.waiting import WaitKind
+
 PAGES = [REPOSITORY / "README.md", REPOSITORY / "CHANGELOG.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 
 
@@ -73,3 +75,8 @@ def test_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+
+
+def test_every_kind_of_wait_is_listed():
+    page = (REPOSITORY / "docs/wait-kinds.md").read_text()
+    assert [kind.metric for kind in WaitKind if f"`{kind.metric}`" not in page] == []
