@@ -38,7 +38,7 @@ LONGEST_REASON = 300
 LABEL_WIDTH = 10
 
 # The labels of the lines that answer each question. Other plugins' lines follow those on time.
-SOUNDNESS = ("Muted", "Estimate", "Coverage", "Filter")
+SOUNDNESS = ("Muted", "Estimate", "Coverage", "Overhead", "Filter")
 RANKS = ("Accuracy", "Detail")
 TIME = ("Focus", "Start-up", "Breakdown", "Hot spots", "Waits", "Cause", "Efficiency", "Iterations")
 ADVICE = ("Tuning", "What if", "Limit then")

@@ -34,7 +34,7 @@ class Remedy:
     role: Role = Role.CAUSE
     what_if: tuple[str, ...] = ()  # the same changes as `--what-if` takes them, if it can
     is_bound: bool = False  # the changes are the best that the action can achieve
-    shortest: float | None = None  # with LAST: the window then, if the busiest thread does not set it
+    shortest: float | None = None  # how long the busiest GPU works afterwards, which limits a LAST remedy
 
     def check(self, run: Run) -> None:
         """Raise ValueError for a change that does not fit the run."""

@@ -65,7 +65,9 @@ class Totals:
         self._work = parts["computation"] + parts["io"] + parts["measurement"] + self._budget.fork_join
         self._in_mpi = parts["transfer"] + parts["mpi"]
         # What a rank spends in MPI beyond the least of any may all be waiting.
-        least = float(self._in_mpi[self._budget.main_threads].min())
+        least = float(np.maximum(self._in_mpi, self._budget.mpi)[self._budget.main_threads].min())
+        # Overhead that does not delay the run may come from polling, and so may end with the waiting.
+        self._idle_overhead = (self._budget.overhead - overhead_delay(run)).clip(0)
         self._effects: dict[Change, _Effect] = {
             Without.NETWORK: _Effect(least),
             Without.LOCKS: _Effect(0.0),
@@ -78,8 +80,15 @@ class Totals:
         bounds = []
         for version in versions:
             gain = sum(self._effects[change].largest_gain for change in version)
-            bounds.append(min(gain, self._slack(self._work, version)))
+            bounds.append(min(gain, self.with_only_work(version)))
         return bounds
+
+    def with_only_work(self, version: Sequence[Change]) -> float:
+        """Return what a version saves if the run lasts only as long as its busiest thread works."""
+        self._measure(version)
+        if Without.OVERHEAD in version:
+            return self._slack(self._work, version)
+        return self._slack(self._work - self._idle_overhead, version)
 
     def without_waiting(self, version: Sequence[Change]) -> float:
         """Return what a version saves if, besides, nobody waits for anybody."""
@@ -94,7 +103,10 @@ class Totals:
     def _slack(self, busy: Floats, version: Sequence[Change]) -> float:
         """Return by how much the window is longer than the busiest thread's time after the changes."""
         changed = busy + sum(self._effects[change].added_work for change in version)
-        return self._breakdown.window - float(changed.max(where=self._is_worker, initial=0))
+        busiest = changed.max(where=self._is_worker, initial=0)
+        # POSIX threads may take turns on one core.
+        per_core = changed.sum(where=self._is_worker) / (self._breakdown.threads or 1)
+        return self._breakdown.window - float(max(busiest, per_core))
 
     def _measure(self, changes: Iterable[Change]) -> None:
         """Compute the effects of those changes that are new, in one pass over the profile."""

@@ -14,6 +14,7 @@ from scorep_sigclust.plugin.pricing import Prices, prefixes
 
 Step = list[Remedy]  # one entry of the to-do list
 
+NEGLIGIBLE = 0.001  # of the window
 FEW_REMEDIES = 6  # every subset of so many fits into one replay, which is cheaper than several
 EXPLAINED = 0.75  # of what evening out saves: if diagnoses save this much of it, they are its cause
 DIAGNOSES = (Role.FAULT, Role.EPISODE)
@@ -39,10 +40,29 @@ def to_do_list(remedies: Sequence[Remedy], aside: Sequence[Remedy], prices: Pric
     steps = _with_the_rest(steps, [one for one in weak if one.role is Role.REST], small, prices)
     steps = _joined(_largest_first(steps, prices), alone, prices)
     steps = _largest_first([*steps, *([one] for one in weak if one.role in DIAGNOSES)], prices)
-    steps = _without_idle_episodes(steps, prices)
+    steps = _without_idle_episodes(_without_shared_episodes(steps, prices), prices)
     listed = [one for step in steps for one in step]
     uneven = [one for one in dict.fromkeys([*weak, *small]) if one not in listed and _evens_out(one)]
-    return _with_the_last(steps, last, uneven, prices)
+    # A fault that saves nothing yet may do so once the waiting has ended.
+    gains = prices.in_turn(steps)
+    hidden = [step for step, gain in zip(steps, gains, strict=True) if gain < NEGLIGIBLE * prices.window]
+    steps = [step for step in steps if step not in hidden]
+    hidden = [step for step in hidden if step[0].role is Role.FAULT]
+    return [*_with_the_last(steps, last, uneven, prices), *hidden]
+
+
+def _without_shared_episodes(steps: list[Step], prices: Prices) -> list[Step]:
+    """Drop the episodes whose work an earlier step shares out, unless they still pay at the end."""
+    shared = []
+    for place, step in enumerate(steps):
+        evened = [
+            one for earlier in steps[:place] for one in earlier if one.role is Role.CAUSE and _evens_out(one)
+        ]
+        if all(_is_covered(one, evened) for one in step):
+            shared.append(step)
+    others = [step for step in steps if step not in shared]
+    gains = prices.in_turn([*others, *shared])[len(others) :]
+    return others + [step for step, gain in zip(shared, gains, strict=True) if _is_enough(gain, prices)]
 
 
 def _with_the_last(steps: list[Step], last: list[Remedy], uneven: Step, prices: Prices) -> list[Step]:

@@ -64,7 +64,7 @@ class Prices:
         for remedies in list(versions):
             if last := [one for one in remedies if one.role is Role.LAST]:
                 changes = versions.pop(remedies)
-                self._known[remedies] = max(self._at_best(one, changes) for one in last)
+                self._known[remedies] = max(self._at_best(one, remedies, changes) for one in last)
         if versions:
             self._known.update(zip(versions, self._savings(list(versions.values())), strict=True))
         return [self._known[one] for one in wanted]
@@ -73,10 +73,11 @@ class Prices:
         """The order is fixed, so that rounding is the same in every job."""
         return [change for one in sorted(remedies, key=self._numbers.__getitem__) for change in one.changes]
 
-    def _at_best(self, last: Remedy, changes: list[Change]) -> float:
+    def _at_best(self, last: Remedy, remedies: Remedies, changes: list[Change]) -> float:
         if last.shortest is None:
             return self._totals.without_waiting(changes)
-        return self.window - last.shortest
+        shortest = min(one.shortest for one in remedies if one.shortest is not None)
+        return min(self.window - shortest, self._totals.with_only_work(changes))
 
     def _savings(self, versions: list[list[Change]]) -> list[float]:
         if not self._predictor:

@@ -11,12 +11,11 @@ from scorep_sigclust.model.functions import source_of
 from scorep_sigclust.model.labels import Labels
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.thresholds import LEAST_NOTABLE
-from scorep_sigclust.plugin.ordering import to_do_list
+from scorep_sigclust.plugin.ordering import NEGLIGIBLE, to_do_list
 from scorep_sigclust.plugin.pricing import OVERHEAD_GROUPS, Prices
 from scorep_sigclust.text import percent, seconds
 
 MOST_REMEDIES, MOST_CHANGES = 16, 60  # a replay holds 64 changes, and evening out may take three
-NEGLIGIBLE = 0.001  # of the window
 AT_MOST = "at most "
 
 Entry = dict[str, Any]
@@ -39,9 +38,11 @@ def _priced(entries: dict[Remedy, Entry], result: Result) -> list[Entry]:
     steps = to_do_list([one for one in remedies if one not in first], aside, prices)
     savings = [*prices.of_first(), *prices.in_turn(steps)]
     listed: list[Entry] = []
+    so_far: list[Remedy] = []
     for step, saving in zip([*([one] for one in first), *steps], savings, strict=True):
         proposals = {one: entries[one] for one in step}
-        listed.append(_listed(proposals, saving, prices, result.run.tree.labels, is_first=not listed))
+        listed.append(_listed(proposals, saving, prices, result.run.tree.labels, so_far))
+        so_far += step
     _say_aside(result, {one: entries[one] for one in aside}, prices)
     return [*listed, *(Finding.of(entries[one]) for one in too_many if one.role is Role.FAULT)]
 
@@ -95,7 +96,7 @@ def _located(entry: Mapping[str, Any], result: Result) -> Entry:
 
 
 def _listed(
-    step: dict[Remedy, Entry], saving: float, prices: Prices, labels: Labels, is_first: bool
+    step: dict[Remedy, Entry], saving: float, prices: Prices, labels: Labels, earlier: list[Remedy]
 ) -> Finding:
     """Make one finding of the proposals that are mended together."""
     lead, *others = step
@@ -107,7 +108,7 @@ def _listed(
         largest = step[max(others, key=lambda one: one.guess)]
         if "path" in largest:
             region = largest["path"][-1]
-            texts.append(f"The largest part is in {labels.functions.get(region, region)}.")
+            texts.append(f"This includes a larger imbalance in {labels.functions.get(region, region)}.")
             entry.pop("source", None)
             entry |= {key: largest[key] for key in ("path", "source") if key in largest}
     elif others and lead.role is not Role.LAST:
@@ -118,10 +119,10 @@ def _listed(
         entry["ranks"] = sorted({rank for one in step.values() for rank in one["ranks"]})
     if all(one.what_if for one in step):
         entry["what_if"] = [change for one in step for change in one.what_if]
-    hedge = _hedge(step, prices)
+    hedge = AT_MOST if any(one.role is Role.LAST for one in earlier) else _hedge(step, prices)
     if hedge == AT_MOST:
         entry["upper_bound"] = True
-    texts.append(f"{action} saves {_amount(saving, prices.window, hedge, is_first)}.")
+    texts.append(f"{action} saves {_amount(saving, prices.window, hedge, not earlier)}.")
     return Finding.of({**entry, "seconds": round(saving, 9), "text": " ".join(texts)})
 
 

@@ -68,6 +68,16 @@ def test_heavy_overhead_is_the_first_finding_and_brings_a_filter(tmp_path):
     assert left["forecast"]["full"] == analyzed(tmp_path, SOUND, force=True).annotations["forecast"]["full"]
 
 
+@pytest.mark.parametrize(("polls", "is_promised"), [(1_000_000, True), (4_000_000, False)])
+def test_a_filter_is_promised_the_saving_only_if_it_removes_most_of_the_overhead(
+    tmp_path, polls, is_promised
+):
+    polling = {"main/poll": (polls, 0), "main/poll/MPI_Test": (polls, 1e-7)}
+    result = analyzed(tmp_path, FINE_GRAINED | polling)
+    assert "scorep.filter" in result.files
+    assert ("with scorep.filter saves" in result.findings[0]["text"]) == is_promised
+
+
 def test_a_sound_run_gets_no_finding_and_no_filter(tmp_path):
     result = analyzed(tmp_path, SOUND)
     assert not result.findings and not {"filter", "overhead"} & result.annotations.keys()

@@ -28,6 +28,11 @@ def total(result):
     return sum(finding["seconds"] for finding in result.findings)
 
 
+def lost(result):
+    breakdown = result.annotations["breakdown"]
+    return sum(breakdown.values()) - breakdown["computation"]
+
+
 def test_a_slow_stretch_in_a_stencil_costs_its_whole_delay(tmp_path):
     source, slow = played(
         tmp_path / "a", 32, 40, ring(lambda r, step: 200 if r == 2 and 10 <= step < 20 else 100)
@@ -161,13 +166,56 @@ def test_a_sound_run_is_replayed_once_and_names_its_hot_spot(tmp_path, monkeypat
         "heat-noisy-36",
         "lulesh-8x2",
         "tiny-flush-4",
+        "casita-cuda-simple",
+        "eztrace-comms-8",
     ],
 )
 def test_the_list_explains_half_of_the_loss_and_never_more_than_all(trace, name):
     result = analyze(trace(name), jobs=1)
-    breakdown = result.annotations["breakdown"]
-    loss = sum(breakdown.values()) - breakdown["computation"]
-    assert loss / 2 <= total(result) <= loss
+    assert lost(result) / 2 <= total(result) <= lost(result)
+
+
+def test_a_profile_explains_the_waiting_of_posix_threads(trace):
+    result = analyze(trace("tiny-pthreads-4") / "profile.cubex", jobs=1)
+    assert result.findings[0]["path"][-1] == "pthread_cond_wait"
+    assert lost(result) / 2 <= total(result) <= lost(result)
+
+
+def test_the_overhead_of_polling_hides_no_imbalance():
+    result = analyze(need_shared("profiles/wrapped-counter.cubex"), jobs=1)
+    assert kinds(result) == ["imbalance"] and "Overhead" in result.headlines
+    assert lost(result) / 2 <= total(result) <= lost(result)
+
+
+def test_the_mpi_time_of_a_profile_is_not_put_down_to_the_wait_for_an_imbalance():
+    result = analyze(need_shared("profiles/mapflow-20.cubex"), jobs=1)
+    paths = {finding["kind"]: finding.get("path") for finding in result.findings}
+    assert "splitblocks_" in paths["imbalance"] and "splitblocks_" not in paths["communication"]
+
+
+def test_a_load_that_moves_is_not_listed_again_as_slow_iterations(trace):
+    result = analyze(trace("miniamr-24"), jobs=1)
+    assert [finding["path"][-1] for finding in result.findings[:2]] == ["comm", "stencil_calc"]
+    assert "slow-iterations" not in kinds(result)
+
+
+def test_a_slow_stretch_that_nobody_waits_for_is_no_finding(tmp_path):
+    def ticks(rank, step):
+        return 50 + 40 * (20 <= step < 28) if rank == 7 else 100
+
+    assert "slow-iterations" not in kinds(analysed(tmp_path, 8, 40, lockstep(solve=ticks)))
+
+
+def test_growth_in_jumps_is_not_extrapolated(tmp_path):
+    step = lockstep(solve=lambda _, step: (10, 100, 200, 500)[step // 5])
+    (finding,) = analysed(tmp_path, 4, 20, step).findings
+    assert (finding["kind"], finding["factor"]) == ("growth", pytest.approx((10 + 500) / 2 / 10))
+
+
+def test_gpus_that_work_in_turn_gain_from_balance_only_once_they_overlap(trace):
+    idle, uneven = analyze(trace("fastotf2-mi300"), jobs=1).findings
+    assert (idle["kind"], idle["seconds"]) == ("idle-devices", pytest.approx(7.19 - 4.74, abs=0.01))
+    assert (uneven["seconds"], uneven["upper_bound"]) == (pytest.approx(4.74 - 3.185, abs=0.01), True)
 
 
 def test_locks_and_serial_code_are_priced_and_located(trace):

@@ -128,3 +128,8 @@ def test_a_mistake_is_named_and_leaves_no_result(tmp_path, change, named):
 def test_a_profile_is_refused():
     with pytest.raises(UsageError, match="profile"):
         analyze(EXAMPLE / "profile.cubex", what_if="gather=0.5")
+
+
+def test_work_cannot_be_shared_within_one_rank_without_threads(tmp_path):
+    with pytest.raises(UsageError, match="solve=even"):
+        analysed(tmp_path, 2, 2, lockstep(solve=lambda *_: 100), what_if="solve@1=even")

@@ -121,7 +121,9 @@ def _summary(result: Result, context: Context) -> Summary:
     run, block, breakdown = result.run, efficiency.block, result.products[Breakdown]
     lines = {
         "Breakdown": f"{seconds(breakdown.window)}: {breakdown}" if str(breakdown) else "",
-        "Efficiency": "estimated: " * efficiency.estimated + headline(block),
+        "Efficiency": "estimated: " * efficiency.estimated
+        + "without the overhead, " * bool(efficiency.known and run.window.overhead)
+        + headline(block),
         **(device_lines(block["gpu"], run.rank_count) if "gpu" in block else {}),
         "Start-up": startup_line(block),
     }

@@ -92,10 +92,10 @@ class Imbalances:
         if self._blame and steady < (1 - MOVING_SHARE) * excess:
             causes = [cause for cause in self._blame.causes if paths[cause.path]]
             who = "thread" if (causes and causes[0].is_among_threads) or len(sharers) == 1 else "rank"
-            times = f"the latest ones take {seconds(mean + excess)} in all, against a mean of {seconds(mean)}"
+            times = f"The latest ones take {seconds(mean + excess)} in all, against a mean of {seconds(mean)}"
             ranks = causes[0].ranks if causes else sharers.tolist()
-            mostly = f", mostly on {name_ranks(ranks)}" * (2 * len(ranks) <= len(sharers))
-            return ranks, f"{lead}: from step to step another {who} is late{mostly}, and {times}."
+            mostly = f", and is mostly on {name_ranks(ranks)}" * (2 * len(ranks) <= len(sharers))
+            return ranks, f"{lead}: the delay moves from {who} to {who}{mostly}. {times}."
         time = np.concatenate([run.window.useful(slab)[:, paths].sum(axis=1) for slab in run.window.slabs()])
         time *= self._breakdown.weights > 0
         longest = np.maximum.reduceat(time, run.system.first_location[:-1])[sharers]

@@ -43,7 +43,14 @@ class Losses:
         self._openmp = result.run.tree.where(lambda region: region.paradigm.partition(":")[0] == "openmp")
 
     def within_ranks(self) -> Iterator[Finding]:
-        for found in (self._serial_code, self._thread_runtime, self._locks, self._devices, self._flushes):
+        for found in (
+            self._serial_code,
+            self._thread_runtime,
+            self._posix_threads,
+            self._locks,
+            self._devices,
+            self._flushes,
+        ):
             yield from found()
 
     def between_ranks(self) -> Iterator[Finding]:
@@ -98,19 +105,27 @@ class Losses:
     def _communication(self) -> Iterator[Finding]:
         parts, masters = self._breakdown.by_location, self._budget.main_threads
         in_mpi = (parts["transfer"] + parts["mpi"])[masters]
+        if not self._blame:
+            in_mpi = np.maximum(in_mpi, self._budget.mpi[masters])
         guess = float(in_mpi.mean() if self._blame else in_mpi.min())
         if (in_mpi.max() if self._blame else guess) < self._least:
             return
-        path, where = self._leader((self._budget.all_paths - self._waited()) * mpi_paths(self._run))
         if self._blame:
+            path, where = self._leader((self._budget.all_paths - self._waited()) * mpi_paths(self._run))
             text = (
                 f"Transfers: the mean rank spends {seconds(guess)} in MPI while its partners are ready, "
                 f"{where}. Send fewer or smaller messages, or compute meanwhile."
             )
             remedy = Remedy("A network that takes no time", (Without.NETWORK,), guess, what_if=("network=0",))
         else:
-            text = f"MPI: every rank spends at least {self._share(guess)} waiting or communicating, {where}."
-            remedy = Remedy("Avoiding that", (Without.NETWORK,), guess)
+            # On the other ranks, the costliest call may only wait for an imbalance.
+            rank = int(in_mpi.argmin())
+            path, where = self._leader(mean_paths(self._run, np.array([rank])) * mpi_paths(self._run))
+            text = (
+                f"MPI: even rank {rank}, which has least, spends {self._share(guess)} "
+                f"waiting or communicating, {where}."
+            )
+            remedy = Remedy("Avoiding that on every rank", (Without.NETWORK,), guess)
         yield Finding("communication", self._everyone, text, remedy, path=path)
 
     def _dependencies(self) -> Iterator[Finding]:
@@ -180,9 +195,32 @@ class Losses:
             return
         path, where = self._leader(times)
         what = "in the runtime, without waiting for another" if self._blame else "in barriers and the runtime"
-        text = f"OpenMP: the mean thread spends {seconds(times.sum())} {what}, {where}. Use fewer constructs."
+        advice = "Use fewer constructs." if self._blame else "Balance the loops, or use fewer constructs."
+        text = f"OpenMP: the mean thread spends {seconds(times.sum())} {what}, {where}. {advice}"
         remedy = Remedy("A runtime that takes no time", (Scaled(paths, 0.0),), float(times.sum()))
         yield Finding("thread-overhead", ranks.tolist(), text, remedy, path=path)
+
+    def _posix_threads(self) -> Iterator[Finding]:
+        run = self._run
+        paths = run.tree.where(lambda region: region.paradigm == "pthread") & ~run.tree.useful
+        if self._blame or not paths.any():
+            return
+        is_worker = self._breakdown.weights > 0
+        times = np.zeros(len(paths))
+        by_location = np.zeros(len(is_worker))
+        for slab in run.window.slabs():
+            here = slice(slab.locations.start, slab.locations.stop)
+            time = slab.values("time") * paths * is_worker[here, None]
+            times += time.sum(axis=0)
+            by_location[here] = time.sum(axis=1)
+        mean = float(times.sum() / self._breakdown.threads)
+        if mean < self._least:
+            return
+        ranks = np.unique(run.system.location_ranks[by_location > 0]).tolist()
+        path, where = self._leader(times)
+        text = f"Threads: the mean thread spends {seconds(mean)} in POSIX thread calls, {where}."
+        remedy = Remedy("Never waiting for another thread", (Scaled(paths, 0.0),), mean)
+        yield Finding("thread-overhead", ranks, text, remedy, path=path)
 
     def _flushes(self) -> Iterator[Finding]:
         flushes = self._run.tree.flushes
@@ -210,10 +248,15 @@ class Losses:
         if gpu["load_balance"] < ACCEPTABLE:
             text = f"GPU imbalance: {name} works {seconds(most)}, against a mean of {seconds(mean)}."
             kernels = Evened(runners(self._run).streams & self._run.tree.useful)
-            remedy = Remedy("Sharing the kernels evenly", (kernels,), most - mean, Role.FAULT)
+            remedy = Remedy("Sharing the kernels evenly", (kernels,), most - mean, Role.FAULT, shortest=mean)
             yield Finding("device-imbalance", busiest["ranks"], text, remedy)
         if most < ACCEPTABLE * self._window:
             ranks = sorted({rank for device in gpu["devices"] for rank in device["ranks"]})
             text = f"Idle GPUs: even the busiest computes nothing for {self._share(self._window - most)}."
-            remedy = Remedy("Keeping them busy", (), self._window - mean, Role.LAST, shortest=mean)
+            action = "Keeping them busy while the host works"
+            changes: tuple[Scaled, ...] = ()
+            if self._breakdown.share("computation") >= ACCEPTABLE:
+                action = "Moving the host's work to them"
+                changes = (Scaled(self._run.tree.useful & ~runners(self._run).streams, 0.0),)
+            remedy = Remedy(action, changes, self._window - most, Role.LAST, shortest=most)
             yield Finding("idle-devices", ranks, text, remedy)

@@ -31,8 +31,12 @@ def io_findings(io: FileIo, run: Run) -> list[Finding]:
 def _sentences(io: FileIo, run: Run) -> Iterator[str]:
     longest, costliest = float(io.by_rank.max()), io.calls[0]
     share = costliest.seconds / io.total_seconds
+    amount = f"{percent(longest / io.window)} of the time"
+    mean = percent(float(io.by_rank.mean()) / io.window)
+    if mean != percent(longest / io.window):
+        amount += f", against {mean} for the mean rank"
     yield (
-        f"{_who_spends(io, run)} {seconds(longest)} ({percent(longest / io.window)} of the time) on files, "
+        f"{_who_spends(io, run)} {seconds(longest)} ({amount}) on files, "
         f"{'nearly all' if share >= 0.95 else percent(share)} of it in {run.tree.name(costliest.path)}."
     )
     if io.bandwidth:
@@ -52,7 +56,7 @@ def _sentences(io: FileIo, run: Run) -> Iterator[str]:
 def _who_spends(io: FileIo, run: Run) -> str:
     ranks = name_ranks(io.ranks.tolist())
     if len(io.ranks) == run.rank_count:
-        return "each rank spends up to" if run.rank_count > 1 else "the program spends"
+        return "a rank spends up to" if run.rank_count > 1 else "the program spends"
     return f"{ranks} alone spends" if len(io.ranks) == 1 else f"{ranks} do nearly all of it, and spend up to"
 
 

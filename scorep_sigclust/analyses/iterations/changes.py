@@ -207,8 +207,9 @@ def _describe_growth(changes: Rows, series: _Series, iterations: int) -> None:
     rise = quarters[:, 3] - quarters[:, 0]
     grows = (rise > series.min_rise) & (steps.min(axis=1) >= MIN_GROWTH_STEP * rise)
     # A median lies in the middle of its quarter, so the loop's ends are half a step further out.
-    start = (quarters[:, 0] - steps[:, 0] / 2).clip(0)
-    end = quarters[:, 3] + steps[:, 2] / 2
+    # Work that grows in jumps does not get that far, so keep to times that occurred.
+    start = np.maximum(quarters[:, 0] - steps[:, 0] / 2, series.times.min(axis=1))
+    end = np.minimum(quarters[:, 3] + steps[:, 2] / 2, series.times.max(axis=1))
     excess = (quarters.mean(axis=1) - start) * iterations
     changes["grows"] = grows
     changes["first"][grows] = 0

@@ -61,6 +61,17 @@ def _changes(typed: Sequence[WhatIf], run: Run) -> list[Change]:
     if len(typed) > MOST_CHANGES:
         raise UsageError(f"--what-if: {len(typed)} changes are past the limit of {MOST_CHANGES}")
     changes = {one: one.change(run) for one in typed}
+    for one in typed:
+        if (
+            one.factor is None
+            and one.ranks
+            and len(one.ranks) == 1
+            and len(run.system.locations_of(one.ranks[0])) == 1
+        ):
+            raise UsageError(
+                f"--what-if: {one} shares work within a single rank, which changes nothing; "
+                f"name all the ranks that share it, or write {one.region}=even"
+            )
     for (one, first), (other, second) in combinations(changes.items(), 2):
         if (one.region, one.ranks) == (other.region, other.ranks) and None not in (one.factor, other.factor):
             raise UsageError(f"--what-if: {one} and {other} contradict each other; try them one at a time")

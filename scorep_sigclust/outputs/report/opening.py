@@ -23,7 +23,7 @@ ROOM_FOR_RANKS = 30_000  # characters, for all findings
 NOTABLE_SHARE = 0.05  # of the window
 LEAST_LISTED = 0.0001  # likewise
 # The terminal's lines that the page has too.
-DOUBTS = ("Coverage", "Filter")
+DOUBTS = ("Coverage", "Overhead", "Filter")
 ADVICE = ("Tuning", "What if", "Limit then")
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from scorep_sigclust.model.arrays import Mask
+from scorep_sigclust.model.arrays import Floats, Mask
 from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.model.overhead import Overhead, program_functions
 from scorep_sigclust.model.run import Run
@@ -26,7 +26,8 @@ class FilterAdvice:
     survey: Survey  # of the run without the dropped functions
     unfiltered_bytes: int
     remaining_seconds: float  # of overhead, on the location that has most
-    remaining_share: float  # of the run's time without any overhead
+    remaining_share: float  # of the mean rank's time in the filtered run
+    removed_share: float  # of all the overhead
 
     @property
     def text(self) -> str:
@@ -44,19 +45,30 @@ def advise_filter(run: Run, overhead: Overhead) -> FilterAdvice | None:
         return None
     after = Survey(run, choice.paths)
     longest = float(time_budget(run).whole_run.max())
-    removed = _cost_of(run, overhead, choice.paths)
-    remaining = _cost_of(run, overhead, program_functions(run.tree) & ~choice.paths)
+    removed = _costs_of(run, overhead, choice.paths)
+    remaining = _costs_of(run, overhead, program_functions(run.tree) & ~choice.paths)
     window = longest if run.focus else float(time_budget(run).total.max())
     bytes_before, bytes_after = before.rank_bytes.max(), after.rank_bytes.max()
     shrinks = bytes_before - bytes_after >= max(MIN_BYTES_SAVED, bytes_before / 2)
-    if removed < NEGLIGIBLE_SHARE * window and not shrinks:
+    if removed.max() < NEGLIGIBLE_SHARE * window and not shrinks:
         return None
-    share = remaining / max(window - removed - remaining, remaining)
+    mean = float(np.maximum.reduceat(remaining, run.system.first_location[:-1]).mean())
+    share = mean / max(window - float(removed.min(where=removed > 0, initial=removed.max())), mean)
+    removed_share = float(removed.sum() / (removed.sum() + remaining.sum()))
     unfiltered_bytes = round(before.rank_bytes.sum())
-    return FilterAdvice(choice, used_filter(run.path.parent), after, unfiltered_bytes, remaining, share)
+    return FilterAdvice(
+        choice,
+        used_filter(run.path.parent),
+        after,
+        unfiltered_bytes,
+        float(remaining.max()),
+        share,
+        removed_share,
+    )
 
 
-def _cost_of(run: Run, overhead: Overhead, paths: Mask) -> float:
-    """Return the seconds that the visits to these paths cost the location where they cost most."""
+def _costs_of(run: Run, overhead: Overhead, paths: Mask) -> Floats:
+    """Return the seconds that the visits to these paths cost each location."""
     visits = [slab.values("visits").sum(axis=1, where=paths) for slab in run.profile.slabs()]
-    return float((np.concatenate(visits) * 2 * overhead.location_event_seconds).max())
+    costs: Floats = np.concatenate(visits) * 2 * overhead.location_event_seconds
+    return costs

@@ -12,7 +12,12 @@ from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.plugin import Analysis, Context, Offer, Writer, hookimpl
 from scorep_sigclust.recording.filter_file import FILTER_NAME, write_text
 from scorep_sigclust.recording.overhead.advice import FilterAdvice, advise_filter
-from scorep_sigclust.recording.overhead.wording import filter_summary, overhead_block, overhead_findings
+from scorep_sigclust.recording.overhead.wording import (
+    filter_summary,
+    overhead_block,
+    overhead_findings,
+    overhead_lines,
+)
 
 METRIC = Metric(
     "sigclust_overhead",
@@ -57,12 +62,16 @@ def _advise(result: Result, context: Context) -> FilterAdvice | None:
 
 def _findings(result: Result, context: Context) -> list[Finding]:
     overhead = result.run.window.overhead
-    return overhead_findings(result.run, overhead, FilterAdvice in result.products) if overhead else []
+    return overhead_findings(result.run, overhead, result.products.find(FilterAdvice)) if overhead else []
 
 
 def _overhead_summary(result: Result, context: Context) -> Summary | None:
     overhead = result.run.window.overhead
-    return Summary({}, {"overhead": overhead_block(result.run, overhead)}) if overhead else None
+    return (
+        Summary(overhead_lines(result.run), {"overhead": overhead_block(result.run, overhead)})
+        if overhead
+        else None
+    )
 
 
 def _filter_summary(result: Result, context: Context) -> Summary:

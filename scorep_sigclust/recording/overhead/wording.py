@@ -21,20 +21,31 @@ from scorep_sigclust.recording.second_run.survey import MAX_MEMORY, memory_setti
 from scorep_sigclust.text import byte_size, count, name_ranks, percent, seconds
 
 MOST_FUNCTIONS = 10
+MIN_REMOVED_SHARE = 0.8
 
 
-def overhead_findings(run: Run, overhead: Overhead, has_filter: bool) -> list[Finding]:
+def overhead_findings(run: Run, overhead: Overhead, filter_advice: FilterAdvice | None) -> list[Finding]:
     delay, window = overhead_delay(run), float(time_budget(run).total.max())
     if delay < LEAST_SAVING * window:
         return []
     by_rank = rank_overheads(run)
+    mean = float(by_rank.mean())
     if run.estimate:
         by_rank[run.estimate.ranks] = 0
     ranks = np.flatnonzero(by_rank >= by_rank.max() / 2).tolist()
     where = "" if len(ranks) == run.rank_count else f" on {name_ranks(ranks)}"
     name = run.tree.labels.functions[_most_visited(run, overhead)[0]["function"]]
-    if has_filter:
+    amount = f"{seconds(by_rank.max())} in all"
+    if seconds(mean) != seconds(by_rank.max()):
+        amount = f"{seconds(mean)} on the mean rank, and up to {seconds(by_rank.max())}"
+    if filter_advice and filter_advice.removed_share >= MIN_REMOVED_SHARE:
         advice, action = "", f"Recording again with {FILTER_NAME}"
+    elif filter_advice:
+        advice = (
+            f" {FILTER_NAME} removes only {percent(filter_advice.removed_share)} of it, "
+            "since it keeps callers of MPI or OpenMP, and functions that matter."
+        )
+        action = "Running without Score-P"
     elif run.estimate:
         advice, action = " For a filter, analyse a profile of all ranks.", "Running without it"
     else:
@@ -42,9 +53,21 @@ def overhead_findings(run: Run, overhead: Overhead, has_filter: bool) -> list[Fi
         action = "Running without Score-P"
     text = (
         f"Overhead: Score-P takes about {seconds(overhead.visit_seconds)} per visit to functions such as "
-        f"{name}{where}. Computation is shown without it, but it distorts waiting.{advice}"
+        f"{name}{where}: {amount}. Computation is shown without it, but it distorts waiting.{advice}"
     )
     return [Finding("overhead", ranks, text, Remedy(action, (Without.OVERHEAD,), delay, Role.FIRST))]
+
+
+def overhead_lines(run: Run) -> dict[str, str]:
+    """Return the line that says why a notable overhead is no finding, if that is so."""
+    delay = overhead_delay(run)
+    window = float(time_budget(run).total.max())
+    if not delay < LEAST_SAVING * window <= rank_overheads(run).mean():
+        return {}
+    return {
+        "Overhead": f"lengthens the run by only about {percent(delay / window)}, "
+        "since most of it falls on ranks that would otherwise wait"
+    }
 
 
 def _most_visited(run: Run, overhead: Overhead) -> list[dict[str, Any]]:
