@@ -3,4 +3,4 @@
 set -euo pipefail
 # shellcheck source=ci/environment.sh
 source "$(dirname "$0")/environment.sh"
-python -m pytest --numprocesses auto --maxprocesses 4 "$@"
+python -m pytest --numprocesses auto --maxprocesses 4 --dist worksteal "$@"

@@ -6,6 +6,7 @@ import gc
 import json
 import re
 import subprocess
+import tempfile
 import zipfile
 from collections import Counter, defaultdict
 from difflib import SequenceMatcher
@@ -49,9 +50,12 @@ class Printed:
     @_without_collector()
     def __init__(self, directory, strict=False, tool="otf2-print"):
         command = [tool, "-A", *["-Werror"] * strict, anchor_of(directory)]
-        done = subprocess.run(command, capture_output=True)
+        # A pipe would be read in many small pieces.
+        with tempfile.TemporaryFile("w+", errors="replace", newline="") as output:
+            done = subprocess.run(command, stdout=output, stderr=subprocess.PIPE)
+            output.seek(0)
+            definitions, _, events = output.read().partition("=== Events ===")
         assert done.returncode == 0 and not (strict and done.stderr), done.stderr
-        definitions, _, events = done.stdout.decode(errors="replace").partition("=== Events ===")
         self._mpi = set(_MPI_REGION.findall(definitions))
         self._contexts = {number: (name, parent) for number, name, parent in _CONTEXT.findall(definitions)}
         self._groups = dict(_GROUP.findall(definitions))
