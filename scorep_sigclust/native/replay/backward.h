@@ -17,6 +17,11 @@ void order_caused_waits(Replay *replay);
 /* Charges the loaded waits, as far as that is possible without more mail. */
 void settle_pending_waits(Replay *replay);
 void deliver_wait(Replay *replay, const Letter *letter, const uint8_t *content);
+
+/* critical_path.c */
+/* Takes the critical path back to a wait, from where it goes on to the wait's cause. Of a call with several waits,
+ * the last has held it up. */
+void cross_wait(Replay *replay, Location *location, PendingWait *pending);
 /* Adds the part of the critical path that lies before all waits. */
 void end_backward(Replay *replay);
 

@@ -1,4 +1,4 @@
-/* The backward pass: charges each logged wait to its causes, and follows the critical path.
+/* The backward pass: charges each logged wait to its causes.
  *
  * We assume that a location came late because of what it did since it was last in step with the waiter. In that
  * interval it has spent more time than the waiter on some call paths, and has itself waited. The wait is shared out
@@ -26,7 +26,8 @@ void begin_backward(Replay *replay)
     init_tallies(replay);
     for (size_t i = 0; i < replay->locations.count; i++) {
         Location *location = &replay->locations.items[i];
-        location->unloaded = location->wait_hint = location->waits;
+        location->unloaded = location->waits;
+        location->wait_hint = location->waits;
         location->settled_from = NEVER;
         if (location->number == replay->plan.critical_location)
             location->critical_until = replay->plan.critical_end;
@@ -280,58 +281,6 @@ static void share_out(Replay *replay, Location *late, const PendingWait *pending
     if (cause->waited) {
         push_factor_change(late, (FactorChange){until, direct + indirect});
         push_factor_change(late, (FactorChange){wait->since, -(direct + indirect)});
-    }
-}
-
-/* The critical path */
-
-/* Puts a location's time between two ticks on the critical path. The time of forking and of waking up goes to the
- * parallel region that follows, and that of joining to the one before. */
-static void add_critical(Replay *replay, Location *location, uint64_t from, uint64_t to)
-{
-    uint64_t time = later_of(from, location->first_time);
-    SpentCursor cursor = seek_spent(replay, location, time);
-    for (uint32_t node = NONE; time < to && has_spent_row(replay, location, &cursor); cursor.row += SPENT_WORDS) {
-        if (spent_node(cursor.row) != NONE || spent_variant(cursor.row) != SPENT_JOINING)
-            node = spent_node(cursor.row);
-        uint64_t end = earlier_of(cursor.row[SPENT_END], to);
-        if (node == NONE || end <= time)
-            continue;
-        Cost *cost = cost_of(replay, location, node);
-        cost->critical += end - time;
-        cost->critical_inside += replay->nodes.items[node].inside ? ticks_in_window(location, time, end) : 0;
-        time = end;
-    }
-}
-
-/* Tells whether a wait is the earliest of its call. A location's pending waits come latest first. */
-static bool is_first_of_call(Replay *replay, Location *location, const PendingWait *pending)
-{
-    if (pending + 1 != replay->pending_waits.items + location->pending_end)
-        return pending[1].wait.enter != pending->wait.enter;
-    return !location->unloaded || wait_at(replay, location, location->unloaded - 1)->enter != pending->wait.enter;
-}
-
-/* Takes the critical path back to a wait, from where it goes on to the wait's cause. Of a call with several waits,
- * the last has held it up. */
-static void cross_wait(Replay *replay, Location *location, PendingWait *pending)
-{
-    const Wait *wait = &pending->wait;
-    add_critical(replay, location, wait->end, location->critical_until);
-    if (is_first_of_call(replay, location, pending)) /* add the call's own time before its collective began */
-        add_critical(replay, location, wait->enter, wait->start);
-    location->critical_until = 0;
-    pending->is_critical = true;
-}
-
-void end_backward(Replay *replay)
-{
-    for (size_t i = 0; i < replay->locations.count; i++) {
-        Location *location = &replay->locations.items[i];
-        const StreamRow *stream = &location->row.stream;
-        uint64_t start = common_time(&location->row, stream->init_leave ? stream->init_enter : stream->first_time);
-        if (location->critical_until)
-            add_critical(replay, location, start, location->critical_until);
     }
 }
 

@@ -10,8 +10,8 @@
  * 3. When a request completes, amend its posting with the route that is now known.
  * 4. Count what the replay must know before it starts (survey.c).
  *
- * recorder.c has the course of a location and its tapes, record_mpi.c messages and collectives, record_windows.c
- * one-sided MPI, and record_threads.c threads and GPUs. */
+ * recorder.c has the course of a location and its tapes, record_mpi.c messages and collectives, record_inferred.c
+ * MPI calls without records, record_windows.c one-sided MPI, and record_threads.c threads and GPUs. */
 #ifndef SIGCLUST_RECORDER_H
 #define SIGCLUST_RECORDER_H
 
@@ -251,6 +251,15 @@ void put_signal(Recording *call, RouteType type, SignalType signal, WaitKind kin
 /* Writes the call's part in a meeting, from `begin` to `end`. */
 void put_meeting(Recording *call, Envelope envelope, uint64_t begin, uint64_t end);
 
+/* Returns a slot that no request uses. */
+ALWAYS_INLINE uint32_t take_slot(Recorder *recorder)
+{
+    if (LIKELY(recorder->free_slots.count))
+        return POP(recorder->free_slots);
+    APPEND(recorder->requests)->record = 0;
+    return (uint32_t)recorder->requests.count - 1;
+}
+
 void record_mpi_call(Recording *call, const RecordRow *records, const RecordRow *end);
 /* Writes an operation that others may wait for, but that waits for nobody. */
 void put_unawaited(Recording *call, uint64_t route);
@@ -258,6 +267,13 @@ void put_unawaited(Recording *call, uint64_t route);
 uint64_t count_started_meeting(Recorder *recorder, Envelope envelope);
 /* Gives up the requests that are still open at the end of a location. */
 void end_requests(Recorder *recorder);
+/* Returns the envelope of a collective without a record. We assume that each rank's kth such call belongs to the
+ * same meeting, counting the calls on one file, or else those with one name. */
+Envelope infer_meeting(const Recording *call);
+/* Gives up the oldest requests without records. The replay forgets each when its slot is used again. */
+void abandon_started(Recorder *recorder, size_t count);
+/* Records a call without records, from the style of its region. */
+void infer_from_name(Recording *call);
 void record_window_record(Recording *call, const RecordRow *record);
 /* Makes the call await whatever its open epochs need. */
 void await_epochs(Recording *call);

@@ -24,8 +24,8 @@
  *    each lane. It sleeps until the calls that it needs have their times in all lanes.
  *
  * The backward pass, for each window from the last to the first:
- * 4. Charge each logged wait to the call paths that made its cause late, and follow the critical path (causes.c,
- *    tallies.c, costs.c).
+ * 4. Charge each logged wait to the call paths that made its cause late (causes.c, tallies.c, costs.c), and follow
+ *    the critical path (critical_path.c).
  *
  * Blocks work in turns. In a turn, a block does all that it can, and writes letters (mail.c) about what crosses its
  * edges. Between turns the caller carries the letters over, and gives all blocks the same Status. replay.c decides
