@@ -99,6 +99,9 @@ MIN_STANDARD_ERRORS = 5.0
 # Saturation: the factor over the idle latency, and the path's share of a rank's time.
 MIN_SATURATION_RISE = 1.25
 MIN_SATURATION_SHARE = 0.05
+# Loads that one thread saw in the path: 20 samples, or about a second. Real runs have single samples of
+# 3.5 times the idle latency, and two of those among 20 do not exceed MIN_SATURATION_RISE.
+MIN_SATURATION_LOADS = 20 * 256
 
 # Timelines
 

@@ -1,16 +1,22 @@
 """Each threshold that the manual promises has a case just below it and one just above it."""
 
+from types import SimpleNamespace
+
 import numpy as np
+import otf2
 import pytest
 from support.latency import NAMES, Simulation, by_name, causes, visits
-from support.probe import ProbedRun, memory_findings
+from support.probe import LOADS, ProbedRun, memory_findings
 
+import scorep_sigclust
 from scorep_sigclust.analyses.latency.diagnosis.baseline import Compared
 from scorep_sigclust.analyses.latency.diagnosis.episodes import find_episodes
 from scorep_sigclust.analyses.latency.diagnosis.robust import lowest_group
 from scorep_sigclust.analyses.latency.diagnosis.segments import Segments
 from scorep_sigclust.analyses.latency.estimates.estimate import Estimate
 from scorep_sigclust.analyses.latency.live.rise import RiseDetector
+from scorep_sigclust.analyses.latency.probe.stretches import RankTimeline
+from scorep_sigclust.model.run import TIMELINE_ROW
 
 ONE_KERNEL = {"stencil": (600_000, 225)}
 STREAM = 0
@@ -148,7 +154,49 @@ def test_a_slow_node_needs_15_percent_more_latency_and_5_percent_more_time(tmp_p
     [(1.2, 0.6, False), (1.3, 0.6, True), (1.8, 0.04, False), (1.8, 0.06, True)],
 )
 def test_saturation_needs_a_quarter_more_latency_in_5_percent_of_the_time(tmp_path, latency, share, is_found):
-    run = ProbedRun(per_node=1, steps=300)
+    run = ProbedRun(per_node=1, steps=800)
     run.latency[..., STREAM] = latency
     run.time[..., STREAM] = share / (1 - share) * 0.04 / 0.06
     assert len(memory_findings(run.analyse(tmp_path))) == is_found
+
+
+@pytest.mark.parametrize(("samples", "threads", "is_found"), [(19, 1, False), (19, 4, False), (20, 4, True)])
+def test_saturation_needs_20_samples_however_many_threads_saw_them(tmp_path, samples, threads, is_found):
+    """In a real run with two threads, one slow sample among three once made a finding."""
+    with otf2.writer.open(str(tmp_path / "run"), timer_resolution=1000) as trace:
+        definitions = trace.definitions
+        process = definitions.location_group(
+            "Rank 0", system_tree_parent=definitions.system_tree_node("node")
+        )
+        accumulated = {"metric_mode": otf2.MetricMode.ACCUMULATED_START, "value_type": otf2.Type.UINT64}
+        probe = definitions.metric_class(
+            [definitions.metric_member(name, **accumulated) for name in ("probe_ns", "probe_loads")],
+            occurrence=otf2.MetricOccurrence.SYNCHRONOUS_STRICT,
+        )
+        regions = {definitions.region("in_cache"): 100, definitions.region("stream"): 180}
+        for thread in range(threads):
+            writer = trace.event_writer(f"Thread {thread}", group=process)
+            time = 0
+            totals = np.zeros(2, int)
+            for region, ns in regions.items():
+                writer.metric(time, probe, totals.tolist())
+                writer.enter(time, region)
+                time += 1000
+                totals += samples * LOADS * np.array([ns, 1])
+                writer.metric(time, probe, totals.tolist())
+                writer.leave(time, region)
+    assert len(memory_findings(scorep_sigclust.analyze(tmp_path / "run", jobs=1))) == is_found
+
+
+@pytest.mark.parametrize(("standard_errors", "is_found"), [(4, False), (6, True)])
+def test_a_stretch_needs_five_standard_errors(standard_errors, is_found):
+    """There is a row in each bin of time, and the noise alternates between +1% and -1%."""
+    rows = np.zeros(256, TIMELINE_ROW)
+    rows["start"] = np.arange(256)
+    rows["end"] = rows["start"] + 1
+    rows["requests"] = 1
+    rows["occupancy"] = 1
+    run = SimpleNamespace(duration=256, tree=SimpleNamespace(useful=np.ones(1, bool)))
+    inside = np.arange(256) < 128
+    logs = np.tile([0.01, -0.01], 128) + inside * standard_errors * 0.01 * np.sqrt(2 / 128)
+    assert RankTimeline(run, 0, rows)._exceeds_noise(np.exp(logs), inside, ~inside) == is_found

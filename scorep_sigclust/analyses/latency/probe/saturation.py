@@ -29,17 +29,14 @@ def saturation_findings(
     paths = _costly_paths(run, counted)
     if not len(paths):
         return
-    occupancy, loads, shares = _in_window(run, match, paths)
+    occupancy, loads, distinct_loads, shares = _in_window(run, match, paths)
     columns = {path: column for column, path in enumerate(paths.tolist())}
     for stretch in disturbed:
         for path in stretch.excess.keys() & columns.keys():
             occupancy[stretch.rank, columns[path]] -= stretch.excess[path]
 
-    judged = (
-        (loads >= thresholds.MIN_REQUESTS)
-        & (shares >= thresholds.MIN_SATURATION_SHARE)
-        & np.isfinite(idle)[:, None]
-    )
+    judged = (distinct_loads >= thresholds.MIN_SATURATION_LOADS) & (shares >= thresholds.MIN_SATURATION_SHARE)
+    judged &= np.isfinite(idle)[:, None]
     raised = judged & (ratio(occupancy, loads) >= thresholds.MIN_SATURATION_RISE * idle[:, None])
     # What only a minority of its ranks shows comes from their nodes, and not from the path.
     for column in np.flatnonzero(2 * raised.sum(0) > judged.sum(0)):
@@ -74,14 +71,19 @@ def _costly_paths(run: Run, counted: Ints) -> Ints:
 
 
 def _in_window(run: Run, match: PairMatch, paths: Ints) -> Floats:
-    """Return the probe's nanoseconds, its loads, and the share of the rank's time, as [3, ranks, paths]."""
-    values = np.zeros((3, run.rank_count, len(paths)))
+    """Return the probe's nanoseconds, loads, distinct loads and the share of time, as [4, ranks, paths].
+
+    The threads of a rank record the same loads, so only those of its busiest thread are distinct.
+    """
+    values = np.zeros((4, run.rank_count, len(paths)))
     for slab in run.window.slabs():
         counts = SlabCounts(run, slab, paths)
         pair = counts.pair(match)
         time = counts.of_ranks(slab.values("time"))
         shares = ratio(time[:, paths], time.sum(1, keepdims=True), 0)
-        values[:, slab.ranks.start : slab.ranks.stop] = pair.occupancy, pair.requests, shares
+        distinct_loads = np.maximum.reduceat(counts.by_location(match.requests), slab.first_rows)
+        distinct_loads[pair.left_out] = 0
+        values[:, slab.ranks.start : slab.ranks.stop] = pair.occupancy, pair.requests, distinct_loads, shares
     return values
 
 
