@@ -18,7 +18,7 @@
 
 #include "latency/probe.h"
 
-/* Only processes with the same prefix share a probe. The number is the version of Board. */
+/* Only processes with the same prefix share a probe. The number is the version of SharedPage. */
 #ifndef SOCKET_PREFIX
 #define SOCKET_PREFIX sigclust_probe_1
 #endif
@@ -30,15 +30,15 @@ enum { MAX_DOMAINS = 256, RETRY_MILLISECONDS = 20, CHECK_MILLISECONDS = 1000 };
 /* The first samples come sooner, to catch the idle latency before the program starts its work. */
 enum { EARLY_SAMPLES = 8, EARLY_MILLISECONDS = 5 };
 
-/* The shared page. The writer fills the slot that is not being read, so it may die at any point. */
+/* The totals that the leader of a domain shares. It fills the slot that is not being read, so it may die at any point. */
 typedef struct {
     _Atomic uint64_t bursts;
     _Atomic uint64_t nanoseconds[2]; /* the total is at [bursts % 2] */
-} Board;
+} SharedPage;
 
-/* A board, and what to add to its totals so that they continue those of the board before. */
+/* A page, and what to add to its totals so that they continue those of the previous leader's page. */
 typedef struct {
-    const Board *board;
+    const SharedPage *page;
     Totals offset;
 } View;
 
@@ -71,21 +71,22 @@ static void close_unrecorded(int descriptor)
     syscall(SYS_close, descriptor);
 }
 
-static Totals read_board(const Board *board)
+/* Reads again if the leader added a burst meanwhile, so that both numbers belong together. */
+static Totals read_page(const SharedPage *page)
 {
     for (;;) {
-        uint64_t bursts = board->bursts;
-        uint64_t nanoseconds = board->nanoseconds[bursts % 2];
-        if (bursts == board->bursts)
+        uint64_t bursts = page->bursts;
+        uint64_t nanoseconds = page->nanoseconds[bursts % 2];
+        if (bursts == page->bursts)
             return (Totals){nanoseconds, bursts * PROBE_LOADS};
     }
 }
 
-static void add_burst(Board *board, uint64_t nanoseconds)
+static void add_burst(SharedPage *page, uint64_t nanoseconds)
 {
-    uint64_t bursts = board->bursts;
-    board->nanoseconds[(bursts + 1) % 2] = board->nanoseconds[bursts % 2] + nanoseconds;
-    board->bursts = bursts + 1;
+    uint64_t bursts = page->bursts;
+    page->nanoseconds[(bursts + 1) % 2] = page->nanoseconds[bursts % 2] + nanoseconds;
+    page->bursts = bursts + 1;
 }
 
 static Totals read_domain(const Domain *domain)
@@ -93,27 +94,27 @@ static Totals read_domain(const Domain *domain)
     const View *view = domain->view;
     if (!view)
         return (Totals){0, 0};
-    Totals totals = read_board(view->board);
+    Totals totals = read_page(view->page);
     return (Totals){totals.nanoseconds + view->offset.nanoseconds, totals.loads + view->offset.loads};
 }
 
-/* Makes the board in a memory file the source of this process's totals. Returns NULL if that fails. */
-static Board *adopt_board(Domain *domain, int file)
+/* Makes the page in a memory file the source of this process's totals. Returns NULL if that fails. */
+static SharedPage *adopt_page(Domain *domain, int file)
 {
     /* The view has a page of its own, because Score-P may wrap malloc() as well. */
     View *view = mmap(NULL, sizeof *view, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    Board *board = mmap(NULL, sizeof *board, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    if (view == MAP_FAILED || board == MAP_FAILED)
+    SharedPage *page = mmap(NULL, sizeof *page, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
+    if (view == MAP_FAILED || page == MAP_FAILED)
         return NULL;
     /* In this order, a burst in between cannot make the totals fall. */
-    Totals origin = read_board(board);
+    Totals origin = read_page(page);
     Totals reached = read_domain(domain);
-    *view = (View){board, {reached.nanoseconds - origin.nanoseconds, reached.loads - origin.loads}};
+    *view = (View){page, {reached.nanoseconds - origin.nanoseconds, reached.loads - origin.loads}};
     domain->view = view;
-    return board;
+    return page;
 }
 
-/* Anybody can use a socket that is not a file. */
+/* Checks who is at the other end, because a socket that is not a file has no permissions. */
 static bool is_same_user(int connection)
 {
     struct ucred peer;
@@ -131,7 +132,7 @@ static void send_file(int connection, int file)
     sendmsg(connection, &message, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-/* Returns -1 if none came. */
+/* Returns the file descriptor that send_file() sent, or -1 if none came. */
 static int receive_file(int connection)
 {
     Attachment attachment;
@@ -144,7 +145,8 @@ static int receive_file(int connection)
     return file;
 }
 
-static void serve_board(int listener, int file)
+/* Sends the page's memory file to each process that is waiting for it. */
+static void serve_page(int listener, int file)
 {
     int connection;
     while ((connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC)) >= 0) {
@@ -154,20 +156,22 @@ static void serve_board(int listener, int file)
     }
 }
 
-static void fetch_board(Domain *domain)
+/* Asks the leader for its page. If that fails, the next check tries again. */
+static void fetch_page(Domain *domain)
 {
     int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (connect(connection, (struct sockaddr *)&domain->address, domain->address_size) == 0 && is_same_user(connection)) {
         int file = receive_file(connection);
         if (file >= 0) {
-            adopt_board(domain, file);
+            adopt_page(domain, file);
             close_unrecorded(file);
         }
     }
     close_unrecorded(connection);
 }
 
-static void time_bursts(Domain *domain, int listener, int file, Board *board)
+/* Takes samples and shares their totals, until the process ends. */
+static void time_bursts(Domain *domain, int listener, int file, SharedPage *page)
 {
     /* This places the buffer, and spreads the bursts over the job's CPUs in the domain. */
     sched_setaffinity(0, sizeof domain->cpus, domain->cpus);
@@ -177,10 +181,10 @@ static void time_bursts(Domain *domain, int listener, int file, Board *board)
         return;
     }
     for (uint64_t samples = 0; !leaving; samples++) {
-        serve_board(listener, file);
+        serve_page(listener, file);
         uint64_t nanoseconds = probe_sample(&probe);
         if (nanoseconds)
-            add_burst(board, nanoseconds);
+            add_burst(page, nanoseconds);
         poll(NULL, 0, samples < EARLY_SAMPLES ? EARLY_MILLISECONDS : probe_pause(&probe));
     }
     probe_close(&probe);
@@ -189,10 +193,10 @@ static void time_bursts(Domain *domain, int listener, int file, Board *board)
 static void lead(Domain *domain, int listener)
 {
     int file = (int)syscall(SYS_memfd_create, "sigclust-probe", 1 /* MFD_CLOEXEC, which older C libraries lack */);
-    bool is_ready = file >= 0 && ftruncate(file, sizeof(Board)) == 0 && listen(listener, SOMAXCONN) == 0;
-    Board *board = is_ready ? adopt_board(domain, file) : NULL;
-    if (board)
-        time_bursts(domain, listener, file, board);
+    bool is_ready = file >= 0 && ftruncate(file, sizeof(SharedPage)) == 0 && listen(listener, SOMAXCONN) == 0;
+    SharedPage *page = is_ready ? adopt_page(domain, file) : NULL;
+    if (page)
+        time_bursts(domain, listener, file, page);
     else
         warn("share its totals");
     close_unrecorded(file);
@@ -212,6 +216,7 @@ static bool try_to_lead(Domain *domain)
     return !is_taken;
 }
 
+/* The background thread: it checks that the totals still rise, and otherwise leads or finds the leader. */
 static void *follow(void *argument)
 {
     Domain *domain = argument;
@@ -221,7 +226,7 @@ static void *follow(void *argument)
         if (loads == loads_seen) { /* there is no leader yet, or none any more */
             if (try_to_lead(domain))
                 break;
-            fetch_board(domain);
+            fetch_page(domain);
         }
         loads_seen = loads;
         poll(NULL, 0, domain->view ? CHECK_MILLISECONDS : RETRY_MILLISECONDS);
@@ -253,7 +258,7 @@ static void name_socket(Domain *domain, unsigned number)
     domain->address_size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
 }
 
-/* The thread blocks all signals, which are meant for the program. */
+/* Starts the background thread. It blocks all signals, which are meant for the program. */
 static void start_following(Domain *domain)
 {
     sigset_t all, before;

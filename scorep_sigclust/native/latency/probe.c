@@ -14,6 +14,8 @@ enum { LINE = 64, PAGE = 4096, MEBIBYTE = 1 << 20, SMALLEST_BUFFER = 64 * MEBIBY
 /* A burst is timed in parts. One that takes MAX_PART_RATIO times as long as the fastest was interrupted. */
 enum { PARTS = 4, PART_LOADS = PROBE_LOADS / PARTS, MAX_PART_RATIO = 3 };
 
+enum { MIN_PAUSE = 40, MAX_PAUSE = 60 }; /* milliseconds */
+
 static size_t last_cache_size(void)
 {
     size_t largest = 0;
@@ -79,7 +81,7 @@ static uint64_t random_below(Probe *probe, uint64_t limit)
 
 int probe_pause(Probe *probe)
 {
-    return 40 + (int)random_below(probe, 21);
+    return MIN_PAUSE + (int)random_below(probe, MAX_PAUSE - MIN_PAUSE + 1);
 }
 
 static uint64_t load(const char *address)
@@ -87,7 +89,7 @@ static uint64_t load(const char *address)
     return *(const volatile uint64_t *)address;
 }
 
-/* A quiet program leaves part of the buffer in the cache. Other processors have only its size against that. */
+/* Drops a line from all caches, where a quiet program may have left it. Other processors rely on the buffer's size. */
 static void evict(const char *line)
 {
 #if defined(__x86_64__)
@@ -119,6 +121,7 @@ static void prepare_lines(Probe *probe, const char *lines[PROBE_LOADS])
     finish_evictions();
 }
 
+/* Returns the nanoseconds of some dependent loads, without the cost of reading the clock. */
 static uint64_t time_part(const char *const lines[PART_LOADS])
 {
     uint64_t before = now();
@@ -138,6 +141,7 @@ static long context_switches(void)
     return usage.ru_nvcsw + usage.ru_nivcsw;
 }
 
+/* Returns the nanoseconds of PROBE_LOADS loads, or 0 if they were interrupted. */
 static uint64_t time_burst(Probe *probe)
 {
     const char *lines[PROBE_LOADS];

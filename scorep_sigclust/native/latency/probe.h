@@ -27,7 +27,7 @@ typedef struct {
     Cpus cpus;
 } Probe;
 
-/* Four times the last cache, within 64 MiB and 1 GiB, and at most 1/16 of the machine's memory. */
+/* Returns four times the last cache, within 64 MiB and 1 GiB, and at most 1/16 of the machine's memory. */
 size_t probe_buffer_size(void);
 
 /* Fills a buffer, and will run on the CPUs of the calling thread, which should be those of one NUMA domain.
@@ -35,11 +35,11 @@ size_t probe_buffer_size(void);
 bool probe_open(Probe *probe, size_t size);
 void probe_close(Probe *probe);
 
-/* The nanoseconds that PROBE_LOADS loads took together, or 0 if a burst was interrupted.
+/* Returns the nanoseconds that PROBE_LOADS loads took together, or 0 if a burst was interrupted.
  * Leaves the calling thread bound to one of the CPUs. */
 uint64_t probe_sample(Probe *probe);
 
-/* The milliseconds to wait for the next sample. They vary around 50, so as not to fall into step with a loop. */
+/* Returns the milliseconds until the next sample. They vary around 50, so as not to fall into step with a loop. */
 int probe_pause(Probe *probe);
 
 #endif

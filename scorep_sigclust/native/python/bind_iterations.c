@@ -67,7 +67,9 @@ static int parse_logs(PyObject *tuple, void *logs)
     Py_buffer rows, threads, uses;
     if (!PyArg_Parse(tuple, "(y*y*w*)", &rows, &threads, &uses))
         return 0;
-    *(ThreadLogs *)logs = (ThreadLogs){ITEMS_OF(rows, SpentRow), ITEMS_OF(threads, LoggedThread), ITEMS_OF(uses, PathUse)};
+    *(ThreadLogs *)logs = (ThreadLogs){
+        ITEMS_OF(rows, SpentRow), ITEMS_OF(threads, LoggedThread), ITEMS_OF(uses, PathUse),
+    };
     PyBuffer_Release(&rows);
     PyBuffer_Release(&threads);
     PyBuffer_Release(&uses);
@@ -128,7 +130,9 @@ static PyObject *core_spread_waits(PyObject *module, PyObject *arguments)
 }
 
 static PyTypeObject *types[] = {&TimeLogType, NULL};
-static PyMethodDef functions[] = {METHOD(core, cut_iterations), METHOD(core, sum_over_time), METHOD(core, spread_waits), {0}};
+static PyMethodDef functions[] = {
+    METHOD(core, cut_iterations), METHOD(core, sum_over_time), METHOD(core, spread_waits), {0},
+};
 static const SharedMember members[] = {
     MEMBER(LoggedThread, rank), MEMBER(LoggedThread, location), MEMBER(LoggedThread, origin),
     MEMBER(LoggedThread, start), MEMBER(LoggedThread, middle), MEMBER(LoggedThread, end),
