@@ -1,4 +1,4 @@
-"""Which runs ended early. Such a run takes less time, without being faster."""
+"""Find the runs that ended early. Such a run takes less time, without being faster."""
 
 from __future__ import annotations
 
@@ -10,12 +10,15 @@ from scorep_sigclust.model.run import Run
 
 
 def cut_off_ranks(runs: Sequence[Run]) -> list[list[int]]:
-    """For each run, the ranks that are damaged, or that use MPI and never reach MPI_Finalize."""
+    """Return, for each run, the ranks that are damaged, or that use MPI and never reach MPI_Finalize."""
     any_finalizes = any(run.tree.where(lambda region: region.is_finalize).any() for run in runs)
-    return [
-        [] if _outlasts_its_focus(run) else sorted({*run.damaged, *_unfinished(run, any_finalizes)})
-        for run in runs
-    ]
+    cut_off: list[list[int]] = []
+    for run in runs:
+        if _outlasts_its_focus(run):
+            cut_off.append([])
+        else:
+            cut_off.append(sorted({*run.damaged, *_unfinished(run, any_finalizes)}))
+    return cut_off
 
 
 def _outlasts_its_focus(run: Run) -> bool:
@@ -24,13 +27,15 @@ def _outlasts_its_focus(run: Run) -> bool:
 
 
 def _unfinished(run: Run, any_finalizes: bool) -> list[int]:
+    """Return the ranks that use MPI and never reach MPI_Finalize. `any_finalizes` is about all runs."""
     tree = run.tree
     has_init = tree.where(lambda region: region.is_init).any()
     has_pause = tree.where(lambda region: region.name == "MEASUREMENT OFF").any()
     if not any_finalizes and (has_pause or not has_init):
         return []  # the measurement leaves the end of the program out
     finalizes = tree.where(lambda region: region.is_finalize)
-    uses_mpi, finishes = np.zeros((2, run.rank_count), bool)
+    uses_mpi = np.zeros(run.rank_count, bool)
+    finishes = np.zeros(run.rank_count, bool)
     for slab in run.profile.slabs():
         called = (slab.by_rank("visits") > 0) | (slab.by_rank("time") > 0)
         uses_mpi[slab.ranks] = called[:, tree.mpi].any(axis=1)

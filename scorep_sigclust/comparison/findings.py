@@ -1,25 +1,26 @@
-"""The changes between two pools and their effects on the run time, as findings."""
+"""Put the changes between two groups, and their effects on the run time, into findings."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from scorep_sigclust.comparison.changes import (
-    LARGEST_FACTOR,
-    SMALL_CALLS,
-    Change,
-    Contrast,
-    Work,
-    accounts_for,
-    ratio,
+from scorep_sigclust.comparison import thresholds
+from scorep_sigclust.comparison.causes import Change
+from scorep_sigclust.comparison.changes import SMALL_CALLS, Work
+from scorep_sigclust.comparison.effects import (
+    Effects,
+    find_effects,
+    other_call_times,
+    unnamed_calls,
+    unnamed_work,
 )
-from scorep_sigclust.comparison.effects import Effects, find_effects, other_call_times, unnamed_calls
 from scorep_sigclust.comparison.leaders import leading_functions
 from scorep_sigclust.comparison.roles import ORDINARY
+from scorep_sigclust.comparison.sizes import accounts_for, is_readable, most_affected, ratio
+from scorep_sigclust.comparison.times import Pair
 from scorep_sigclust.model.arrays import Floats, Ints, Mask
 from scorep_sigclust.text import name_ranks, seconds
 
@@ -36,29 +37,30 @@ CAUSES = {
     "function": ("removed function", "new function"),
     "replacement": ("replaced function", "replaced function"),
 }
-_KINDS = ("improvement", "regression")
+_MOST_NAMED_NODES = 3
 
 
-def find_changes(contrast: Contrast) -> list[Finding]:
-    """Those in the direction of the run time come first, and then the largest."""
-    effects, least = find_effects(contrast), contrast.noise.least
+def find_changes(pair: Pair) -> list[Finding]:
+    """Return the findings: first those in the direction of the run time, and among them the largest."""
+    effects = find_effects(pair)
+    least = pair.noise.least
     moved = [work for work in effects.work if work.has_only_moved]
     findings = []
     if abs(sum(work.effect for work in moved)) >= least:
-        findings += [_of_balance(contrast, work) for work in moved if abs(work.effect) >= least]
+        findings += [_of_balance(pair, work) for work in moved if abs(work.effect) >= least]
     for work in effects.work:
-        if work not in moved:
-            own = list(_of_work(contrast, work, effects.lead))
+        if work in moved:
+            continue
+        for finding in _of_work(pair, work, effects.leading_shares):
             if not len(work.paths):
-                own = [_with_leaders(contrast, finding, _unnamed_work(contrast, effects)) for finding in own]
-            findings += own
-    findings += [_of_call(contrast, path, effect) for path, effect in effects.calls.items()]
-    findings += [_of_cause(contrast, path, effect) for path, effect in effects.waited_for.items()]
+                _add_leaders(pair, finding, unnamed_work(pair, effects))
+            findings.append(finding)
+    findings += [_of_call(pair, path, effect) for path, effect in effects.calls.items()]
+    findings += [_of_caused_waiting(pair, path, effect) for path, effect in effects.waited_for.items()]
     if effects.other_calls:
-        findings.append(_of_other_calls(contrast, effects))
-    base, other = contrast.pools
-    leading = _KINDS[other.window >= base.window]
-    findings.sort(key=lambda one: (one["kind"] != leading, -one["seconds"], -one["rank_seconds"]))
+        findings.append(_of_other_calls(pair, effects))
+    direction = _kind(pair.other.window >= pair.base.window)
+    findings.sort(key=lambda one: (one["kind"] != direction, -one["seconds"], -one["rank_seconds"]))
     return findings
 
 
@@ -67,116 +69,127 @@ def added_seconds(finding: Finding) -> float:
     return float(-finding["seconds"] if finding["kind"] == "improvement" else finding["seconds"])
 
 
-def signed(step: float) -> str:
+def signed_seconds(step: float) -> str:
+    """Format seconds with a plus or a minus."""
     return f"{'-' if step < 0 else '+'}{seconds(abs(step))}"
 
 
-def _of_work(contrast: Contrast, work: Work, lead: Floats) -> Iterator[Finding]:
-    is_felt = abs(work.effect) >= contrast.noise.least
-    if not is_felt and not len(work.paths):
-        return  # it has neither a name nor an effect
-    grew = bool((work.effect if is_felt else work.steps.sum()) > 0)
+def _of_work(pair: Pair, work: Work, leading_shares: Floats) -> list[Finding]:
+    """Describe the changes that go in the direction of the work's effect, and divide it among them."""
+    has_effect = abs(work.effect) >= pair.noise.least
+    if not has_effect and not len(work.paths):
+        return []  # it has neither a name nor an effect
+    grew = bool(work.effect > 0 if has_effect else work.steps.sum() > 0)
     changes = [change for change in work.changes if (change.new > change.old) == grew]
     if not changes:
-        if is_felt:  # it takes less time and is waited for longer, or the reverse
-            yield _of_cause(contrast, int(work.paths[0]) if len(work.paths) else 0, work.effect)
-        return
+        if not has_effect:
+            return []
+        # It takes less time and is waited for longer, or the reverse.
+        path = int(work.paths[0]) if len(work.paths) else 0
+        return [_of_caused_waiting(pair, path, work.effect)]
     sizes = np.array([abs(change.new - change.old) for change in changes])
-    weights = sizes * [lead[change.ranks].sum() for change in changes]
+    weights = sizes * [leading_shares[change.rows].sum() for change in changes]
     if not weights.any():
         weights = sizes
     total = max(work.effect if grew else -work.effect, 0.0)
-    for change, share in zip(changes, (weights / weights.sum()).tolist(), strict=True):
-        yield _finding(contrast, change, total * share)
+    shares = (weights / weights.sum()).tolist()
+    return [_finding(pair, change, total * share) for change, share in zip(changes, shares, strict=True)]
 
 
-def _of_balance(contrast: Contrast, work: Work) -> Finding:
-    """Name the ranks that set the run time: those that got the work, or that were relieved of it."""
-    steps = work.steps * np.sign(work.effect)
-    ranks, first = np.flatnonzero(steps >= steps.max() / 2), work.changes[0]
-    old, new = float(work.before[:, ranks].mean()), float(work.after[:, ranks].mean())
-    return _finding(contrast, Change(first.path, first.where, ranks, old, new, "balance"), abs(work.effect))
+def _of_balance(pair: Pair, work: Work) -> Finding:
+    """Describe work that moved. It names the ranks that got the work, or that were relieved of it."""
+    rows = most_affected(work.steps * np.sign(work.effect))
+    old, new = work.mean_seconds(rows)
+    first = work.changes[0]
+    return _finding(pair, Change(first.path, first.where, rows, old, new, "balance"), abs(work.effect))
 
 
-def _of_call(contrast: Contrast, path: int, effect: float) -> Finding:
-    before, after = contrast.before, contrast.after
+def _of_call(pair: Pair, path: int, effect: float) -> Finding:
+    """Describe a call of MPI or a runtime, and say whether it was made more often, was slower, or waited."""
+    grew = effect > 0
+    old, new = _means(pair.before.mean, pair.after.mean, path)
+    replayed = _seconds_without_waiting(pair, path)
+    # Without a replay, the rank that has least is taken not to have waited.
+    own_old, own_new = replayed or _means(pair.before.least, pair.after.least, path)
+    needed_share = thresholds.CAUSE_SHARE if replayed else thresholds.UNREPLAYED_CAUSE_SHARE
+    cause = "speed" if (own_new - own_old) / effect >= needed_share else "waiting"
 
-    def means(old: Floats, new: Floats) -> tuple[float, float]:
-        return float(old[:, path].mean()), float(new[:, path].mean())
-
-    old, new = means(before.mean, after.mean)
-    # Only a replay can tell a slower call from waiting, and only in a call where it finds some.
-    is_known = False
-    own_old, own_new = means(before.least, after.least)
-    if before.waited is not None and after.waited is not None and contrast.tree.mpi[path]:
-        is_known = any(means(before.waited, after.waited))
-        if is_known:
-            own_old, own_new = means(before.mean - before.waited, after.mean - after.waited)
-    cause = "speed" if (own_new - own_old) / effect >= (0.5 if is_known else 0.8) else "waiting"
-    doubt = f" or {CAUSES['waiting'][effect > 0]}" if cause == "speed" and not is_known else ""
-    calls = ratio(*means(before.mean_visits, after.mean_visits))
-    if (new > old) != (effect > 0):  # its waiting changed the other way
-        old, new = own_old, own_new
-    elif contrast.has_equal_split and accounts_for(calls, ratio(old, new)):
-        cause, doubt = "calls", ""
-    tree = contrast.tree
-    change = Change(tree.path(path), tree.name(path), contrast.everyone, old, new, cause, doubt)
-    return _finding(contrast, change, abs(effect), grew=effect > 0)
+    calls = ratio(*_means(pair.before.mean_visits, pair.after.mean_visits, path))
+    if (new > old) != grew:  # its waiting changed the other way
+        old = own_old
+        new = own_new
+    elif pair.has_equal_resources and accounts_for(calls, ratio(old, new)):
+        cause = "calls"
+    doubt = f" or {CAUSES['waiting'][grew]}" if cause == "speed" and not replayed else ""
+    change = Change(pair.tree.path(path), pair.tree.name(path), pair.all_rows, old, new, cause, doubt)
+    return _finding(pair, change, abs(effect), grew)
 
 
-def _of_other_calls(contrast: Contrast, effects: Effects) -> Finding:
-    old, new = (float(own.mean()) for own in other_call_times(contrast, effects))
-    where, doubt = SMALL_CALLS, f" or {CAUSES['speed'][new > old]}"
-    change = Change(contrast.tree.path(0), where, contrast.everyone, old, new, "waiting", doubt)
-    finding = _finding(contrast, change, abs(effects.other_calls))
-    return _with_leaders(contrast, finding, unnamed_calls(contrast, effects))
+def _seconds_without_waiting(pair: Pair, path: int) -> tuple[float, float] | None:
+    """Return a call's time less its waiting, before and after, if a replay found any waiting in it."""
+    before = pair.before
+    after = pair.after
+    if before.waited is None or after.waited is None or not pair.tree.mpi[path]:
+        return None
+    if not any(_means(before.waited, after.waited, path)):
+        return None
+    return _means(before.mean - before.waited, after.mean - after.waited, path)
 
 
-def _unnamed_work(contrast: Contrast, effects: Effects) -> Mask:
-    paths = contrast.tree.own_work.copy()
-    for work in effects.work:
-        paths[work.paths] = False
-    return paths
+def _means(before: Floats, after: Floats, path: int) -> tuple[float, float]:
+    return float(before[:, path].mean()), float(after[:, path].mean())
 
 
-def _with_leaders(contrast: Contrast, finding: Finding, paths: Mask) -> Finding:
-    """Add where to look, to a finding about those paths together."""
-    steps = (contrast.after.mean.mean(axis=0) - contrast.before.mean.mean(axis=0)) * paths
+def _of_other_calls(pair: Pair, effects: Effects) -> Finding:
+    """Describe the calls that are too small to be named, all together."""
+    before, after = other_call_times(pair, effects)
+    old = float(before.mean())
+    new = float(after.mean())
+    doubt = f" or {CAUSES['speed'][new > old]}"
+    change = Change(pair.tree.path(0), SMALL_CALLS, pair.all_rows, old, new, "waiting", doubt)
+    finding = _finding(pair, change, abs(effects.other_calls))
+    _add_leaders(pair, finding, unnamed_calls(pair, effects))
+    return finding
+
+
+def _add_leaders(pair: Pair, finding: Finding, paths: Mask) -> None:
+    """Say where to look, in a finding about those paths together."""
+    steps = (pair.after.mean.mean(axis=0) - pair.before.mean.mean(axis=0)) * paths
     sign = 1 if finding["kind"] == "regression" else -1
-    return finding | {"text": finding["text"] + leading_functions(contrast.tree, sign * steps)}
+    finding["text"] += leading_functions(pair.tree, sign * steps)
 
 
-def _of_cause(contrast: Contrast, path: int, effect: float) -> Finding:
-    grew, tree = effect > 0, contrast.tree
-    change = Change(tree.path(path), tree.name(path), contrast.everyone, 0.0, 0.0, "waiting")
-    finding = _finding(contrast, change, abs(effect), grew)
-    result = f"it causes {finding['cause']}, which makes the run {_longer(abs(effect), grew)}"
-    return finding | {"factor": None, "text": f"{finding['kind'].capitalize()} in {change.where}: {result}."}
+def _of_caused_waiting(pair: Pair, path: int, effect: float) -> Finding:
+    """Describe a call path that makes others wait more, or less, though its own time does not show it."""
+    grew = effect > 0
+    change = Change(pair.tree.path(path), pair.tree.name(path), pair.all_rows, 0.0, 0.0, "waiting")
+    finding = _finding(pair, change, abs(effect), grew)
+    finding["factor"] = None
+    finding["text"] = (
+        f"{finding['kind'].capitalize()} in {change.where}: it causes {finding['cause']}, "
+        f"which makes the run {_longer_or_shorter(abs(effect), grew)}."
+    )
+    return finding
 
 
-def _finding(contrast: Contrast, change: Change, effect: float, grew: bool | None = None) -> Finding:
-    step, factor = change.new - change.old, ratio(change.old, change.new)
-    grew = step > 0 if grew is None else grew
-    kind, cause, who = _KINDS[grew], CAUSES[change.cause][grew], _who(contrast, change.ranks)
-    if change.cause == "function":
-        factor, what = math.inf, f"{signed(step)} on {who}, from a {cause}"
-    elif change.cause == "replacement":
-        factor, what = math.inf, f"{signed(step)} on {who}, from {change.detail}"
-    elif 1 / LARGEST_FACTOR < factor < LARGEST_FACTOR:
-        what = f"{factor:.2f}x the time ({signed(step)}) on {who}, from {cause}{change.detail}"
-    else:
-        what = f"{seconds(change.new)} instead of {seconds(change.old)} on {who}, from {cause}{change.detail}"
-    text = f"{kind.capitalize()} in {change.where}: {what}."
-    if effect < min(contrast.noise.least, abs(step) / 2):
+def _finding(pair: Pair, change: Change, effect: float, grew: bool | None = None) -> Finding:
+    """Make the finding for a change. `effect` is not negative, and `grew` is its direction."""
+    step = change.new - change.old
+    if grew is None:
+        grew = step > 0
+    factor = math.inf if change.cause in ("function", "replacement") else ratio(change.old, change.new)
+    cause = CAUSES[change.cause][grew]
+    what = _describe_change(change, cause, _describe_ranks(pair, change.rows))
+    text = f"{_kind(grew).capitalize()} in {change.where}: {what}."
+    if effect < min(pair.noise.least, thresholds.HIDDEN_EFFECT * abs(step)):
         text += " That hardly changes the run time, which other work sets."
-    elif abs(effect - abs(step)) > 0.1 * abs(step):
-        text += f" That makes the run {_longer(effect, grew)}."
-    other = contrast.pools[1]
+    elif abs(effect - abs(step)) > thresholds.SAME_EFFECT * abs(step):
+        text += f" That makes the run {_longer_or_shorter(effect, grew)}."
     return {
-        "kind": kind,
-        "run": other.name,
+        "kind": _kind(grew),
+        "run": pair.other.name,
         "path": change.path,
-        "ranks": np.sort(contrast.own_ranks(other.sides[0], change.ranks)).tolist(),
+        "ranks": np.sort(pair.ranks_of(pair.other.runs[0], change.rows)).tolist(),
         "factor": factor if math.isfinite(factor) else None,
         "seconds": effect,
         "rank_seconds": abs(step),
@@ -185,23 +198,46 @@ def _finding(contrast: Contrast, change: Change, effect: float, grew: bool | Non
     }
 
 
-def _longer(effect: float, grew: bool) -> str:
+def _kind(grew: bool) -> str:
+    return "regression" if grew else "improvement"
+
+
+def _longer_or_shorter(effect: float, grew: bool) -> str:
     return f"{seconds(effect)} {'longer' if grew else 'shorter'}"
 
 
-def _who(contrast: Contrast, rows: Ints) -> str:
-    if not contrast.lineup.by_rank:
+def _describe_change(change: Change, cause: str, who: str) -> str:
+    step = signed_seconds(change.new - change.old)
+    if change.cause == "function":
+        return f"{step} on {who}, from a {cause}"
+    if change.cause == "replacement":
+        return f"{step} on {who}, from {change.detail}"
+    factor = ratio(change.old, change.new)
+    if is_readable(factor):
+        return f"{factor:.2f}x the time ({step}) on {who}, from {cause}{change.detail}"
+    return f"{seconds(change.new)} instead of {seconds(change.old)} on {who}, from {cause}{change.detail}"
+
+
+def _describe_ranks(pair: Pair, rows: Ints) -> str:
+    """Name the ranks of these rows, by their nodes or their role if they are exactly those."""
+    if not pair.alignment.by_rank:
         return "the mean rank"
-    base, other = (pool.sides[0] for pool in contrast.pools)
-    if len(rows) == other.ranks:
+    other = pair.other.runs[0]
+    if len(rows) == other.rank_count:
         return "all ranks"
-    own, system = np.sort(other.order[rows]), other.source.run.system
-    listed, nodes = name_ranks(own.tolist()), np.unique(system.rank_nodes[own])
-    if len(own) == 1:
+    ranks = np.sort(other.counterparts[rows])
+    listed = name_ranks(ranks.tolist())
+    if len(ranks) == 1:
         return listed
-    is_whole_nodes = len(nodes) <= 3 and np.isin(system.rank_nodes, nodes).sum() == len(own)
-    if is_whole_nodes and len(contrast.pools[1].sides) == 1:  # repeats may have run on other nodes
+
+    system = other.source.run.system
+    nodes = np.unique(system.rank_nodes[ranks])
+    are_whole_nodes = np.isin(system.rank_nodes, nodes).sum() == len(ranks)
+    is_single_run = len(pair.other.runs) == 1  # repeats may have run on other nodes
+    if are_whole_nodes and is_single_run and len(nodes) <= _MOST_NAMED_NODES:
         return f"{', '.join(system.nodes[node].name for node in nodes)} ({listed})"
+
+    base = pair.base.runs[0]
     roles = np.array(base.cluster_roles, object)[base.source.result.labels]
     role = roles[rows[0]]
     if role != ORDINARY and np.array_equal(np.flatnonzero(roles == role), np.sort(rows)):

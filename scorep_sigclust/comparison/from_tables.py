@@ -1,4 +1,4 @@
-"""A stand-in for the profile of a result that was stored without profile.cubex."""
+"""Build a stand-in for the profile of a result that was stored without profile.cubex."""
 
 from __future__ import annotations
 
@@ -22,7 +22,9 @@ from scorep_sigclust.model.run import Run
 from scorep_sigclust.paths import PROFILE_NAME
 
 # Score-P's own roots, for what does not run under the master's `main`.
-_THREADS, _KERNELS, _TASKS = "THREADS", "KERNELS", "TASKS"
+_THREADS = "THREADS"
+_KERNELS = "KERNELS"
+_TASKS = "TASKS"
 # The calls of each runtime, by Score-P's name for it.
 _RUNTIME_CALLS = {
     "mpi": re.compile(r"MPI_"),
@@ -32,43 +34,28 @@ _RUNTIME_CALLS = {
     "opencl": re.compile(r"cl[A-Z]"),
     "openacc": re.compile(r"acc_"),
 }
-_MASTER, _WORKER, _POSIX_THREAD, _STREAM = range(4)  # what a location is
+_LOCATION_KINDS = range(4)
+_MASTER, _WORKER, _POSIX_THREAD, _STREAM = _LOCATION_KINDS
 
 
 def tree_of_tables(result: Result, directory: Path) -> CallTree:
-    """Only the names tell what is not work."""
-    if "time" not in result.tables or not (names := result.tables["time"].tree):
+    """Rebuild the call tree of the `time` table. Only the names tell which paths are not work."""
+    names = result.tables["time"].tree if "time" in result.tables else None
+    if not names:
         raise InputError(f"{directory}: has neither {PROFILE_NAME} nor tables, so it has no times to compare")
     regions = [_region_named(name) for name in names.names]
     return CallTree(np.array(names.parents), regions, [()] * len(regions))
 
 
 def run_of_means(result: Result, means: Mapping[str, Floats]) -> Run:
-    """Give each rank its cluster's `means`, which are [clusters, paths] by metric and sum its locations.
+    """Return a run in which each rank has its cluster's `means`, shared among its locations.
 
-    OpenMP threads share what lies in OpenMP constructs, POSIX threads what they run, and GPUs the kernels.
-    The master has the rest.
+    `means` has [clusters, paths] for each metric, summed over a rank's locations.
     """
     tree = result.run.tree
-    in_threads = _below_root(tree, _THREADS)
-    in_kernels = _below_root(tree, _KERNELS)
-    in_teams = tree.below(tree.where(lambda region: region.paradigm == "openmp")) | _below_root(tree, _TASKS)
-    in_teams &= ~(in_threads | in_kernels)
-    in_master = ~(in_teams | in_threads | in_kernels)
-
     efficiency = result.annotations.get("efficiency") or {}
-    mean = np.average(means["time"], axis=0, weights=np.bincount(result.labels))
-    window = efficiency["without_startup"]["runtime"] if efficiency.get("parallel") else math.inf
-    team_size = round(stored_cores(result) / result.run.rank_count) if in_teams.any() else 1
-    posix_threads = max(math.ceil(mean[in_threads].sum() / window), 1) if in_threads.any() else 0
-    threads = [_MASTER, *[_WORKER] * (team_size - 1), *[_POSIX_THREAD] * posix_threads]
+    threads, shares = _threads_and_shares(result, means["time"], efficiency)
     system, kinds = _with_locations(result.run.system, threads, efficiency)
-
-    shares = np.zeros((4, len(tree)))
-    shares[_MASTER] = in_master + in_teams / team_size
-    shares[_WORKER] = in_teams / team_size
-    shares[_POSIX_THREAD] = in_threads / max(posix_threads, 1)
-    shares[_STREAM] = in_kernels
     is_stream = kinds == _STREAM
     streams = np.bincount(system.location_ranks, is_stream)
     divisors = np.where(is_stream, streams[system.location_ranks], 1)
@@ -89,24 +76,55 @@ def run_of_means(result: Result, means: Mapping[str, Floats]) -> Run:
     return replace(result.run, system=system, profile=Profile(metrics, used, slabs))
 
 
+def _threads_and_shares(
+    result: Result, seconds: Floats, efficiency: Mapping[str, Any]
+) -> tuple[list[int], Floats]:
+    """Return the kinds of a rank's threads, and each kind's share of each path as [kinds, paths].
+
+    OpenMP threads share what lies in OpenMP constructs, POSIX threads what they run, and GPUs the kernels.
+    The master has the rest.
+    """
+    tree = result.run.tree
+    in_threads = _below_root(tree, _THREADS)
+    in_kernels = _below_root(tree, _KERNELS)
+    in_teams = tree.below(tree.where(lambda region: region.paradigm == "openmp")) | _below_root(tree, _TASKS)
+    in_teams &= ~(in_threads | in_kernels)
+    in_master = ~(in_teams | in_threads | in_kernels)
+
+    team_size = round(stored_cores(result) / result.run.rank_count) if in_teams.any() else 1
+    posix_threads = 0
+    if in_threads.any():
+        # Take as many as their time needs to fit into the window.
+        mean = np.average(seconds, axis=0, weights=np.bincount(result.labels))
+        window = efficiency["without_startup"]["runtime"] if efficiency.get("parallel") else math.inf
+        posix_threads = max(math.ceil(mean[in_threads].sum() / window), 1)
+    threads = [_MASTER] + [_WORKER] * (team_size - 1) + [_POSIX_THREAD] * posix_threads
+
+    shares = np.zeros((len(_LOCATION_KINDS), len(tree)))
+    shares[_MASTER] = in_master + in_teams / team_size
+    shares[_WORKER] = in_teams / team_size
+    shares[_POSIX_THREAD] = in_threads / max(posix_threads, 1)
+    shares[_STREAM] = in_kernels
+    return threads, shares
+
+
 def stored_cores(result: Result) -> int:
     """Return how many threads worked: the useful time of all of them, over that of the mean one."""
     ranks = result.run.rank_count
     efficiency = result.annotations.get("efficiency") or {}
-    if (
-        efficiency.get("model") != "multiplicative"
-        or not efficiency["parallel"]
-        or "ranks" not in result.tables
-    ):
+    has_threads = efficiency.get("model") == "multiplicative"
+    if not has_threads or not efficiency["parallel"] or "ranks" not in result.tables:
         return ranks
     useful = float(result.tables["ranks"].given["useful_seconds"].sum())
-    if gpu := efficiency.get("gpu"):
+    gpu = efficiency.get("gpu")
+    if gpu:
         useful -= gpu["streams"] * gpu["busy"] * efficiency["without_startup"]["runtime"]
     cores: int = round(useful / efficiency["useful_mean"])
     return max(cores, ranks)
 
 
 def _region_named(name: str) -> Region:
+    """Guess a region's paradigm and role from its name."""
     if name in (_THREADS, _KERNELS, _TASKS):
         return Region(name, role="artificial")
     if name.startswith("!$omp"):

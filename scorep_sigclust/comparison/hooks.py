@@ -1,4 +1,4 @@
-"""The `compare` plugin."""
+"""Register the `compare` command."""
 
 from __future__ import annotations
 

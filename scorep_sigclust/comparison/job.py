@@ -1,4 +1,4 @@
-"""A comparison as one Python call."""
+"""Run a comparison, from the paths of its inputs to its files."""
 
 from __future__ import annotations
 
@@ -9,21 +9,27 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from scorep_sigclust.comparison.changes import Contrast
-from scorep_sigclust.comparison.figures import describe_pools, describe_run
-from scorep_sigclust.comparison.files import render, write_differences
+from scorep_sigclust.comparison.alignment import Alignment, align
+from scorep_sigclust.comparison.cube_file import write_differences
+from scorep_sigclust.comparison.figures import describe_group, describe_run
 from scorep_sigclust.comparison.findings import Finding, find_changes
-from scorep_sigclust.comparison.headlines import MODES, UNKNOWN_MODE, change_lines, scaling_lines
+from scorep_sigclust.comparison.groups import Group, make_groups
+from scorep_sigclust.comparison.headlines import (
+    MODES,
+    change_lines,
+    focus_lines,
+    scaling_lines,
+    unshared_lines,
+)
 from scorep_sigclust.comparison.inputs import Input, check_inputs, read_inputs, without_duplicates
-from scorep_sigclust.comparison.kinship import refuse_strangers, unshared
 from scorep_sigclust.comparison.matching import Match, match_trees
-from scorep_sigclust.comparison.pools import Pool, make_pools
+from scorep_sigclust.comparison.programs import check_same_program, describe_unshared
+from scorep_sigclust.comparison.report import render
 from scorep_sigclust.comparison.resources import scaled_sizes
 from scorep_sigclust.comparison.result import CUBE_NAME, REPORT_NAME, SUMMARY_NAME, Comparison
-from scorep_sigclust.comparison.scaling import Mode, Scaling
-from scorep_sigclust.comparison.sides import Lineup, line_up
+from scorep_sigclust.comparison.scaling import Mode, Scaling, poor_scaling
 from scorep_sigclust.comparison.tables import make_tables
-from scorep_sigclust.comparison.times import is_partial_span
+from scorep_sigclust.comparison.times import Pair
 from scorep_sigclust.errors import InputError, UsageError
 from scorep_sigclust.formats.summary import write_summary
 from scorep_sigclust.paths import typed_path
@@ -66,7 +72,10 @@ def run_comparison(
     force: bool,
     progress: bool,
 ) -> Comparison:
-    """`later` are the runs after --vs, and `options` are for the analysis of each trace and profile."""
+    """Compare the runs at `paths`, and write the files if there is an `output`.
+
+    `later` are the runs after --vs, and `options` are for the analysis of each trace and profile.
+    """
     if len(paths) < 2 and later is None:
         raise UsageError("a comparison needs two runs or more")
     if later is not None and not later:
@@ -76,101 +85,107 @@ def run_comparison(
     base_count = None
     if later is not None:
         base = without_duplicates(paths)
-        paths, base_count = [*base, *without_duplicates(later)], len(base)
+        base_count = len(base)
+        paths = [*base, *without_duplicates(later)]
     check_inputs(paths, registry, options)
-    with staged(output, paths, force, manifest=_manifest) if output else nullcontext() as stage:
+    staging = staged(output, paths, force, manifest=_manifest) if output else nullcontext()
+    with staging as stage:
         inputs = read_inputs(paths, registry, options, progress)
-        comparison, lineup, base_pool, scaling = compare_inputs(inputs, base_count, mode)
+        comparison, alignment, base_group, scaling = compare_inputs(inputs, base_count, mode)
         if stage:
             write_summary(comparison.summary(), stage.output, SUMMARY_NAME)
-            write_differences(stage.output / CUBE_NAME, lineup, base_pool)
-            (stage.output / REPORT_NAME).write_bytes(render(comparison, lineup, scaling).encode())
+            write_differences(stage.output / CUBE_NAME, alignment, base_group)
+            (stage.output / REPORT_NAME).write_bytes(render(comparison, alignment, scaling).encode())
     comparison.output = output
     return comparison
 
 
 def compare_inputs(
     inputs: list[Input], base_count: int | None, mode: Mode | None
-) -> tuple[Comparison, Lineup, Pool, Scaling | None]:
+) -> tuple[Comparison, Alignment, Group, Scaling | None]:
     """Return the comparison, and what its files are made from. `base_count` runs stand before --vs."""
-    match = match_trees([one.run.tree for one in inputs])
-    refuse_strangers(inputs, match)
-    lineup = line_up(inputs, match)
-    pools = make_pools(lineup.sides, base_count)
-    sizes = scaled_sizes([pool.resources for pool in pools])
-    scaling = Scaling(lineup.tree, pools, *sizes, mode) if sizes else None
-    comparison = _compared(match, lineup, pools, scaling)
-    if mode and not scaling:
-        comparison.warnings.append("--scaling has no effect, since the runs are not of different sizes")
-    return comparison, lineup, pools[0], scaling
+    match = match_trees([source.run.tree for source in inputs])
+    check_same_program(inputs, match)
+    alignment = align(inputs, match)
+    groups = make_groups(alignment.runs, base_count)
+    sizes = scaled_sizes([group.resources for group in groups])
+    scaling = Scaling(alignment.tree, groups, *sizes, mode) if sizes else None
+    comparison = _comparison(match, alignment, groups, scaling)
+    comparison.warnings = _warnings(inputs, scaling, mode)
+    return comparison, alignment, groups[0], scaling
 
 
-def _compared(match: Match, lineup: Lineup, pools: list[Pool], scaling: Scaling | None) -> Comparison:
-    inputs = [side.source for side in lineup.sides]
-    endings = [
-        f"{side.name} was cut off: {name_ranks(side.cut_off)} did not reach MPI_Finalize"
-        for side in lineup.sides
-        if side.cut_off
-    ]
+def _comparison(
+    match: Match, alignment: Alignment, groups: list[Group], scaling: Scaling | None
+) -> Comparison:
+    endings = _early_endings(alignment)
     if endings and scaling:
         raise InputError(f"{endings[0]}, so its time says nothing about scaling; leave it out")
-    findings = scaling.findings() if scaling else _changes(lineup, pools)
-    groups = describe_pools(pools, findings, scaling)
-    shares, gaps = zip(*(unshared(one, match, number) for number, one in enumerate(inputs)), strict=True)
-    pool_of = {side: pool for pool in pools for side in pool.sides}
-    runs = [
-        describe_run(side, pool_of[side], pools[0], share, lineup, scaling)
-        for side, share in zip(lineup.sides, shares, strict=True)
-    ]
+    findings = poor_scaling(scaling) if scaling else _changes(alignment, groups)
+    group_entries = [describe_group(group, groups, findings, scaling) for group in groups]
+    run_entries = []
+    unshared = {}
+    for number, run in enumerate(alignment.runs):
+        matched, unshared[run.name] = describe_unshared(run.source, match, number)
+        run_entries.append(describe_run(run, groups, matched, alignment, scaling))
 
-    headlines = scaling_lines(scaling, groups) if scaling else change_lines(groups, pools)
-    if focus := inputs[0].run.focus:
-        note = "; the runs may be at different steps then, so only the time of each call is compared"
-        headlines["Focus"] = f"{focus}{note if is_partial_span(focus) and not scaling else ''}"
+    headlines = scaling_lines(scaling, group_entries) if scaling else change_lines(group_entries, groups)
+    headlines |= focus_lines(groups, is_scaling=scaling is not None)
     if endings:
         headlines["Cut off"] = f"{'; '.join(endings)}; a part of a run cannot be held against another run"
-    # Repeats would all say the same.
-    gap_of = dict(zip(lineup.sides, gaps, strict=True))
-    pool_gaps = [next((gap_of[side] for side in pool.sides if gap_of[side]), "") for pool in pools]
-    if any(pool_gaps):
-        headlines["Unshared"] = (
-            f"{'; '.join(filter(None, pool_gaps))}; these are filtered, inlined or absent in another run, "
-            "so they count in their callers"
-        )
+    headlines |= unshared_lines(groups, unshared)
     return Comparison(
-        runs=runs,
+        runs=run_entries,
         scaling=scaling.mode if scaling else None,
         findings=findings,
         headlines=headlines,
-        tables=make_tables(lineup, scaling, runs, findings),
-        warnings=_warnings(inputs, scaling),
-        focus=focus,
-        groups=groups,
+        tables=make_tables(alignment, scaling, run_entries, findings),
+        focus=alignment.runs[0].source.run.focus,
+        groups=group_entries,
         sizes_differ=scaling is not None,
     )
 
 
-def _changes(lineup: Lineup, pools: list[Pool]) -> list[Finding]:
-    base, findings = pools[0], []
-    for pool in pools[1:]:
-        if not (base.is_cut_off or pool.is_cut_off):
-            findings += find_changes(Contrast(lineup, base, pool))
-    if len(pools) > 2:
+def _early_endings(alignment: Alignment) -> list[str]:
+    return [
+        f"{run.name} was cut off: {name_ranks(run.cut_off)} did not reach MPI_Finalize"
+        for run in alignment.runs
+        if run.cut_off
+    ]
+
+
+def _changes(alignment: Alignment, groups: list[Group]) -> list[Finding]:
+    """Compare every other group with the base."""
+    base, *others = groups
+    findings = []
+    for other in others:
+        if not (base.is_cut_off or other.is_cut_off):
+            findings += find_changes(Pair(alignment, base, other))
+    if len(others) > 1:
         for finding in findings:
             finding["text"] = f"{finding['run']}: {finding['text']}"
     return findings
 
 
-def _warnings(inputs: list[Input], scaling: Scaling | None) -> list[str]:
-    warnings = [f"{one.name}: {text}" for one in inputs for text in one.result.warnings]
-    warnings += [f"{one.name}: {one.run.estimate.text}" for one in inputs if one.run.estimate]
+def _warnings(inputs: list[Input], scaling: Scaling | None, mode: Mode | None) -> list[str]:
+    warnings = []
+    for source in inputs:
+        warnings += [f"{source.name}: {text}" for text in source.result.warnings]
+    warnings += [f"{source.name}: {source.run.estimate.text}" for source in inputs if source.run.estimate]
     if scaling and not scaling.mode:
-        first, last = scaling.first.resources, scaling.last.resources
-        warnings.append(f"from {first} to {last}, {UNKNOWN_MODE}")
+        warnings.append(
+            f"from {scaling.smallest.resources} to {scaling.largest.resources}, "
+            "the times do not tell whether the problem has one size or grows, "
+            "so there is no global efficiency; "
+            "give --scaling strong or --scaling weak"
+        )
+    if mode and not scaling:
+        warnings.append("--scaling has no effect, since the runs are not of different sizes")
     return warnings
 
 
 def _manifest(directory: Path) -> set[str] | None:
+    """Return the files that --force may replace, or None if the directory holds no comparison."""
     try:
         is_ours = {"format", "runs", "findings"} <= json.loads((directory / SUMMARY_NAME).read_bytes()).keys()
     except (OSError, ValueError, AttributeError, RecursionError):

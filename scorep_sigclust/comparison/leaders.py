@@ -1,4 +1,4 @@
-"""Says where to look first when a change is spread over many call paths."""
+"""Say where to look first when a change is spread over many call paths."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ from collections import defaultdict
 
 import numpy as np
 
+from scorep_sigclust.comparison import thresholds
 from scorep_sigclust.model.arrays import Floats
 from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.text import percent
 
 _MOST_NAMED = 3
-_LEAST = 0.01  # of the change; a smaller part is not worth a look
 
 
 def leading_functions(tree: CallTree, steps: Floats) -> str:
@@ -22,9 +22,12 @@ def leading_functions(tree: CallTree, steps: Floats) -> str:
     by_function = defaultdict[str, float](float)
     for path in np.flatnonzero(steps).tolist():
         name = tree.brief_name(path)
-        by_function[name if tree.own_work[path] else name.partition(" @")[0]] += float(steps[path])
+        if not tree.own_work[path]:
+            name = name.partition(" @")[0]
+        by_function[name] += float(steps[path])
     grown = {name: step for name, step in by_function.items() if step > 0}
     total = sum(grown.values())
     leaders = sorted(grown, key=grown.__getitem__, reverse=True)[:_MOST_NAMED]
-    parts = [f"{name} ({percent(grown[name] / total)})" for name in leaders if grown[name] >= _LEAST * total]
+    leaders = [name for name in leaders if grown[name] >= thresholds.LEAST_LEADER * total]
+    parts = [f"{name} ({percent(grown[name] / total)})" for name in leaders]
     return f" It is largest in {', '.join(parts)}." if parts else ""

@@ -1,6 +1,7 @@
-"""Lays the call trees of several runs over each other.
+"""Lay the call trees of several runs over each other.
 
-A function that some run lacks at its place is dissolved: its own time goes to its caller, and its callees
+The trees are walked together from their roots, and callees are matched by their plain names (names.py).
+A function that some run lacks at its place is "unshared": its own time goes to its caller, and its callees
 move up. That is what inlining and Score-P's filters do to the other run.
 """
 
@@ -18,107 +19,159 @@ from scorep_sigclust.model.calltree import VALUE_ROLE, CallTree
 from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import readable
 
-Nodes = list[list[int]]  # per run
+_PathsPerRun = list[list[int]]
+_PathsByName = dict[str, list[int]]
 
 
 @dataclass(frozen=True, eq=False)
 class Match:
+    """The shared tree. Each list has an array per run, with an entry for each of the run's own paths."""
+
     tree: CallTree
-    places: list[Ints]  # per run and own path: the path of `tree` that takes its values
-    dissolved: list[Mask]  # per run: a mask of its functions that have no path of their own in `tree`
-    names: list[Array]  # per run and own path: the plain name
+    shared_paths: list[Ints]  # the path of `tree` that takes its values
+    unshared: list[Mask]  # whether it is a function that has no path of its own in `tree`
+    names: list[Array]  # its plain name
 
 
-class _Tree:
+class _RunTree:
+    """One run's call tree while it is matched."""
+
     def __init__(self, tree: CallTree, with_files: bool) -> None:
-        self.tree, self.places = tree, np.zeros(len(tree), np.int64)
-        self.names = np.array(
-            list(map(cache(partial(plain_name, with_file=with_files)), tree.regions)), object
-        )
-        self.dissolved = np.zeros(len(tree), bool)
-        self.children: list[list[int]] = [[] for _ in tree.regions]
-        for node, parent in enumerate(tree.parents.tolist()[1:], 1):
-            self.children[parent].append(node)
-        self.ends = np.arange(len(tree)) + 1
-        for node in range(len(tree) - 1, 0, -1):
-            self.ends[tree.parents[node]] = max(self.ends[tree.parents[node]], self.ends[node])
-        labels = tree.where(lambda region: region.role in ("artificial", VALUE_ROLE))
-        self._passed_over = labels & (tree.useful | (self.ends > np.arange(len(tree)) + 1))
+        self.tree = tree
+        name_of = cache(partial(plain_name, with_file=with_files))
+        self.names = np.array([name_of(region) for region in tree.regions], object)
+        self.shared_paths = np.zeros(len(tree), np.int64)
+        self.unshared = np.zeros(len(tree), bool)
+        self._children: list[list[int]] = [[] for _ in tree.regions]
+        for path, parent in enumerate(tree.parents.tolist()[1:], 1):
+            self._children[parent].append(path)
+        # Paths are numbered depth first, so those below a path follow it, up to its end.
+        self._ends = np.arange(len(tree)) + 1
+        for path in range(len(tree) - 1, 0, -1):
+            parent = tree.parents[path]
+            self._ends[parent] = max(self._ends[parent], self._ends[path])
+        has_callees = self._ends > np.arange(len(tree)) + 1
+        is_label = tree.where(lambda region: region.role in ("artificial", VALUE_ROLE))
+        self._is_skipped = is_label & (tree.useful | has_callees)
 
-    def absorb(self, nodes: list[int], place: int) -> dict[str, list[int]]:
-        """Gives these paths to `place`, and returns their callees by name."""
-        callees: dict[str, list[int]] = defaultdict(list)
-        waiting = nodes[::-1]
-        while waiting:
-            node = waiting.pop()
-            self.places[node] = place
-            for child in self.children[node]:
-                (waiting if self._passed_over[child] else callees[self.names[child]]).append(child)
+    def assign(self, paths: list[int], shared_path: int) -> _PathsByName:
+        """Let these paths, and the mere labels below them, count in a shared path. Return their callees."""
+        callees: _PathsByName = defaultdict(list)
+        stack = paths[::-1]
+        while stack:
+            path = stack.pop()
+            self.shared_paths[path] = shared_path
+            for child in self._children[path]:
+                if self._is_skipped[child]:
+                    stack.append(child)
+                else:
+                    callees[self.names[child]].append(child)
         return callees
 
-    def calls_any(self, nodes: list[int], names: set[str]) -> bool:
-        return any(not names.isdisjoint(self.names[node + 1 : self.ends[node]]) for node in nodes)
+    def merge_into_caller(self, callees: _PathsByName, paths: list[int], caller: int) -> None:
+        """Let these paths count in the shared path `caller`, and add their callees to its `callees`."""
+        self.unshared[paths] = True
+        for name, moved in self.assign(paths, caller).items():
+            callees[name] += moved
+
+    def calls_any(self, paths: list[int], names: set[str]) -> bool:
+        """Say whether any of these names occurs below one of the paths."""
+        return any(not names.isdisjoint(self.names[path + 1 : self._ends[path]]) for path in paths)
+
+    def by_spelling(self, paths: list[int]) -> _PathsByName:
+        """Sort paths by their full names, in the order of their first calls."""
+        found: _PathsByName = defaultdict(list)
+        for path in sorted(paths):
+            found[readable(self.tree.regions[path].without_load_address().name)].append(path)
+        return found
 
 
 def match_trees(trees: Sequence[CallTree]) -> Match:
+    """Build the tree that all the runs share."""
     with_files = not any(tree.where(is_named_by_address).any() for tree in trees)
-    runs = [_Tree(tree, with_files) for tree in trees]
-    parents, regions = [-1], [trees[0].regions[0]]
-    waiting: list[tuple[int, Nodes]] = [(0, [[0] for _ in runs])]
-    while waiting:
-        place, nodes = waiting.pop()
-        for callees in _shared_callees(runs, nodes, place):
-            waiting.append((len(parents), callees))
-            parents.append(place)
-            regions.append(
-                next(tree.regions[own[0]] for tree, own in zip(trees, callees, strict=True) if own)
-            )
+    runs = [_RunTree(tree, with_files) for tree in trees]
+    parents = [-1]
+    regions = [trees[0].regions[0]]
+    stack: list[tuple[int, _PathsPerRun]] = [(0, [[0] for _ in runs])]
+    while stack:
+        caller, paths = stack.pop()
+        for callee in _shared_callees(runs, paths, caller):
+            stack.append((len(parents), callee))
+            parents.append(caller)
+            first_run = next(number for number, own in enumerate(callee) if own)
+            regions.append(trees[first_run].regions[callee[first_run][0]])
     tree, numbers = CallTree.ordered(parents, regions, [()] * len(parents))
-    places = [numbers[run.places] for run in runs]
-    return Match(tree, places, [run.dissolved for run in runs], [run.names for run in runs])
+    shared_paths = [numbers[run.shared_paths] for run in runs]
+    return Match(tree, shared_paths, [run.unshared for run in runs], [run.names for run in runs])
 
 
-def _shared_callees(runs: list[_Tree], nodes: Nodes, place: int) -> Iterator[Nodes]:
-    """A call of MPI or a runtime stays even if a run lacks it, so that it never counts as computation."""
-    callees = [run.absorb(own, place) for run, own in zip(runs, nodes, strict=True)]
+def _shared_callees(runs: list[_RunTree], paths: _PathsPerRun, caller: int) -> Iterator[_PathsPerRun]:
+    """Yield each run's paths for every callee of a shared path."""
+    callees = [run.assign(own, caller) for run, own in zip(runs, paths, strict=True)]
     while True:
-        names = dict.fromkeys(name for own in callees for name in own)
-        lacking = [{name for name in names if name not in own} for own in callees]
-        unshared = set().union(*lacking)
-        loose = [
-            (number, name)
-            for number, own in enumerate(callees)
-            for name in own
-            if name in unshared and runs[number].tree.useful[own[name][0]]
-        ]
-        if not loose:
+        unshared = _next_unshared(runs, callees)
+        if not unshared:
             break
-        # First those that may hide what another run calls from here.
-        wrappers = [(n, name) for n, name in loose if runs[n].calls_any(callees[n][name], lacking[n])]
-        for number, gone in [(n, callees[n].pop(name)) for n, name in wrappers or loose]:
-            runs[number].dissolved[gone] = True
-            for inner, moved in runs[number].absorb(gone, place).items():
-                callees[number][inner] += moved
-    for name in names:
+        # All are taken out first, since a callee that moves up may have the name of another.
+        removed = [(number, callees[number].pop(name)) for number, name in unshared]
+        for number, own in removed:
+            runs[number].merge_into_caller(callees[number], own, caller)
+    for name in _all_names(callees):
         yield from _namesakes(runs, [own.get(name, []) for own in callees])
 
 
-def _namesakes(runs: list[_Tree], nodes: Nodes) -> list[Nodes]:
-    """Overloads stay apart if all runs spell them alike, and OpenMP constructs if all have as many."""
-    if max(map(len, nodes)) == 1:
-        return [nodes]
-    spellings: list[dict[str, list[int]]] = [defaultdict(list) for _ in runs]
-    for run, own, found in zip(runs, nodes, spellings, strict=True):
-        for node in sorted(own):
-            found[readable(run.tree.regions[node].without_load_address().name)].append(node)
-    keys = [list(found) for found in spellings]
-    if all(set(own) == set(keys[0]) for own in keys) and not any("@0x" in key for key in keys[0]):
-        keys = [sorted(own) for own in keys]
-    elif len(set(map(len, keys))) > 1 or not all("@" in key for own in keys for key in own):
-        return [nodes]
-    elif all(source_place(key) for own in keys for key in own):
-        keys = [sorted(own, key=lambda key: source_place(key) or ()) for own in keys]
-    # Otherwise they stay in the order of their first calls, since a linker may put them anywhere.
-    return [
-        [found[key] for found, key in zip(spellings, row, strict=True)] for row in zip(*keys, strict=True)
-    ]
+def _all_names(callees: list[_PathsByName]) -> list[str]:
+    names: _PathsByName = {}
+    for own in callees:
+        names |= own
+    return list(names)
+
+
+def _next_unshared(runs: list[_RunTree], callees: list[_PathsByName]) -> list[tuple[int, str]]:
+    """Return the run and name of the callees to merge into their caller next.
+
+    Wrappers come first: those that may hide what another run calls from here. A call of MPI or a runtime
+    stays even if a run lacks it, so that it never counts as computation.
+    """
+    names = set(_all_names(callees))
+    lacking = [names - own.keys() for own in callees]
+    lacking_anywhere = set().union(*lacking)
+    unshared = []
+    wrappers = []
+    for number, run in enumerate(runs):
+        for name, paths in callees[number].items():
+            if name in lacking_anywhere and run.tree.useful[paths[0]]:
+                unshared.append((number, name))
+                if run.calls_any(paths, lacking[number]):
+                    wrappers.append((number, name))
+    return wrappers or unshared
+
+
+def _namesakes(runs: list[_RunTree], paths: _PathsPerRun) -> Iterator[_PathsPerRun]:
+    """Yield callees of one plain name: one by one if they correspond between the runs, else together."""
+    if max(map(len, paths)) == 1:
+        yield paths
+        return
+    by_spelling = [run.by_spelling(own) for run, own in zip(runs, paths, strict=True)]
+    spellings = _paired_spellings([list(own) for own in by_spelling])
+    if spellings is None:
+        yield paths
+        return
+    for row in zip(*spellings, strict=True):
+        yield [own[spelling] for own, spelling in zip(by_spelling, row, strict=True)]
+
+
+def _paired_spellings(spellings: list[list[str]]) -> list[list[str]] | None:
+    """Order each run's spellings so that they correspond, or return None if they do not.
+
+    Overloads correspond if all runs spell them alike, and OpenMP constructs if all runs have equally many.
+    """
+    every = set().union(*spellings)
+    are_alike = all(set(own) == every for own in spellings)
+    if are_alike and not any("@0x" in spelling for spelling in every):
+        return [sorted(own) for own in spellings]
+    if len(set(map(len, spellings))) > 1 or not all("@" in spelling for spelling in every):
+        return None
+    if all(source_place(spelling) for spelling in every):
+        return [sorted(own, key=lambda spelling: source_place(spelling) or ()) for own in spellings]
+    return spellings  # in the order of their first calls, since a linker may put them anywhere

@@ -1,4 +1,4 @@
-"""One name for a function, whichever compiler and build recorded it."""
+"""Give a function one name, whichever compiler and build recorded it."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def plain_name(region: Region, with_file: bool = True) -> str:
 
 
 def is_named_by_address(region: Region) -> bool:
-    """Whether it is an OpenMP construct that OMPT recorded without debug information."""
+    """Say whether it is an OpenMP construct that OMPT recorded without debug information."""
     return region.name.startswith("!$omp") and bool(_ADDRESS.search(region.name))
 
 

@@ -1,4 +1,4 @@
-"""What each run had to work with: ranks, threads and GPUs."""
+"""Find what each run had to work with: ranks, threads and GPUs."""
 
 from __future__ import annotations
 
@@ -14,6 +14,8 @@ from scorep_sigclust.text import count
 
 @dataclass(frozen=True)
 class Resources:
+    """What a run had to work with. Runs with equal resources can be repeats."""
+
     ranks: int
     cores: int  # the threads of all ranks that work at one time
     gpus: int
@@ -32,19 +34,24 @@ class Resources:
 
 
 def find_resources(inputs: Sequence[Input]) -> list[Resources]:
-    """Runs that start equally many threads have equally many cores, however long each thread works."""
+    """Return each input's resources.
+
+    Runs that start equally many threads get equally many cores, however long each thread works.
+    """
     cores: dict[tuple[int, int], int] = {}
+    for source in inputs:
+        started = _started(source.run)
+        cores[started] = max(cores.get(started, 0), source.stored_cores or _working_threads(source.run))
     runs = [source.run for source in inputs]
-    for source, run in zip(inputs, runs, strict=True):
-        cores[_started(run)] = max(cores.get(_started(run), 0), source.stored_cores or _cores(run))
     return [Resources(run.rank_count, cores[_started(run)], len(used_devices(run))) for run in runs]
 
 
 def _started(run: Run) -> tuple[int, int]:
+    """Return the numbers of ranks and of threads."""
     return run.rank_count, run.system.location_kinds.count("thread")
 
 
-def _cores(run: Run) -> int:
+def _working_threads(run: Run) -> int:
     budget = time_budget(run)
     weights = worker_weights(run, budget, float(budget.total.max()) or 1.0)
     return max(round(float(weights.sum())), run.rank_count)
@@ -58,7 +65,9 @@ def scaled_sizes(resources: Sequence[Resources]) -> tuple[list[int], str] | None
     gpus = [own.gpus for own in resources]
     if any(gpus) and not all(gpus):
         return None
-    for sizes, unit in ((gpus, "GPU"), ([own.cores for own in resources], "core")):
-        if len(set(sizes)) > 1:
-            return sizes, unit
+    if len(set(gpus)) > 1:
+        return gpus, "GPU"
+    cores = [own.cores for own in resources]
+    if len(set(cores)) > 1:
+        return cores, "core"
     return None

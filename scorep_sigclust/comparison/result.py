@@ -1,4 +1,4 @@
-"""What a comparison gives."""
+"""The result of a comparison, and the gate of --fail-above."""
 
 from __future__ import annotations
 
@@ -12,10 +12,16 @@ from scorep_sigclust.model.table import Table
 from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import count, shorten
 
-FORMAT, SUMMARY_NAME, REPORT_NAME, CUBE_NAME = 1, "comparison.json", "report.html", "comparison.cubex"
+FORMAT = 1
+SUMMARY_NAME = "comparison.json"
+REPORT_NAME = "report.html"
+CUBE_NAME = "comparison.cubex"
+_ROUNDING = 1e-12
+_LONGEST_REPR = 80
 
 
 def check_gate(focus: Focus | None) -> None:
+    """Refuse a gate that could never fail."""
     if focus and focus.end is not None:
         raise UsageError(
             f"no run can be slower: the span from {focus} is equally long in every run; "
@@ -23,13 +29,10 @@ def check_gate(focus: Focus | None) -> None:
         )
 
 
-def stands_out(group: dict[str, Any]) -> bool:
-    """Whether repeats show that its run time differs from that of the base."""
-    return bool(group["interval"]) and not group["interval"][0] <= 0 <= group["interval"][1]
-
-
 @dataclass(eq=False, repr=False)
 class Comparison:
+    """What `compare` returns. Its entries and tables are described in the manual."""
+
     runs: list[dict[str, Any]]  # in the order given
     scaling: str | None  # "strong" or "weak"; None if the sizes are equal, or if it cannot be told
     findings: list[dict[str, Any]]
@@ -42,7 +45,7 @@ class Comparison:
     sizes_differ: bool = False
 
     def __repr__(self) -> str:
-        names = shorten(", ".join(run["name"] for run in self.runs), 80)
+        names = shorten(", ".join(run["name"] for run in self.runs), _LONGEST_REPR)
         return f"<Comparison of {names}: {count(len(self.findings), 'finding')}>"
 
     def slower_than(self, percent: float) -> list[dict[str, Any]]:
@@ -61,12 +64,12 @@ class Comparison:
             if group["change"] is None:
                 return True
             is_clear = group["interval"] is None or group["interval"][0] > 0
-            return bool(is_clear and group["change"] > percent / 100 + 1e-12)
+            return bool(is_clear and group["change"] > percent / 100 + _ROUNDING)
 
         return list(filter(fails, self.groups))
 
     def summary(self) -> dict[str, Any]:
-        """The content of comparison.json."""
+        """Return the content of comparison.json."""
         return {
             "format": FORMAT,
             "scaling": self.scaling,

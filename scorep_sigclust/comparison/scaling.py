@@ -1,4 +1,13 @@
-"""Runs of different sizes: POP's table, and the call paths that scale poorly."""
+"""Study runs of different sizes: their efficiencies, and the call paths that scale poorly.
+
+The smallest run gives each call path an ideal time: the same in weak scaling, and falling with the size in
+strong scaling. If the mode is not known, the ideal is that of weak scaling, since what loses against it is
+poor either way. Work counts with its slowest rank, which the others wait for. MPI and runtimes count with
+their mean rank.
+
+The largest run's loss against the ideal goes first to work, then to the calls that no work accounts for, and
+last to the paths that are too small to be named.
+"""
 
 from __future__ import annotations
 
@@ -8,191 +17,242 @@ from typing import Any, Literal
 
 import numpy as np
 
+from scorep_sigclust.comparison import thresholds
 from scorep_sigclust.comparison.changes import SMALL_CALLS, SMALL_PATHS
+from scorep_sigclust.comparison.groups import Group, has_repeats
 from scorep_sigclust.comparison.leaders import leading_functions
-from scorep_sigclust.comparison.pools import Pool, has_repeats
 from scorep_sigclust.comparison.repeats import Repeats
 from scorep_sigclust.model.arrays import Floats, Mask
 from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.text import count, percent, seconds
 
 Mode = Literal["strong", "weak"]
-MIN_SIZES_FOR_EXPONENT = 3  # a line fits any two points
-_SHRINKING_SHARE = 0.2  # of the smallest run's work: with a fixed problem, at least this much falls with P
-_SHRINKING_EXPONENT = -0.25
-_LEAST_LOSS, _LEAST_FACTOR = 0.02, 1.15  # of the largest run's window, and of a path's ideal time
 
 
 class Scaling:
-    """Work counts with its slowest rank, which the others wait for; MPI and runtimes with their mean.
-
-    If the mode is not known, the ideal is that of weak scaling: what loses against it is poor either way.
-    """
+    """The times of groups of different sizes. `unit` is what the sizes count: "core" or "GPU"."""
 
     def __init__(
-        self, tree: CallTree, pools: Sequence[Pool], sizes: Sequence[int], unit: str, mode: Mode | None
+        self, tree: CallTree, groups: Sequence[Group], sizes: Sequence[int], unit: str, mode: Mode | None
     ) -> None:
-        self._tree, self._unit, self._sizes = tree, unit, dict(zip(pools, sizes, strict=True))
+        self.tree = tree
+        self._unit = unit
+        self._sizes = dict(zip(groups, sizes, strict=True))
         # Of several splits of one size, the best is the reference, and the worst is examined.
-        self.pools = sorted(pools, key=lambda pool: (self._sizes[pool], pool.window))
-        self.first, self.last = self.pools[0], self.pools[-1]
-        self.stated, self.mode = mode is not None, mode or self._guess()
-        self.times = np.array([self._path_times(pool).mean(axis=0) for pool in self.pools])
-        self.exponents = self._slopes(self.times, MIN_SIZES_FOR_EXPONENT)
-        self.lost = self.times[-1] - self.ideal(self.last) * self.times[0]
-        self.lost_in_all = self.last.window - self.ideal(self.last) * self.first.window
+        self.groups = sorted(groups, key=lambda group: (self._sizes[group], group.window))
+        self.smallest = self.groups[0]
+        self.largest = self.groups[-1]
+        self.is_mode_given = mode is not None
+        self.mode = mode or self._guess_mode()
+        self.times = np.array([self.path_times(group).mean(axis=0) for group in self.groups])
+        self.exponents = self._exponents(self.times, thresholds.FEWEST_SIZES_FOR_EXPONENT)
+        self.lost = self.times[-1] - self.ideal(self.largest) * self.times[0]  # seconds per path
+        self.lost_in_all = self.largest.window - self.ideal(self.largest) * self.smallest.window
 
-    def _path_times(self, pool: Pool) -> Floats:
-        return np.where(self._tree.own_work, pool.each("most"), pool.each("mean"))
+    def path_times(self, group: Group) -> Floats:
+        """Return the seconds that count, as [repeats, paths]."""
+        return np.where(self.tree.own_work, group.each("most"), group.each("mean"))
 
-    def _guess(self) -> Mode | None:
-        """Work that shrinks shows a fixed problem. A growing one shows only in that nothing does."""
-        # The mean of what one rank does alone falls with P, whatever the size of the problem.
-        work = np.array([np.maximum(pool.average("mean"), pool.average("most") / 2) for pool in self.pools])
-        work *= self._tree.own_work
-        shrinks = self._slopes(work, 2) < _SHRINKING_EXPONENT
-        if work[0, shrinks].sum() >= _SHRINKING_SHARE * work[0].sum() > 0:
-            return "strong"
-        saved = (work[0] - work[-1])[shrinks].sum()
-        # More threads that gain nothing are likelier than a problem that grows with them.
-        has_more_ranks = self.last.resources.ranks > self.first.resources.ranks
-        return "weak" if has_more_ranks and saved < _LEAST_LOSS * work[0].sum() else None
+    def ideal(self, group: Group) -> float:
+        """Return a group's ideal time, as a factor of the smallest run's."""
+        return self._sizes[self.smallest] / self._sizes[group] if self.mode == "strong" else 1.0
 
-    def ideal(self, pool: Pool) -> float:
-        """Return its ideal time as a factor of the smallest run's."""
-        return self._sizes[self.first] / self._sizes[pool] if self.mode == "strong" else 1.0
-
-    def size_name(self, pool: Pool) -> str:
+    def size_name(self, group: Group) -> str:
+        """Return such as "16 ranks" or "4 GPUs"."""
         if self._unit == "GPU":
-            return count(pool.resources.gpus, "GPU")
-        return str(pool.resources)
+            return count(group.resources.gpus, "GPU")
+        return str(group.resources)
 
-    def _slopes(self, times: Floats, min_sizes: int) -> Floats:
-        """Return slopes of log time over log size; NaN for a path that too few sizes have."""
-        known, sizes = times > 0, np.array([self._sizes[pool] for pool in self.pools])
-        size_counts = np.sum([known[sizes == size].any(axis=0) for size in np.unique(sizes)], axis=0)
-        logs = np.log(sizes)[:, None]
-        offsets = (logs - (logs * known).sum(axis=0) / np.maximum(known.sum(axis=0), 1)) * known
-        rise = (offsets * np.log(np.where(known, times, 1))).sum(axis=0)
-        slopes = np.full(len(rise), np.nan)
-        np.divide(rise, np.square(offsets).sum(axis=0), out=slopes, where=size_counts >= min_sizes)
-        return slopes
-
-    def efficiencies(self, pool: Pool, runs: Pool) -> dict[str, float | None]:
-        """Return the figures of some or all `runs` of a pool.
+    def efficiencies(self, group: Group, runs: Group) -> dict[str, float | None]:
+        """Return the scaling efficiencies of `runs`, which are some or all of the runs of `group`.
 
         Global efficiency starts at the smallest run's parallel efficiency, and falls as time is lost.
         """
         figures: dict[str, float | None] = {"computation_scalability": None, "global": None}
-        start, parallel = self.first.efficiency.get("parallel"), runs.efficiency.get("parallel")
+        reference = self.smallest
+        start = reference.efficiency.get("parallel")
+        parallel = runs.efficiency.get("parallel")
         if self.mode is None or start is None or parallel is None:
             return figures
-        ideal = self.ideal(pool) * self.first.efficiency["rated_seconds"]
-        figures["global"] = overall = start * ideal / runs.efficiency["rated_seconds"]
+        ideal_seconds = self.ideal(group) * reference.efficiency["rated_seconds"]
+        overall = start * ideal_seconds / runs.efficiency["rated_seconds"]
+        figures["global"] = overall
         # Parallel efficiency is that of the cores, so it is a factor only if they grow with the size.
-        cores, first_cores = pool.resources.cores, self.first.resources.cores
-        if parallel and cores * self._sizes[self.first] == first_cores * self._sizes[pool]:
+        cores = group.resources.cores
+        if parallel and cores * self._sizes[reference] == reference.resources.cores * self._sizes[group]:
             figures["computation_scalability"] = overall / parallel
         return figures
 
+    def _guess_mode(self) -> Mode | None:
+        """Guess the mode. Work that shrinks shows a fixed problem, and a growing one that nothing does."""
+        # The mean of what one rank does alone falls with the size, whatever the problem does.
+        work = np.array([np.maximum(one.average("mean"), one.average("most") / 2) for one in self.groups])
+        work *= self.tree.own_work
+        total = work[0].sum()
+        shrinks = self._exponents(work, fewest_sizes=2) < thresholds.SHRINKING_EXPONENT
+        if total > 0 and work[0, shrinks].sum() >= thresholds.STRONG_SHARE * total:
+            return "strong"
+        saved = (work[0] - work[-1])[shrinks].sum()
+        # More threads that gain nothing are likelier than a problem that grows with them.
+        has_more_ranks = self.largest.resources.ranks > self.smallest.resources.ranks
+        return "weak" if has_more_ranks and saved < thresholds.WEAK_SAVING * total else None
+
+    def _exponents(self, times: Floats, fewest_sizes: int) -> Floats:
+        """Fit the slope of log time over log size for each path. It is NaN if too few sizes have the path."""
+        known = times > 0
+        sizes = np.array([self._sizes[group] for group in self.groups])
+        size_counts = np.sum([known[sizes == size].any(axis=0) for size in np.unique(sizes)], axis=0)
+        log_sizes = np.log(sizes)[:, None]
+        mean_log_sizes = (log_sizes * known).sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+        offsets = (log_sizes - mean_log_sizes) * known
+        covariance = (offsets * np.log(np.where(known, times, 1))).sum(axis=0)
+        slopes = np.full(len(covariance), np.nan)
+        np.divide(covariance, np.square(offsets).sum(axis=0), out=slopes, where=size_counts >= fewest_sizes)
+        return slopes
+
+
+def poor_scaling(scaling: Scaling) -> list[dict[str, Any]]:
+    """Return a finding for each call path that scales poorly, the costliest first."""
+    return _Losses(scaling).findings()
+
+
+class _Losses:
+    """Divides the largest run's loss among its call paths."""
+
+    def __init__(self, scaling: Scaling) -> None:
+        self._scaling = scaling
+        self._tree = scaling.tree
+        self._small = scaling.smallest
+        self._large = scaling.largest
+        self._ideal = scaling.ideal(scaling.largest)
+        self._least = thresholds.LEAST_LOSS * scaling.largest.window
+
     def findings(self) -> list[dict[str, Any]]:
-        """A call that waits is named only for the loss that no work accounts for."""
-        first, last, ideal = self.first, self.last, self.ideal(self.last)
-        least, is_work = _LEAST_LOSS * last.window, self._tree.own_work
-        # Without the path, the run would still take as long as the rest of any rank's work.
-        savings = np.minimum(self.lost, last.window - last.average("busiest_without"))
-        is_poor = self._are_poor(self._path_times(first), self._path_times(last))
-        named = np.flatnonzero(is_poor & is_work & (savings >= least))
-        losses = {path: float(savings[path]) for path in named.tolist()}
-
-        busiest = float(last.each("busy").max(axis=1).mean() - ideal * first.each("busy").max(axis=1).mean())
-        of_work = max(busiest, float(self.lost[is_work].sum()), float(self.lost[named].sum()))
-        # What even the last rank to arrive loses in a call is not waiting, so it comes first.
-        of_last_rank = last.average("least") - ideal * first.average("least")
-        stakes = [own * (is_poor & ~is_work) for own in (of_last_rank, self.lost)]
-        losses |= _share_out(self.lost_in_all - of_work, stakes, least)
-
-        findings = [self._finding(path, lost) for path, lost in losses.items()]
-        is_small = self.lost < least
-        for paths, what in ((is_work, SMALL_PATHS), (~is_work, SMALL_CALLS)):
-            left = self.lost_in_all - sum(finding["seconds"] for finding in findings)
-            findings += self._in_many(paths & is_small, what, left)
+        scaling = self._scaling
+        is_work = self._tree.own_work
+        is_poor = self._are_poor(scaling.path_times(self._small), scaling.path_times(self._large))
+        losses = self._of_work(is_poor & is_work)
+        losses |= self._of_calls(is_poor & ~is_work, list(losses))
+        findings = [self._in_path(path, lost) for path, lost in losses.items()]
+        is_small = scaling.lost < self._least
+        for paths, where in ((is_work, SMALL_PATHS), (~is_work, SMALL_CALLS)):
+            left = scaling.lost_in_all - sum(finding["seconds"] for finding in findings)
+            findings += self._in_many(paths & is_small, where, left)
         return sorted(findings, key=lambda finding: -finding["seconds"])
 
-    def _in_many(self, paths: Mask, what: str, left: float) -> list[dict[str, Any]]:
-        """Return a finding if these paths scale poorly together, with at most `left` seconds."""
-        before, after = (pool.each("mean")[:, paths].sum(axis=1) for pool in (self.first, self.last))
-        lost = min(float(after.mean() - self.ideal(self.last) * before.mean()), left)
-        if lost < _LEAST_LOSS * self.last.window or not self._are_poor(before[:, None], after[:, None])[0]:
-            return []
-        text = self._sentence(what, float(before.mean()), float(after.mean()), math.nan, lost)
-        by_path = self.last.average("mean") - self.ideal(self.last) * self.first.average("mean")
-        return [self._entry(0, math.nan, lost, text + leading_functions(self._tree, by_path * paths))]
+    def _of_work(self, paths: Mask) -> dict[int, float]:
+        """Return what these paths lose, as far as other ranks' work does not hide it."""
+        # Without the path, the run would still take as long as the rest of any rank's work.
+        unhidden = np.minimum(self._scaling.lost, self._large.window - self._large.average("busiest_without"))
+        named = np.flatnonzero(paths & (unhidden >= self._least))
+        return {path: float(unhidden[path]) for path in named.tolist()}
+
+    def _of_calls(self, paths: Mask, named_work: list[int]) -> dict[int, float]:
+        """Divide the loss that no work accounts for among these paths, the largest claims first."""
+        lost = self._scaling.lost
+        busiest_before = self._small.each("busy").max(axis=1).mean()
+        busiest_after = self._large.each("busy").max(axis=1).mean()
+        of_busiest = busiest_after - self._ideal * busiest_before
+        of_work = float(max(of_busiest, lost[self._tree.own_work].sum(), lost[named_work].sum()))
+        left = self._scaling.lost_in_all - of_work
+        losses: dict[int, float] = {}
+        # What even the last rank to arrive loses in a call is not waiting, so it comes first.
+        for claims in (self._lost_in("least") * paths, lost * paths):
+            for path in np.argsort(-claims, kind="stable").tolist():
+                if claims[path] < self._least:
+                    break
+                had = losses.get(path, 0.0)
+                more = max(min(left, float(claims[path]) - had), 0.0)
+                if more >= self._least or path in losses:
+                    losses[path] = had + more
+                    left -= more
+        return losses
+
+    def _lost_in(self, attribute: str) -> Floats:
+        """Return by how much an attribute of the largest runs exceeds its ideal."""
+        return self._large.average(attribute) - self._ideal * self._small.average(attribute)
 
     def _are_poor(self, before: Floats, after: Floats) -> Mask:
-        """Judge [repeats, paths] seconds of the smallest and the largest size."""
-        ideal = self.ideal(self.last) * before
-        aim, reached = ideal.mean(axis=0), after.mean(axis=0)
-        is_poor: Mask = (reached - aim >= _LEAST_LOSS * self.last.window) & (reached >= _LEAST_FACTOR * aim)
-        if has_repeats(self.first, self.last):
-            ideal_windows = self.ideal(self.last) * self.first.each("window")
-            repeats = Repeats(ideal_windows, self.last.each("window"), self.last.window)
+        """Mark the paths that scale poorly, given [repeats, paths] seconds at the two extreme sizes."""
+        ideal = self._ideal * before
+        aim = ideal.mean(axis=0)
+        reached = after.mean(axis=0)
+        is_poor: Mask = (reached - aim >= self._least) & (reached >= thresholds.POOR_FACTOR * aim)
+        if has_repeats(self._small, self._large):
+            ideal_windows = self._ideal * self._small.each("window")
+            repeats = Repeats(ideal_windows, self._large.each("window"), self._large.window)
             for path in np.flatnonzero(is_poor):
                 is_poor[path] = repeats.stands_out(ideal[:, path], after[:, path])
         return is_poor
 
-    def _sentence(self, where: str, first: float, last: float, exponent: float, lost: float) -> str:
-        growth = "" if math.isnan(exponent) else f", as P^{round(exponent, 2) + 0:.2f}"
-        loses = "loses" if self.mode else "loses at least"
+    def _in_path(self, path: int, lost: float) -> dict[str, Any]:
+        exponent = float(self._scaling.exponents[path])
+        before, after = self._scaling.times[[0, -1], path]
+        text = self._sentence(self._tree.name(path), before, after, exponent, lost)
+        why = self._why_uneven(path) or self._why_more_visits(path)
+        return self._finding(path, exponent, lost, text + why)
+
+    def _in_many(self, paths: Mask, where: str, left: float) -> list[dict[str, Any]]:
+        """Return a finding if these paths scale poorly together, with at most `left` seconds."""
+        before = self._small.each("mean")[:, paths].sum(axis=1)
+        after = self._large.each("mean")[:, paths].sum(axis=1)
+        lost = min(float(after.mean() - self._ideal * before.mean()), left)
+        if lost < self._least or not self._are_poor(before[:, None], after[:, None])[0]:
+            return []
+        text = self._sentence(where, float(before.mean()), float(after.mean()), math.nan, lost)
+        text += leading_functions(self._tree, self._lost_in("mean") * paths)
+        return [self._finding(0, math.nan, lost, text)]
+
+    def _sentence(self, where: str, before: float, after: float, exponent: float, lost: float) -> str:
+        scaling = self._scaling
+        growth = "" if math.isnan(exponent) else f", as P^{round(exponent, 2) + 0:.2f}"  # + 0 avoids -0.00
+        loses = "loses" if scaling.mode else "loses at least"
         return (
-            f"Poor scaling in {where}: {seconds(first)} at {self.size_name(self.first)} "
-            f"and {seconds(last)} at {self.size_name(self.last)}{growth}, which {loses} {seconds(lost)} "
-            f"({percent(lost / self.last.window)} of that run)."
+            f"Poor scaling in {where}: {seconds(before)} at {scaling.size_name(self._small)} "
+            f"and {seconds(after)} at {scaling.size_name(self._large)}{growth}, "
+            f"which {loses} {seconds(lost)} ({percent(lost / self._large.window)} of that run)."
         )
 
-    def _finding(self, path: int, lost: float) -> dict[str, Any]:
-        exponent, (first, last) = float(self.exponents[path]), self.times[[0, -1], path]
-        text = self._sentence(self._tree.name(path), first, last, exponent, lost)
-        return self._entry(path, exponent, lost, text + self._why(path))
-
-    def _entry(self, path: int, exponent: float, lost: float, text: str) -> dict[str, Any]:
+    def _finding(self, path: int, exponent: float, lost: float, text: str) -> dict[str, Any]:
         return {
             "kind": "poor-scaling",
-            "run": self.last.name,
+            "run": self._large.name,
             "path": self._tree.path(path),
             "exponent": None if math.isnan(exponent) else exponent,
             "seconds": lost,
             "text": text,
         }
 
-    def _why(self, path: int) -> str:
-        first, last = self.first, self.last
-        most, mean = last.average("most")[path], last.average("mean")[path]
-        first_most, first_mean = first.average("most")[path], first.average("mean")[path]
-        if self._tree.own_work[path]:
-            if mean * last.resources.ranks < 1.2 * most and last.resources.ranks > 1:
-                return " It is serial: one rank runs it."
-            has_more_threads = last.resources.threads > first.resources.threads
-            if has_more_threads and last.average("all_threads")[path] < 1.2 * mean:
-                return " It is serial: one thread of a rank runs it."
-            if 2 * (most - mean - self.ideal(last) * (first_most - first_mean)) >= self.lost[path]:
-                return f" The slowest rank takes {most / mean:.2f}x the mean."
-        before, after = first.average("mean_visits")[path], last.average("mean_visits")[path]
-        has_equal_threads = first.resources.threads == last.resources.threads
-        if has_equal_threads and before and first_mean and after >= _LEAST_FACTOR * before:
-            each = mean / first_mean * before / after
-            return f" A rank has {after / before:.2f}x the visits, and each takes {each:.2f}x as long."
+    def _why_uneven(self, path: int) -> str:
+        """Return a sentence if the path is work that is serial, or loses mostly by imbalance."""
+        if not self._tree.own_work[path]:
+            return ""
+        small = self._small
+        large = self._large
+        most = large.average("most")[path]
+        mean = large.average("mean")[path]
+        if large.resources.ranks > 1 and mean * large.resources.ranks < thresholds.SERIAL_FACTOR * most:
+            return " It is serial: one rank runs it."
+        has_more_threads = large.resources.threads > small.resources.threads
+        if has_more_threads and large.average("all_threads")[path] < thresholds.SERIAL_FACTOR * mean:
+            return " It is serial: one thread of a rank runs it."
+        ideal_imbalance = self._ideal * (small.average("most")[path] - small.average("mean")[path])
+        if most - mean - ideal_imbalance >= thresholds.CAUSE_SHARE * self._scaling.lost[path]:
+            return f" The slowest rank takes {most / mean:.2f}x the mean."
         return ""
 
-
-def _share_out(left: float, stakes: Sequence[Floats], least: float) -> dict[int, float]:
-    """Give `left` seconds to the paths with the largest stakes, by each kind of stake in turn."""
-    shares: dict[int, float] = {}
-    for own in stakes:
-        for path in np.argsort(-own, kind="stable").tolist():
-            if own[path] < least:
-                break
-            more = max(min(left, float(own[path]) - shares.get(path, 0.0)), 0.0)
-            if more >= least or path in shares:
-                shares[path], left = shares.get(path, 0.0) + more, left - more
-    return shares
+    def _why_more_visits(self, path: int) -> str:
+        """Return a sentence if a rank of the largest run enters the path more often."""
+        small = self._small
+        large = self._large
+        visits_before = small.average("mean_visits")[path]
+        visits_after = large.average("mean_visits")[path]
+        seconds_before = small.average("mean")[path]
+        if small.resources.threads != large.resources.threads or not visits_before or not seconds_before:
+            return ""
+        if visits_after < thresholds.POOR_FACTOR * visits_before:
+            return ""
+        each = large.average("mean")[path] / seconds_before * visits_before / visits_after
+        return (
+            f" A rank has {visits_after / visits_before:.2f}x the visits, and each takes {each:.2f}x as long."
+        )

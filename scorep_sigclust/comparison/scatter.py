@@ -1,4 +1,4 @@
-"""Whether a difference between repeats stands out from their scatter: a t-test on the logarithms."""
+"""Test whether a difference between repeats stands out from their scatter: a t-test on the logarithms."""
 
 from __future__ import annotations
 
@@ -7,11 +7,12 @@ from functools import cache
 
 import numpy as np
 
+from scorep_sigclust.comparison import thresholds
 from scorep_sigclust.model.arrays import Floats
 from scorep_sigclust.records import dataclass
 
-FALSE_ALARMS = 0.01  # the level of the test, for both directions together
-MIN_REPEATS_FOR_OWN_SCATTER = 3
+_BISECTIONS = 50
+_QUADRATURE_NODES = 64
 
 
 @dataclass(frozen=True)
@@ -22,14 +23,15 @@ class Difference:
     error: float
     freedom: float
 
-    def stands_out(self, level: float = FALSE_ALARMS) -> bool:
+    def stands_out(self, level: float = thresholds.FALSE_ALARMS) -> bool:
+        """Say whether scatter alone gives so large a difference less often than `level`."""
         if not self.error:
             return self.value != 0
         return student_tail(abs(self.value) / self.error, self.freedom) < level
 
     @property
     def _margin(self) -> float:
-        return student_limit(FALSE_ALARMS, self.freedom) * self.error
+        return student_limit(thresholds.FALSE_ALARMS, self.freedom) * self.error
 
     @property
     def interval(self) -> list[float]:
@@ -43,7 +45,7 @@ class Difference:
 
 
 def difference(before: Floats, after: Floats) -> Difference:
-    """Hold positive times against each other, at least three in all.
+    """Compare two sets of positive times, at least three in all.
 
     This is Welch's test. One or two runs say too little about their own scatter, so with such a side it is
     Student's, which takes both sides to scatter alike.
@@ -52,7 +54,7 @@ def difference(before: Floats, after: Floats) -> Difference:
     counts = np.array([len(own) for own in logs])
     squares = np.array([np.square(own - own.mean()).sum() for own in logs])
     value = float(logs[1].mean() - logs[0].mean())
-    if counts.min() < MIN_REPEATS_FOR_OWN_SCATTER or not squares.any():
+    if counts.min() < thresholds.FEWEST_FOR_OWN_SCATTER or not squares.any():
         freedom = float(counts.sum() - 2)
         return Difference(value, math.sqrt(squares.sum() / freedom * (1 / counts).sum()), freedom)
     variances = squares / (counts - 1) / counts
@@ -71,8 +73,9 @@ def student_tail(t: float, freedom: float) -> float:
 
 def student_limit(level: float, freedom: float) -> float:
     """Return the t whose `student_tail` is `level`."""
-    low, high = 0.0, math.pi / 2
-    for _ in range(50):
+    low = 0.0
+    high = math.pi / 2
+    for _ in range(_BISECTIONS):
         angle = (low + high) / 2
         if student_tail(math.tan(angle), freedom) > level:
             low = angle
@@ -83,4 +86,4 @@ def student_limit(level: float, freedom: float) -> float:
 
 @cache
 def _quadrature() -> tuple[Floats, Floats]:
-    return np.polynomial.legendre.leggauss(64)
+    return np.polynomial.legendre.leggauss(_QUADRATURE_NODES)

@@ -10,8 +10,8 @@ from support.waits import Program
 
 from scorep_sigclust import analyze, compare
 from scorep_sigclust.comparison.effects import leading_shares
-from scorep_sigclust.comparison.files import run_rows
 from scorep_sigclust.comparison.findings import added_seconds
+from scorep_sigclust.comparison.run_table import run_rows
 
 RANK = np.arange(8)
 WORK = {"main/solve": 6, "main/smooth": 3}
