@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 import re
+import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 MAX_RANK = 1 << 24
 # Widths in characters.
-LONGEST_ROW = 200  # a labelled row that is longer is broken into lines
-BROKEN_ROW_WIDTH = 100
+WIDEST_SCREEN = 120
 NARROWEST_TEXT = 36
 _UNWRITABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 # An OpenMP construct, a figure with its unit, or an option with its value
@@ -185,23 +185,9 @@ def _wrapped(text: str, width: int) -> list[str]:
     return [line.replace("\0", " ") for line in lines]
 
 
-def labelled(rows: Iterable[tuple[str, str]]) -> list[str]:
-    """Lay out rows of a label and a text."""
-    lines: list[tuple[str, str]] = []
-    for label, text in rows:
-        lines += _broken_row(label, text)
-    return table(lines)
-
-
-def _broken_row(label: str, text: str) -> Iterator[tuple[str, str]]:
-    """Give a long row a line per clause. Words stay whole, because they are settings and paths to copy."""
-    if len(text) <= LONGEST_ROW or label in ("Open", ""):
-        yield label, text
-        return
-    for clause in re.split(r"(?<=;) ", text):
-        for line in textwrap.wrap(clause, BROKEN_ROW_WIDTH, break_long_words=False, break_on_hyphens=False):
-            yield label, line
-            label = ""
+def screen_width() -> int:
+    """Return the width at which terminal output wraps."""
+    return min(shutil.get_terminal_size((WIDEST_SCREEN, 0)).columns, WIDEST_SCREEN)
 
 
 def byte_size(size: float) -> str:

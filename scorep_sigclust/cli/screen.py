@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shlex
-import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -19,6 +18,7 @@ from scorep_sigclust.text import (
     name_ranks,
     percent,
     printable,
+    screen_width,
     shorten,
     source_line,
     wrapped_table,
@@ -31,7 +31,6 @@ MOST_FINDINGS = 5
 NOTABLE_OVERHEAD = 0.05  # of the window; chosen
 
 # Widths in characters.
-WIDEST_SCREEN = 120
 NARROW_SCREEN = 100  # below this, lists of ranks get half their width
 RANKS_WIDTH = 24
 LONGEST_REASON = 300
@@ -46,7 +45,7 @@ ADVICE = ("Tuning", "What if", "Limit then")
 
 def screen(result: Result) -> Iterator[str]:
     """Yield the lines of the screen."""
-    width = min(shutil.get_terminal_size((WIDEST_SCREEN, 0)).columns, WIDEST_SCREEN)
+    width = screen_width()
 
     def lines(*labels: str) -> list[Row]:
         return [(label, result.headlines[label]) for label in labels if label in result.headlines]

@@ -1,5 +1,7 @@
 """One long visit out of many makes no cluster."""
 
+import re
+
 import numpy as np
 import pytest
 from support.archives import OPENMP, PARALLEL, Trace
@@ -15,6 +17,11 @@ def steady_work(ranks, visits=640):
     """Seconds as [ranks, paths, visits]: about 4 s and 1 s in two call paths."""
     noise = np.random.default_rng(0).normal(1, 0.02, (ranks, 2, visits))
     return np.array([4.0, 1.0])[:, None] / visits * noise
+
+
+def stated_factor(cluster, function):
+    """The factor that the reason gives for a function. No field has it."""
+    return float(re.match(rf"([0-9.]+)x[^;,]* {function}", cluster.reason)[1])
 
 
 def clusters_of(work):
@@ -51,7 +58,7 @@ def test_an_interrupted_rank_stays_in_its_planted_group(interrupted):
     work[interrupted, 1, 300] += 0.5
     slow, usual = clusters_of(work)
     assert partition([slow, usual]) == partition_of(np.arange(16) < 4)
-    assert slow.reason.startswith(("1.5x the time in work1", "1.50x the time in work1"))
+    assert stated_factor(slow, "work1") == pytest.approx(1.5, abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -70,7 +77,7 @@ def test_a_visit_that_is_long_on_every_rank_hides_no_slow_rank():
     work[:, 1, 0] += 10
     work[2, 1] *= 2
     _, slow = clusters_of(work)
-    assert slow.ranks.tolist() == [2] and slow.reason.startswith("2.0x the time in work1")
+    assert slow.ranks.tolist() == [2] and stated_factor(slow, "work1") == 2
 
 
 def test_an_interruption_is_seen_in_a_function_whose_other_ranks_wait_for_it(tmp_path):

@@ -81,7 +81,7 @@ def test_changes_that_cancel_are_both_named(tmp_path):
 def test_a_slowdown_that_is_spread_thinly_is_still_reported(tmp_path):
     before, after = ({f"main/part{n}": seconds for n in range(100)} for seconds in (0.1, 0.12))
     (finding,) = compared(tmp_path, before, after).findings
-    assert finding["factor"] == approx(1.2) and "many call paths" in finding["text"]
+    assert finding["factor"] == approx(1.2) and finding["path"] == ["app"]
 
 
 def test_a_role_that_moves_to_other_ranks_is_no_change(tmp_path):

@@ -44,6 +44,15 @@ def test_one_command_writes_everything_and_changes_no_input(runs, tmp_path):
     assert tree_bytes(tmp_path / "again") == files
 
 
+def test_long_lines_wrap_at_the_width_of_the_terminal(runs, tmp_path, monkeypatch):
+    screens = {}
+    for columns in (60, 120):
+        monkeypatch.setenv("COLUMNS", str(columns))
+        screens[columns] = cli("compare", *runs, "--force", cwd=tmp_path).stdout
+        assert max(map(len, screens[columns].splitlines())) <= columns
+    assert screens[60] != screens[120] and screens[60].split() == screens[120].split()
+
+
 def test_the_cube_file_has_each_runs_time_and_the_difference(runs, tmp_path):
     cells = read_cells(compare(*runs, output=tmp_path / "out").output / "comparison.cubex")
     values = [cells.row(name, cells.find("<b>smooth")).sum() for name in ("time_0", "time_1", "difference_1")]

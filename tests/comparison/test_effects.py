@@ -91,7 +91,7 @@ def test_the_direction_of_the_run_time_leads(tmp_path):
         tmp_path, WORK | {"main/pack": 1}, {"main/solve": 3, "main/smooth": 5, "main/pack": 3}
     )
     assert [finding["kind"] for finding in comparison.findings] == ["regression", "regression", "improvement"]
-    assert "slower" in comparison.headlines["Change"]
+    assert comparison.groups[1]["change"] > 0
 
 
 @pytest.mark.parametrize("seed", range(8))
