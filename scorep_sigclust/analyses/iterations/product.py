@@ -65,7 +65,7 @@ class Iterations:
     def typical(self) -> int:
         """The bin of median length among the commonest kind. The first one warms up, and is no example."""
         bins = self.kinds[0].bins
-        bins = bins[1:] if bins[0] == 0 and len(bins) > 2 else bins
+        bins = bins[1:] if bins[0] == 0 and len(bins) > 1 else bins
         return int(bins[np.argsort(self.overall.seconds[bins], kind="stable")[len(bins) // 2]])
 
     @property

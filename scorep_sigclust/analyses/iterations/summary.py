@@ -19,7 +19,7 @@ from scorep_sigclust.model.result import Result, Summary, stand_in_ranks
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.table import Table
 from scorep_sigclust.plugin import Context
-from scorep_sigclust.text import count, format_ranks, seconds
+from scorep_sigclust.text import count, format_ranks, moment, seconds
 
 _PARTS = ("seconds", "useful", "mpi", "io", "waiting", "load_balance", "latency")
 
@@ -99,7 +99,7 @@ def headline(result: Result) -> str:
     worst = iterations.worst
     text += f", typically {seconds(times[typical])} ({name_iterations(iterations, typical, typical)})"
     text += f", at worst {seconds(times[worst])} ({name_iterations(iterations, worst, worst)}"
-    text += f", at {seconds(iterations.edges[worst])})"
+    text += f", at {moment(iterations.edges[worst], timeline.seconds)})"
     if iterations.others:
         text += "; also " + ", ".join(
             f"{other.count:,} in {tree.name(other.path)}" for other in iterations.others

@@ -6,6 +6,7 @@ from support.iterations import program
 from support.waits import Program
 
 from scorep_sigclust import analyze
+from scorep_sigclust.analyses.iterations.product import Timeline
 from scorep_sigclust.analyses.iterations.sections import iteration_section, timeline_section
 from scorep_sigclust.analyses.waits.section import wait_section
 from scorep_sigclust.model.blocks import BandChart, CallChart, Evidence, Listing
@@ -96,3 +97,9 @@ def test_the_delay_of_a_real_relay_is_followed_to_its_end(trace):
     receives = [(ranks, late) for _, ranks, call, late, _ in assemble if call.endswith("MPI_Recv")]
     assert receives == [([rank], [rank - 1]) for rank in range(4, 8)]
     assert sorted(rank for row in assemble for rank in row[1]) == [0, 1, 2, 4, 5, 6, 7]
+
+
+def test_the_warm_up_is_not_typical_beside_one_other_iteration_of_its_kind(trace):
+    iterations = analyze(trace("npb-lu-256"), jobs=1, disable=["waits"]).products[Timeline].iterations
+    assert iterations.kinds[0].bins.tolist() == [0, 2]
+    assert (iterations.typical, iterations.worst) == (2, 0)
