@@ -81,6 +81,8 @@ class Estimate:
 
 @dataclass(eq=False)
 class Run:
+    """One measured run: its machine, its call paths, its values, and what was collected from its events."""
+
     path: Path  # the anchor or profile that was read
     kind: Literal["trace", "profile"]
     system: System
@@ -123,8 +125,12 @@ class Run:
         return f"<Run of {shorten(self.path.name, 60)}: {sizes}>"
 
     def __getstate__(self) -> dict[str, Any]:
+        """Return a state that can be pickled: the values are read into memory, and caches are dropped."""
         state = {name: value for name, value in vars(self).items() if name != "window"}
-        state.update(profile=held_profile(self.profile), products=Products(), detach=_nothing, _derived={})
+        state["profile"] = held_profile(self.profile)
+        state["products"] = Products()
+        state["detach"] = _nothing
+        state["_derived"] = {}
         with suppress(InputError):  # a stored result has neither, and goes on saying so
             state["partners"] = partial(iter, list(self.partners()))
             blocks = list(self.latency_timeline(np.ones(self.rank_count, bool)))
@@ -137,27 +143,28 @@ class Run:
 
     @property
     def counters(self) -> list[str]:
-        """The names of the recorded counters that add up."""
-        return [name for name, m in self.profile.metrics.items() if m.counter and m.combine == "sum"]
+        """Return the names of the recorded counters that add up."""
+        metrics = self.profile.metrics
+        return [name for name, metric in metrics.items() if metric.counter and metric.combine == "sum"]
 
     @property
     def incomplete(self) -> dict[str, list[int]]:
-        """The ranks whose values are not a whole measurement, by a word for their state."""
+        """Return the ranks whose values are not a whole measurement, by a word for their state."""
         estimated = self.estimate.ranks if self.estimate else []
         states = {"damaged": sorted(self.damaged), "muted": self.muted, "estimated": estimated}
         return {state: ranks for state, ranks in states.items() if ranks}
 
     def supports_waits(self, typical_seconds: float) -> bool:
-        """Whether the times are true enough for waits of this length. Those of a measurement always are."""
+        """Tell whether the times are exact enough for waits this long. Those of a measurement always are."""
         return supports_waits(self.time_error, typical_seconds)
 
     @cached_property
     def window(self) -> Window:
-        """The part of the profile that is analysed."""
+        """Return the part of the profile that is analysed."""
         return Window(self.profile, self.tree, self.focus)
 
     def focused(self, focus: Focus | None) -> Run:
-        """The same run with a narrower window. Only a source can narrow it to a span, while it reads."""
+        """Return the same run with a narrower window. Only a source can narrow it to a span of time."""
         if focus == self.focus or focus is None:
             return self
         if not focus.region and self.kind == "trace":
@@ -167,25 +174,25 @@ class Run:
                 f"--focus: {self.path} is a profile, which has no times of day; "
                 "name a region, or give the trace"
             )
-        inside = np.append(focus.paths(self.tree), False)
-        run = replace(
-            self, focus=focus, latency_timeline=partial(_rows_inside, self.latency_timeline, inside)
-        )
+        inside = np.append(focus.paths(self.tree), False)  # the last entry is for the timeline's path -1
+        timeline = partial(_rows_inside, self.latency_timeline, inside)
+        run = replace(self, focus=focus, latency_timeline=timeline)
         if not any(slab.values("time").any() for slab in run.window.slabs()):
             raise UsageError(f"--focus: {focus} takes no time between MPI_Init and MPI_Finalize")
         return run
 
     def useful_time(self, slab: Slab) -> Floats:
-        """Useful time in the window as [ranks, paths], the locations of a rank summed."""
+        """Return the useful time in the window as [ranks, paths], the locations of a rank summed."""
         return self.window.useful_by_rank(slab)
 
 
 def _rows_inside(timeline: Callable[[Mask], Iterator[Rows]], inside: Mask, wanted: Mask) -> Iterator[Rows]:
+    """Yield the blocks of a timeline, with only the rows of the paths that are `inside`."""
     return (rows[inside[rows["path"]]] for rows in timeline(wanted))
 
 
 def once_per_run(derive: Callable[[Run], T]) -> Callable[[Run], T]:
-    """For what several steps derive from a run."""
+    """Decorate a function of a run, so that it is computed only once for each run."""
 
     @wraps(derive)
     def remembered(run: Run) -> T:
