@@ -10,8 +10,6 @@ The steps are:
 
 from __future__ import annotations
 
-from typing import Protocol
-
 import numpy as np
 
 from scorep_sigclust.model.arrays import Floats, Mask, Rows, sums_by
@@ -19,6 +17,7 @@ from scorep_sigclust.model.budget import mpi_paths, time_budget, worker_weights
 from scorep_sigclust.model.file_calls import io_paths
 from scorep_sigclust.model.file_times import file_times
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.model.wait_sums import Waits
 from scorep_sigclust.model.waiting import WaitKind
 from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import percent
@@ -36,22 +35,6 @@ LABELS = {
 }
 LEAST_SHOWN = 0.005  # of the window; less would be printed as 0%
 _ROUNDING = 1e-9  # of the window
-
-
-class Replayed(Protocol):
-    """What the analysis of waits knows. The rows have a `location`, a `path` and the seconds `inside`."""
-
-    @property
-    def cells(self) -> Rows:
-        """Return the waits, each with its `kind`."""
-
-    @property
-    def for_files(self) -> Rows:
-        """Return the time in which calls such as MPI_Wait complete file operations."""
-
-    @property
-    def unfollowed(self) -> Rows | None:
-        """Return the MPI time that may be waiting or transfer. None means all but the waits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +76,7 @@ class Breakdown:
         return ", ".join(f"{self.label(part)} {percent(self.share(part))}" for part in shown)
 
 
-def break_down(run: Run, replayed: Replayed | None = None) -> Breakdown:
+def break_down(run: Run, replayed: Waits | None = None) -> Breakdown:
     """Return the breakdown of a run. Without a replay, all MPI time stays undivided."""
     budget = time_budget(run)
     recorded, window = recorded_times(run)

@@ -8,9 +8,8 @@ import numpy as np
 
 from scorep_sigclust import analyze
 from scorep_sigclust.analyses.waits import cells, recorder, replay
-from scorep_sigclust.analyses.waits.cells import caused_by
-from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.model.changes import Evened, Predictor, Scaled, Without
+from scorep_sigclust.model.wait_sums import Waits, caused_by
 from scorep_sigclust.model.waiting import Waiting
 from scorep_sigclust.plugin import Offer, hookimpl
 from scorep_sigclust.readers.otf2 import tasks

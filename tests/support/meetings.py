@@ -10,10 +10,9 @@ from types import ModuleType
 import numpy as np
 
 from scorep_sigclust import analyze
-from scorep_sigclust.analyses.waits.cells import caused_by
-from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.formats.otf2.schema import PARADIGMS, ROLES
 from scorep_sigclust.model.changes import Predictor
+from scorep_sigclust.model.wait_sums import Waits, caused_by
 from scorep_sigclust.model.waiting import WaitKind
 from scorep_sigclust.plugin import Offer, hookimpl
 from support.archives import RANK_GROUP, STREAM, UNDEFINED, Trace

@@ -5,9 +5,8 @@ from collections import Counter
 import numpy as np
 
 from scorep_sigclust import analyze
-from scorep_sigclust.analyses.waits.cells import caused_by
-from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.model.events import Kind
+from scorep_sigclust.model.wait_sums import Waits, caused_by
 from scorep_sigclust.model.waiting import WaitKind
 from scorep_sigclust.testing import WORLD, ArchiveBuilder, event_rows
 

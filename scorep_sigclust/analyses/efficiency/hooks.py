@@ -11,13 +11,13 @@ from scorep_sigclust.analyses.efficiency.hot_spots import HotSpots, find_hot_spo
 from scorep_sigclust.analyses.efficiency.losses import Losses
 from scorep_sigclust.analyses.efficiency.pop import Efficiency, headline, pop_efficiency, startup_line
 from scorep_sigclust.analyses.efficiency.section import efficiency_section, hot_spot_section
-from scorep_sigclust.analyses.waits.causes import Blame
-from scorep_sigclust.analyses.waits.product import Waits
+from scorep_sigclust.model.blame import Blame
 from scorep_sigclust.model.breakdown import Breakdown, break_down
 from scorep_sigclust.model.findings import Finding
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.table import Table
+from scorep_sigclust.model.wait_sums import Waits
 from scorep_sigclust.model.waiting import Waiting
 from scorep_sigclust.plugin import Analysis, Context, Offer, hookimpl
 from scorep_sigclust.text import seconds

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from scorep_sigclust.analyses.waits.causes import Blame
 from scorep_sigclust.clustering.codes import sort_by_code
 from scorep_sigclust.clustering.table import useful_times
 from scorep_sigclust.model.arrays import Floats, Ints, Mask
+from scorep_sigclust.model.blame import Blame
 from scorep_sigclust.model.breakdown import Breakdown
 from scorep_sigclust.model.budget import mean_paths, time_budget
 from scorep_sigclust.model.changes import Evened, Scaled

@@ -9,9 +9,8 @@ import numpy as np
 
 from scorep_sigclust.analyses.efficiency.devices import device_name
 from scorep_sigclust.analyses.efficiency.imbalance import Imbalances
-from scorep_sigclust.analyses.waits.causes import Blame
-from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.model.arrays import Floats, Ints, Mask
+from scorep_sigclust.model.blame import Blame
 from scorep_sigclust.model.breakdown import Breakdown
 from scorep_sigclust.model.budget import mean_paths, mpi_paths, time_budget
 from scorep_sigclust.model.changes import Evened, Scaled, Without
@@ -20,6 +19,7 @@ from scorep_sigclust.model.functions import function_name, function_sums, halved
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.thresholds import LEAST_SAVING
 from scorep_sigclust.model.totals import runners
+from scorep_sigclust.model.wait_sums import Waits
 from scorep_sigclust.model.waiting import WaitKind
 from scorep_sigclust.model.what_if import typed
 from scorep_sigclust.text import name_ranks, percent, seconds

@@ -6,13 +6,13 @@ import numpy as np
 
 from scorep_sigclust.analyses.io.files import costliest_files
 from scorep_sigclust.analyses.io.product import Call, FileIo
-from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.model.arrays import Floats, Ints
 from scorep_sigclust.model.budget import time_budget, worker_weights
 from scorep_sigclust.model.file_calls import io_paths
 from scorep_sigclust.model.file_times import FileTimes, file_times
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.model.wait_sums import Waits
 from scorep_sigclust.plugin import Context
 
 NEARLY_ALL = 0.95

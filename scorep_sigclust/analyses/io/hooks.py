@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from scorep_sigclust.analyses.io.product import FileIo
-from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.model.blocks import Block, Evidence
 from scorep_sigclust.model.findings import Finding
 from scorep_sigclust.model.result import Result, Summary
+from scorep_sigclust.model.wait_sums import Waits
 from scorep_sigclust.plugin import Analysis, Context, Offer, hookimpl
 
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scorep_sigclust.analyses.waits.cells import WAIT_CELL
 from scorep_sigclust.analyses.waits.recorder import TAPE_PLACE
 from scorep_sigclust.engine.crew import STATUS_SIZE, Crew, add_up
 from scorep_sigclust.errors import SigclustError
 from scorep_sigclust.model.arrays import Floats, Ints, Rows
+from scorep_sigclust.model.wait_sums import WAIT_CELL
 from scorep_sigclust.native import _core
 from scorep_sigclust.native.rows import shared_row
 from scorep_sigclust.paths import LocalScratch

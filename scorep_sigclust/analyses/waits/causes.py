@@ -1,97 +1,85 @@
-"""The call paths that cause the window's waits, and those on its critical path."""
+"""Adds up the costs of the replay to the root causes and the critical path of the whole run."""
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 
-from scorep_sigclust.analyses.waits.cells import caused_by
-from scorep_sigclust.analyses.waits.product import Waits
+from scorep_sigclust.analyses.waits.thresholds import NAMED_RANKS_SHARE
 from scorep_sigclust.analyses.waits.trust import why_untrusted
 from scorep_sigclust.model.arrays import Floats
-from scorep_sigclust.model.breakdown import Breakdown, break_down
+from scorep_sigclust.model.blame import Blame, Cause
+from scorep_sigclust.model.breakdown import break_down
 from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.model.wait_sums import Waits, caused_by
 from scorep_sigclust.model.waiting import WaitKind
-from scorep_sigclust.records import dataclass
 
-BORNE_SHARE = 0.8  # of a path's cost: the fewest ranks that bear this are named
 MOST_LISTED = 50  # causes, and paths of the critical path
-
-
-@dataclass(frozen=True, eq=False)
-class Cause:
-    path: int
-    by_rank: Floats  # the seconds of waiting that each rank causes here, summed over all who wait
-    direct: float  # the part that was waited for these ranks themselves
-    of_threads: float  # the part of that which their own threads waited
-
-    @cached_property
-    def seconds(self) -> float:
-        return float(self.by_rank.sum())
-
-    @property
-    def is_among_threads(self) -> bool:
-        """Only direct waits tell. In a queue for a lock, most of the cost comes down the chain."""
-        return 2 * self.of_threads > self.direct
-
-    @cached_property
-    def ranks(self) -> list[int]:
-        order = np.argsort(-self.by_rank, kind="stable")
-        borne = np.cumsum(self.by_rank[order])
-        return sorted(order[: borne.searchsorted(BORNE_SHARE * borne[-1] * (1 - 1e-12)) + 1].tolist())
-
-
-@dataclass(frozen=True, eq=False)
-class Blame:
-    """The arrays have seconds per call path."""
-
-    causes: list[Cause]  # largest first
-    critical: Floats
-    imbalance: Floats  # time on the critical path, less the mean time of a thread without its waits
-    critical_by_rank: Floats
-    breakdown: Breakdown
-    is_trusted: bool  # there is a critical path, and enough of the run was analysed to believe it
-
-    @property
-    def critical_paths(self) -> list[int]:
-        """Longest first."""
-        paths = np.argsort(-self.critical, kind="stable")[:MOST_LISTED]
-        return [path for path in paths.tolist() if self.critical[path] > 0]
+_ROUNDING = 1e-12  # relative
 
 
 def assign_blame(waits: Waits, run: Run) -> Blame:
-    tree, budget = run.tree, time_budget(run)
-    sums, by_rank = np.zeros((4, len(tree))), np.zeros(run.rank_count)
+    """Return the causes and the critical path. Paths that differ only in parameters count as one."""
+    tree = run.tree
+    direct, of_threads, indirect, critical = np.zeros((4, len(tree)))
+    critical_by_rank = np.zeros(run.rank_count)
     for cells in waits.costs:
         paths = tree.first_variants[cells["path"]]
-        for own, name in zip(sums, ("direct", "of_threads", "indirect", "critical_inside"), strict=True):
-            own += np.bincount(paths, cells[name], len(tree))
-        by_rank += np.bincount(
-            run.system.location_ranks[cells["location"]], cells["critical_inside"], len(by_rank)
-        )
-    direct, of_threads, indirect, critical = sums
-    caused, is_thread = direct + of_threads + indirect, np.array(run.system.location_kinds) == "thread"
-    is_idle = waits.cells["kind"] == WaitKind.named("IDLE_WORKER")  # which is in no call path's time
-    cells = waits.cells[~is_idle]
-    waited = np.bincount(tree.first_variants[cells["path"]], cells["inside"], len(tree))
-    imbalance = np.maximum(critical - np.maximum(budget.all_paths - waited, 0) / max(is_thread.sum(), 1), 0)
-    listed = [path for path in np.argsort(-caused, kind="stable")[:MOST_LISTED].tolist() if caused[path] > 0]
-    causes = [
-        Cause(path, own, float(direct[path] + of_threads[path]), float(of_threads[path]))
-        for path, own in zip(listed, _caused_by_rank(waits, run, listed), strict=True)
-    ]
-    is_trusted = bool(critical.any()) and not why_untrusted(waits, run)
-    return Blame(causes, critical, imbalance, by_rank, break_down(run, waits), is_trusted)
+        direct += np.bincount(paths, cells["direct"], len(tree))
+        of_threads += np.bincount(paths, cells["of_threads"], len(tree))
+        indirect += np.bincount(paths, cells["indirect"], len(tree))
+        critical += np.bincount(paths, cells["critical_inside"], len(tree))
+        ranks = run.system.location_ranks[cells["location"]]
+        critical_by_rank += np.bincount(ranks, cells["critical_inside"], run.rank_count)
+
+    listed = _largest_paths(direct + of_threads + indirect)
+    causes = []
+    for path, by_rank in zip(listed, _caused_by_rank(waits, run, listed), strict=True):
+        all_direct = float(direct[path] + of_threads[path])
+        causes.append(Cause(path, by_rank, _main_ranks(by_rank), all_direct, float(of_threads[path])))
+    return Blame(
+        causes=causes,
+        critical=critical,
+        critical_paths=_largest_paths(critical),
+        imbalance=np.maximum(critical - _mean_work(waits, run), 0),
+        critical_by_rank=critical_by_rank,
+        breakdown=break_down(run, waits),
+        is_trusted=bool(critical.any()) and not why_untrusted(waits, run),
+    )
+
+
+def _largest_paths(seconds: Floats) -> list[int]:
+    """Return the call paths with the most seconds, largest first."""
+    paths = np.argsort(-seconds, kind="stable")[:MOST_LISTED]
+    return [path for path in paths.tolist() if seconds[path] > 0]
+
+
+def _mean_work(waits: Waits, run: Run) -> Floats:
+    """Return the mean thread's seconds in each call path, without its waits."""
+    # The time of an idle worker is in no call path, so there is nothing to subtract it from.
+    cells = waits.cells[waits.cells["kind"] != WaitKind.named("IDLE_WORKER")]
+    waited = np.bincount(run.tree.first_variants[cells["path"]], cells["inside"], len(run.tree))
+    thread_count = np.count_nonzero(np.array(run.system.location_kinds) == "thread")
+    work: Floats = np.maximum(time_budget(run).all_paths - waited, 0) / max(int(thread_count), 1)
+    return work
 
 
 def _caused_by_rank(waits: Waits, run: Run, paths: list[int]) -> Floats:
-    """As [those paths, ranks]."""
-    places, sums = np.full(len(run.tree), -1), np.zeros((len(paths), run.rank_count))
-    places[paths] = np.arange(len(paths))
-    places = places[run.tree.first_variants]
+    """Return the seconds of waiting caused, with a row for each of `paths` and a column for each rank."""
+    row_of_path = np.full(len(run.tree), -1)
+    row_of_path[paths] = np.arange(len(paths))
+    row_of_path = row_of_path[run.tree.first_variants]
+    sums = np.zeros((len(paths), run.rank_count))
     for cells in waits.costs:
-        own = cells.compress(places[cells["path"]] >= 0)
-        np.add.at(sums, (places[own["path"]], run.system.location_ranks[own["location"]]), caused_by(own))
+        listed = cells.compress(row_of_path[cells["path"]] >= 0)
+        ranks = run.system.location_ranks[listed["location"]]
+        np.add.at(sums, (row_of_path[listed["path"]], ranks), caused_by(listed))
     return sums
+
+
+def _main_ranks(by_rank: Floats) -> list[int]:
+    """Return the fewest ranks that together have NAMED_RANKS_SHARE of the seconds."""
+    order = np.argsort(-by_rank, kind="stable")
+    reached = np.cumsum(by_rank[order])
+    last = reached.searchsorted(NAMED_RANKS_SHARE * reached[-1] * (1 - _ROUNDING))
+    return sorted(order[: last + 1].tolist())

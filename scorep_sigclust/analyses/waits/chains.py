@@ -11,8 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from scorep_sigclust.analyses.waits.causes import Cause
 from scorep_sigclust.model.arrays import Floats, Ints, Rows
+from scorep_sigclust.model.blame import Cause
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.waiting import Waiting, WaitKind
 from scorep_sigclust.readers.otf2.origin import TraceOrigin

@@ -6,17 +6,18 @@ import operator
 from collections.abc import Iterator
 from dataclasses import replace
 
-from scorep_sigclust.analyses.waits.causes import Blame, assign_blame
+from scorep_sigclust.analyses.waits.causes import assign_blame
 from scorep_sigclust.analyses.waits.inputs import COLLECTOR, find_waits, predictions, single_waits
 from scorep_sigclust.analyses.waits.metrics import wait_metrics
 from scorep_sigclust.analyses.waits.outcome import replay_run
-from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.analyses.waits.recorder import Recorder
 from scorep_sigclust.analyses.waits.section import wait_section
 from scorep_sigclust.analyses.waits.summary import cause_table, summarise, wait_table
+from scorep_sigclust.model.blame import Blame
 from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.model.changes import Predictor
 from scorep_sigclust.model.result import Result, Summary
+from scorep_sigclust.model.wait_sums import Waits
 from scorep_sigclust.model.waiting import Waiting
 from scorep_sigclust.model.what_if import what_ifs
 from scorep_sigclust.plugin import Analysis, Collector, Context, Offer, Option, hookimpl

@@ -6,8 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from scorep_sigclust.analyses.waits.cells import COST_CELL, WAIT_CELL, HeldCells
-from scorep_sigclust.analyses.waits.product import Waits
+from scorep_sigclust.analyses.waits.cells import HeldCells
 from scorep_sigclust.analyses.waits.trust import why_no_ideal, why_untrusted
 from scorep_sigclust.model.arrays import Floats, Rows
 from scorep_sigclust.model.calltree import CallTree
@@ -16,6 +15,7 @@ from scorep_sigclust.model.profile import Profile, Slab
 from scorep_sigclust.model.result import Result, stand_in_ranks
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.time_error import why_no_waits
+from scorep_sigclust.model.wait_sums import COST_CELL, WAIT_CELL, Waits
 from scorep_sigclust.model.waiting import CRITICAL_PATH, DELAY, StoredWaits, Waiting, WaitKind
 from scorep_sigclust.plugin import Context
 
@@ -77,7 +77,7 @@ def _of_second_run(waits: Waits, recorded: CallTree, result: Result) -> Waits:
         cells["path"] = nodes[cells["path"]]
         return cells
 
-    logs = waits.logs and replace(waits.logs, nodes=nodes)
+    logs = waits.logs and waits.logs.with_paths(nodes)
     return replace(
         waits,
         cells=moved(waits.cells),

@@ -7,16 +7,16 @@ from operator import itemgetter
 
 import numpy as np
 
-from scorep_sigclust.analyses.waits.causes import Blame
-from scorep_sigclust.analyses.waits.cells import Cells, HeldCells, caused_by
-from scorep_sigclust.analyses.waits.product import Waits
+from scorep_sigclust.analyses.waits.cells import HeldCells
 from scorep_sigclust.formats.cube.remapping import TIME_KINDS, time_kind
 from scorep_sigclust.model.arrays import Floats, Mask, Rows
+from scorep_sigclust.model.blame import Blame
 from scorep_sigclust.model.definitions import Metric
 from scorep_sigclust.model.metrics import StoredMetric
 from scorep_sigclust.model.profile import Slab
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.model.wait_sums import Cells, Waits, caused_by
 from scorep_sigclust.model.waiting import CRITICAL_PATH, DELAY, WaitKind
 from scorep_sigclust.plugin import Context
 

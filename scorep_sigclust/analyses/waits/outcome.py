@@ -10,7 +10,6 @@ import numpy as np
 from scorep_sigclust.analyses.waits.block import BlockResult
 from scorep_sigclust.analyses.waits.cells import CostFile, CostFiles, in_seconds
 from scorep_sigclust.analyses.waits.lanes import Lanes, batches
-from scorep_sigclust.analyses.waits.product import Coverage, Waits
 from scorep_sigclust.analyses.waits.recorder import Recorded
 from scorep_sigclust.analyses.waits.replay import Replay
 from scorep_sigclust.analyses.waits.rows import WaitLogs
@@ -19,6 +18,7 @@ from scorep_sigclust.model.arrays import Floats
 from scorep_sigclust.model.changes import Change, Predictor, Scaled, Without
 from scorep_sigclust.model.events import Reading
 from scorep_sigclust.model.functions import halved, hottest_function
+from scorep_sigclust.model.wait_sums import Coverage, Waits
 from scorep_sigclust.model.waiting import WaitKind
 from scorep_sigclust.plugin import Context
 from scorep_sigclust.text import seconds

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from scorep_sigclust.analyses.waits.causes import Blame
 from scorep_sigclust.errors import UsageError
 from scorep_sigclust.model.arrays import Mask
+from scorep_sigclust.model.blame import Blame
 from scorep_sigclust.model.breakdown import break_down
 from scorep_sigclust.model.budget import mpi_paths, time_budget
 from scorep_sigclust.model.changes import Change, Evened, Predictor, Scaled, Without

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +68,9 @@ class WaitLogs:
             )
         except _core.DamageError as error:
             raise OSError(0, str(error), str(self.files[block])) from None
+
+    def with_paths(self, nodes: Ints) -> WaitLogs:
+        return replace(self, nodes=nodes)
 
     def load(self) -> None:
         """For use after the job, when the files are gone."""

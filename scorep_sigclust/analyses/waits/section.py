@@ -7,11 +7,9 @@ from itertools import islice
 
 import numpy as np
 
-from scorep_sigclust.analyses.waits.causes import Blame, Cause
-from scorep_sigclust.analyses.waits.cells import caused_by
-from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.analyses.waits.summary import coverage_line
 from scorep_sigclust.model.arrays import Floats, Mask, Rows, sums_by
+from scorep_sigclust.model.blame import Blame, Cause
 from scorep_sigclust.model.blocks import (
     Bar,
     BarChart,
@@ -29,6 +27,7 @@ from scorep_sigclust.model.findings import functions_of
 from scorep_sigclust.model.functions import path_name
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.model.wait_sums import Waits, caused_by
 from scorep_sigclust.model.waiting import Waiting
 from scorep_sigclust.plugin import Context
 from scorep_sigclust.readers.otf2.origin import TraceOrigin

@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from scorep_sigclust.analyses.waits.causes import Blame, Cause
-from scorep_sigclust.analyses.waits.cells import caused_by
 from scorep_sigclust.analyses.waits.clocks import LONG_SECONDS
-from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.analyses.waits.trust import analysed_share, unfollowed_calls
 from scorep_sigclust.model.arrays import Floats, Ints, Rows
+from scorep_sigclust.model.blame import Blame, Cause
 from scorep_sigclust.model.breakdown import Breakdown
 from scorep_sigclust.model.file_calls import io_paths
 from scorep_sigclust.model.functions import function_name, function_paths, function_sums, path_name
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.table import Table
+from scorep_sigclust.model.wait_sums import Waits, caused_by
 from scorep_sigclust.model.waiting import WaitKind
 from scorep_sigclust.plugin import Context
 from scorep_sigclust.text import name_ranks, percent, seconds

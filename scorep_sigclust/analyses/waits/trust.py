@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from scorep_sigclust.analyses.waits.product import Coverage, Waits
 from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.model.run import Run
+from scorep_sigclust.model.wait_sums import Coverage, Waits
 from scorep_sigclust.text import name_ranks, percent, seconds
 
 NOTABLE_SHARE = 0.01  # of the operations that lack a partner, or of the window that a thread is not followed

@@ -38,8 +38,6 @@ class _Device:
 def device_times(archive: Archive, system: System, partial: Partial, engine: Engine) -> Rows:
     """Return DEVICE_ROW. The streams are read once more for it, device by device."""
     found = find_devices(system)
-    if not found:
-        return np.empty(0, DEVICE_ROW)
     files = [location for own in archive.location_files for location in own]
     windows = np.concatenate([block.spill["windows"] for block in partial.blocks]).reshape(-1, 2)
     peers = _stream_peers(archive)

@@ -18,13 +18,13 @@ from scorep_sigclust.formats.otf2.tables import TableRows, build_tables
 from scorep_sigclust.model.arrays import Ints
 from scorep_sigclust.model.classes import ClassTable
 from scorep_sigclust.model.definitions import System
+from scorep_sigclust.model.devices import DEVICE_ROW
 from scorep_sigclust.model.focus import Focus
 from scorep_sigclust.model.products import Products
 from scorep_sigclust.model.run import LEVELS, MESSAGE_PARAMETERS, Run
 from scorep_sigclust.plugin import Context
 from scorep_sigclust.plugin.guards import blamed
 from scorep_sigclust.plugin.settings import EXECUTION_OPTIONS
-from scorep_sigclust.readers.otf2.devices import device_times
 from scorep_sigclust.readers.otf2.feeding import describe_reading
 from scorep_sigclust.readers.otf2.focusing import check_span, focus_ticks
 from scorep_sigclust.readers.otf2.oddities import event_warnings, partner_warnings, settle_counters
@@ -55,7 +55,11 @@ def read_trace(path: Path, context: Context) -> Run:
         partial = context.engine.reduce(worker, tasks, merge, sizes, "reading again")
     run, paths = assemble(archive, system, worker.table_rows, partial, worker.time_step)
     run.warnings += corrections.warnings
-    run.device_times = device_times(archive, system, partial, context.engine)
+    run.device_times = np.empty(0, DEVICE_ROW)
+    if "gpu" in system.location_kinds:
+        from scorep_sigclust.readers.otf2.devices import device_times
+
+        run.device_times = device_times(archive, system, partial, context.engine)
     if focus and not focus.region:
         check_span(focus, partial, archive.definitions.clock.resolution)
         run = replace(run, focus=focus)

@@ -7,11 +7,11 @@ from support.waits import Program
 
 from scorep_sigclust import analyze
 from scorep_sigclust.analyses.waits import clocks, replay
-from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.engine.crew import STATUS_SIZE, add_up
 from scorep_sigclust.engine.processes import ProcessEngine
 from scorep_sigclust.errors import SigclustError
 from scorep_sigclust.model.events import Kind
+from scorep_sigclust.model.wait_sums import Waits
 from scorep_sigclust.testing import WORLD
 
 

@@ -15,10 +15,10 @@ from support.meetings import CAUSES, DELAY, PLANTED_SECONDS, Play, costs_in, cri
 from support.scenes import MPI_SCENES, THREAD_SCENES, ThreadPlay
 
 from scorep_sigclust import analyze, load
-from scorep_sigclust.analyses.waits.causes import Blame
-from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.analyses.waits.section import MOST_KINDS
+from scorep_sigclust.model.blame import Blame
 from scorep_sigclust.model.changes import Scaled
+from scorep_sigclust.model.wait_sums import Waits
 from scorep_sigclust.model.waiting import WaitKind
 
 PLAYS = {

@@ -14,7 +14,7 @@ from support.cube_outputs import anchor_of, read_cells
 
 from scorep_sigclust import analyze, load
 from scorep_sigclust.analyses.waits import cells
-from scorep_sigclust.analyses.waits.product import Waits
+from scorep_sigclust.model.wait_sums import Waits
 from scorep_sigclust.text import seconds
 
 

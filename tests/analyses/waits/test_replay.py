@@ -13,10 +13,9 @@ from support.waits import TICK, Program, cost_cells, costs_of, waits_of
 
 from scorep_sigclust import analyze
 from scorep_sigclust.analyses.iterations.product import Timeline
-from scorep_sigclust.analyses.waits.cells import caused_by
-from scorep_sigclust.analyses.waits.product import Waits
 from scorep_sigclust.errors import UsageError
 from scorep_sigclust.model.events import Kind
+from scorep_sigclust.model.wait_sums import Waits, caused_by
 from scorep_sigclust.model.waiting import Waiting, WaitKind
 from scorep_sigclust.testing import WORLD
 

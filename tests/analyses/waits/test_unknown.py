@@ -5,7 +5,7 @@ from support.archives import RANK_SELF
 from support.meetings import BARRIER, DELAY, PLANTED_SECONDS, Play, waits_in
 
 from scorep_sigclust import analyze
-from scorep_sigclust.analyses.waits.product import Waits
+from scorep_sigclust.model.wait_sums import Waits
 from scorep_sigclust.model.waiting import Waiting
 
 POLL = 1000
