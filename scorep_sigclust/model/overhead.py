@@ -109,7 +109,8 @@ class Overhead:
 
         That is judged by the shortest visit, since the mean also holds whatever interrupted the process.
         """
-        tree, totals = self._tree, self.totals
+        tree = self._tree
+        totals = self.totals
         visits = totals.visits.clip(1)
         mean = tree.inclusive(totals.time) / visits
         overhead = tree.inclusive(self.in_totals()) / visits
