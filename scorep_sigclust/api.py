@@ -116,7 +116,7 @@ def run_job(
     with _stage(output, inputs, settings, spans_hosts) as stage:
         result = pipeline.run(source, found, engine, stage, progress)
         if detach:
-            result.run.detach()
+            pipeline.detach(result)
     result.output = output
     return result
 

@@ -19,7 +19,7 @@ from scorep_sigclust.model.table import Table
 from scorep_sigclust.paths import LocalScratch
 from scorep_sigclust.plugin import Context, Offer, Registry, Settings, Source
 from scorep_sigclust.plugin.collecting import chosen_collectors, has_states, settle_states
-from scorep_sigclust.plugin.guards import guarded
+from scorep_sigclust.plugin.guards import blamed, guarded
 from scorep_sigclust.plugin.ranking import insert_findings, rank_findings
 from scorep_sigclust.plugin.steps import in_order, offered, run_analysis
 from scorep_sigclust.plugin.writing import chosen_writers, write_outputs
@@ -73,7 +73,18 @@ class Pipeline:
             run_analysis(analysis, result, context)
         self._gather(result, context)
         write_outputs(self.writers, result, stage.output, context)
+        for collector in self.collectors:
+            if collector.temporary:
+                run.collected.pop(collector.name, None)
         return result
+
+    def detach(self, result: Result) -> None:
+        """Load all that the result has in scratch files, so that it can be used after the job."""
+        result.run.detach()
+        for analysis in self.analyses:
+            if analysis.detach and analysis.product in result.products:
+                with blamed(self.registry.analyses.origins[analysis.name], f"analysis {analysis.name}"):
+                    analysis.detach(result.products[analysis.product])
 
     def _gather(self, result: Result, context: Context) -> None:
         registry = self.registry

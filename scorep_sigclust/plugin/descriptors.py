@@ -80,6 +80,7 @@ class Collector:
     close: Callable[[Any], Any] | None = None  # turns a state into what is merged, after its last batch
     finish: Callable[[Any, Reading, Context], Any] | None = None  # turns the merged state into the result
     local: bool = False  # no other process reads its `batch.scratch`, which may then be on a local disk
+    temporary: bool = False  # its outcome refers to scratch files, so it leaves `run.collected` with the job
 
 
 @dataclass(frozen=True)
@@ -135,6 +136,8 @@ class Analysis:
     needs: tuple[type, ...] = ()  # without these products it is skipped
     after: tuple[type, ...] = ()  # products that it uses if they are there
     collectors: tuple[str, ...] = ()
+    detach: Callable[[Any], None] | None = None
+    """Loads what the product has in scratch files, if the result is to be used after the job."""
 
 
 @dataclass(frozen=True)

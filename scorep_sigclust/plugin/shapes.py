@@ -48,7 +48,8 @@ _RULES: dict[str, tuple[Callable[[Any], bool], str]] = {
     "options": (_are_names, "a tuple of names"),
     "choices": (_are_names, "a tuple of names"),
     **dict.fromkeys(
-        ("convert", "close", "finish"), (lambda value: value is None or callable(value), "a function")
+        ("convert", "close", "finish", "detach"),
+        (lambda value: value is None or callable(value), "a function"),
     ),
     "kinds": (_are_kinds, "a tuple of Kind values"),
     "metavar": (lambda value: value is None or isinstance(value, str), "text"),

@@ -235,3 +235,15 @@ def test_a_trace_source_that_feeds_no_collectors_is_told_what_it_misses(small, f
     told = [text for text in result.warnings if "context.collectors" in text]
     assert ["waits" in text for text in told] == ([] if feeds else [True])
     assert (result.annotations["waits"] is not None) == feeds
+
+
+def test_the_analyses_leave_the_run_as_it_was_read():
+    seen = []
+
+    def look(result, context):
+        seen.append((set(result.run.collected), result.run.detach.__module__))
+
+    result = analyze(EXAMPLE, plugins=[plugin(Annotator("looker", "looks", look))], jobs=1)
+    ((collected, detached_by),) = seen
+    assert {"waits", "time-log"} <= collected and ".analyses." not in detached_by
+    assert not {"waits", "time-log"} & result.run.collected.keys()

@@ -36,7 +36,7 @@ MAX_LATENCY_RANKS = 256  # per cluster
 
 def analyse(result: Result, context: Context) -> Timeline | None:
     """Return the timeline, with the iterations if there is a loop. Return None if no time was logged."""
-    logs: Logs = result.run.collected.pop("time-log")  # its files end with the job
+    logs: Logs = result.run.collected["time-log"]
     is_whole = np.ones(result.run.rank_count, bool)
     if result.run.estimate and result.run.estimate.recorded:  # the logs are of what was measured
         is_whole[result.run.estimate.ranks] = False

@@ -39,6 +39,7 @@ def sigclust_collectors() -> Iterator[Collector]:
         calls=True,
         close=Logger.close,
         finish=finish_logs,
+        temporary=True,
     )
 
 

@@ -125,7 +125,8 @@ def iteration_section(result: Result, context: Context) -> Iterator[Block]:
             spans.append((numbers[0], numbers[1] + 1))
         if numbers or finding["kind"] == "growth":
             yield Evidence([place], "Iterations", _span_of(timeline, finding))
-    yield Paragraph(f"There are {headline(result)}.")
+    text = headline(result)
+    yield Paragraph(f"{text[0].upper()}{text[1:]}.")
     shown = _clusters_to_show(result, list(iterations.by_cluster), min(MAX_LINES, MAX_POINTS // loop.bins))
     plots = list(_plots(iterations, {cluster: iterations.by_cluster[cluster] for cluster in shown}))
     yield PlotChart(plots, loop.count, spans, _step_times(iterations))

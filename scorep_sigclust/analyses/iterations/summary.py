@@ -87,22 +87,22 @@ def headline(result: Result) -> str:
         return "no loop was found that covers most of the run; --loop REGION names one"
     iterations = timeline.iterations
     tree = result.run.tree
-    text = f"{iterations.loop.count:,} in {iterations.name}"
+    text = f"the main loop, in {iterations.name}, runs {iterations.loop.count:,} times"
     if iterations.ranks < result.run.rank_count:
         text += f" on {count(iterations.ranks, 'rank')}"
     inner = iterations.loop.inner
     if inner:
-        text += f", each with {inner.count:,} inner ones ({tree.name(inner.path)})"
+        text += f", each with {inner.count:,} inner iterations ({tree.name(inner.path)})"
 
     times = iterations.overall.seconds
     typical = iterations.typical
     worst = iterations.worst
-    text += f", typically {seconds(times[typical])} ({name_iterations(iterations, typical, typical)})"
+    text += f": typically {seconds(times[typical])} ({name_iterations(iterations, typical, typical)})"
     text += f", at worst {seconds(times[worst])} ({name_iterations(iterations, worst, worst)}"
     text += f", at {moment(iterations.edges[worst], timeline.seconds)})"
     if iterations.others:
-        text += "; also " + ", ".join(
-            f"{other.count:,} in {tree.name(other.path)}" for other in iterations.others
+        text += "; " + "; ".join(
+            f"a loop in {tree.name(other.path)} runs {other.count:,} times" for other in iterations.others
         )
     return text
 

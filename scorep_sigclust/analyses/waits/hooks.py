@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from scorep_sigclust.analyses.waits.causes import assign_blame
-from scorep_sigclust.analyses.waits.inputs import COLLECTOR, find_waits, predictions, single_waits
+from scorep_sigclust.analyses.waits.inputs import COLLECTOR, find_waits, load_logs, predictions, single_waits
 from scorep_sigclust.analyses.waits.metrics import wait_metrics
 from scorep_sigclust.analyses.waits.outcome import replay_run
 from scorep_sigclust.analyses.waits.recorder import Recorder
@@ -41,13 +41,14 @@ def sigclust_collectors() -> Iterator[Collector]:
         close=Recorder.close,
         finish=replay_run,
         local=True,
+        temporary=True,
     )
 
 
 @hookimpl
 def sigclust_analyses() -> Iterator[Analysis]:
     # Without the collector as a need, since a profile may have waits too.
-    yield Analysis("waits", "wait states per call path and rank", find_waits, Waits)
+    yield Analysis("waits", "wait states per call path and rank", find_waits, Waits, detach=load_logs)
     yield Analysis(
         "waiting", "when each rank waited", single_waits, Waiting, (Waits,), collectors=(COLLECTOR,)
     )

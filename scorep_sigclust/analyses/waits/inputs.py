@@ -30,23 +30,20 @@ def find_waits(result: Result, context: Context) -> Waits | None:
         waits = _stored_waits(stored.profile, recorded or run)
     if waits and not run.supports_waits(waits.mean_seconds):
         result.warnings.append(why_no_waits(run.time_error, waits.mean_seconds))
-        del run.collected[COLLECTOR]
         return None
     return _of_second_run(waits, recorded.tree, result) if waits and recorded else waits
+
+
+def load_logs(waits: Waits) -> None:
+    """Read the single waits from their scratch files into memory."""
+    if waits.logs:
+        waits.logs.load()
 
 
 def single_waits(result: Result, context: Context) -> Waiting | None:
     waits, run = result.products[Waits], result.run
     if not (logs := waits.logs):
         return None
-    detach_rest = run.detach
-
-    def detach() -> None:
-        detach_rest()
-        logs.load()
-        del run.collected[COLLECTOR]  # it names the scratch files
-
-    run.detach = detach
     doubt = why_no_ideal(waits, run) if waits.ideal_seconds is not None else ""
     ideal = None if doubt else waits.ideal_seconds
     return Waiting(logs.counts, run.system.first_location[:-1], logs, logs.clock_shifts, ideal, doubt)
