@@ -21,7 +21,7 @@ class Role(Enum):
     EPISODE = auto()  # even if it costs little, unless another finding covers it
     REST = auto()  # like a cause, but it also takes in the imbalances that are too small to be listed
     LAST = auto()  # like a cause, but last: it has no changes, and ends the waiting that the others leave
-    ASIDE = auto()  # never; its saving gets a line with `text` as the label, and an annotation named `kind`
+    NOTE = auto()  # never; its saving gets a line with `text` as the label, and an annotation named `kind`
 
 
 @dataclass(frozen=True, eq=False)

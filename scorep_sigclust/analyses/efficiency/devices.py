@@ -1,8 +1,9 @@
-"""POP's efficiencies of GPUs, and what was copied to them and back."""
+"""Computes POP's efficiencies of GPUs, and what was copied to them and back."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -25,22 +26,25 @@ def used_devices(run: Run) -> dict[int, Device]:
     if "gpu" not in run.system.location_kinds:
         return {}
     metrics = [name for name in ("time", "bytes_get", "bytes_put") if name in run.profile.metrics]
-    slabs = run.profile.slabs()
-    used = np.concatenate([sum(slab.values(name).any(axis=1) for name in metrics) for slab in slabs])
+    used = np.zeros(run.system.location_count, bool)
+    for slab in run.profile.slabs():
+        for name in metrics:
+            used[slab.locations.start : slab.locations.stop] |= slab.values(name).any(axis=1)
     devices = enumerate(find_devices(run.system))
     return {number: device for number, device in devices if used[device.streams].any()}
 
 
 def device_efficiency(run: Run, budget: Budget, window: float) -> dict[str, Any]:
-    """The `gpu` block. A profile has no times of copies, so it gives only the product of two factors."""
+    """Return the `gpu` block. A profile has no times of copies, so it lacks two of the factors."""
     devices = list(used_devices(run).values())
     timed = run.device_times is not None
     if run.device_times is None:
         rows = _from_profile(run, budget, devices, window)
     else:
         rows = run.device_times[list(used_devices(run))]
-    busy, active = rows["kernels"], rows["kernels"] + rows["nccl"] + rows["copies"]
-    streams = [stream for device in devices for stream in device.streams]
+    busy = rows["kernels"]
+    active = rows["kernels"] + rows["nccl"] + rows["copies"]
+    streams = list(chain.from_iterable(device.streams for device in devices))
     block: dict[str, Any] = {
         "streams": len(streams),
         "busy": float(budget.useful[streams].mean() / window),
@@ -97,20 +101,24 @@ def device_name(device: Mapping[str, Any], rank_count: int) -> str:
 
 
 def device_lines(gpu: Mapping[str, Any], rank_count: int) -> dict[str, str]:
-    """For the terminal, by label."""
+    """Return the lines for the terminal, by label."""
     devices = gpu["devices"]
     if len(devices) <= MOST_NAMED:
         work = ", ".join(f"{device_name(one, rank_count)} works {seconds(one['seconds'])}" for one in devices)
     else:
         times = [device["seconds"] for device in devices]
         work = f"{count(len(devices), 'device')} work {seconds(min(times))} to {seconds(max(times))}"
-    balance = f", load balance {percent(gpu['load_balance'])}" if gpu["load_balance"] and devices[1:] else ""
-    lines = {"GPUs": f"{work}: busy {percent(gpu['parallel'])} of the time{balance}"}
-    if in_nccl := max(device["nccl_seconds"] for device in devices):
+    lines = {"GPUs": f"{work}: busy {percent(gpu['parallel'])} of the time"}
+    if gpu["load_balance"] and len(devices) > 1:
+        lines["GPUs"] += f", load balance {percent(gpu['load_balance'])}"
+    in_nccl = max(device["nccl_seconds"] for device in devices)
+    if in_nccl:
         lines["GPUs"] += f"; a GPU communicates or waits in NCCL for up to {seconds(in_nccl)}"
-    into, out_of = (sum(device[key] for device in devices) for key in ("bytes_in", "bytes_out"))
-    if into or out_of:
-        lines["Transfers"] = f"{byte_size(into)} into the GPUs, {byte_size(out_of)} out of them"
-        if longest := max(device["copy_seconds"] or 0 for device in devices):
-            lines["Transfers"] += f"; a GPU copies for up to {seconds(longest)} without running a kernel"
+    bytes_in = sum(device["bytes_in"] for device in devices)
+    bytes_out = sum(device["bytes_out"] for device in devices)
+    if bytes_in or bytes_out:
+        lines["Transfers"] = f"{byte_size(bytes_in)} into the GPUs, {byte_size(bytes_out)} out of them"
+        copying = max(device["copy_seconds"] or 0 for device in devices)
+        if copying:
+            lines["Transfers"] += f"; a GPU copies for up to {seconds(copying)} without running a kernel"
     return lines

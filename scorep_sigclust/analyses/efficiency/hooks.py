@@ -1,4 +1,4 @@
-"""The `efficiency` plugin."""
+"""Registers the `efficiency` plugin: the breakdown, hot spots, POP efficiencies, and remedies for losses."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from scorep_sigclust.analyses.efficiency.hot_spots import HotSpots, find_hot_spo
 from scorep_sigclust.analyses.efficiency.losses import Losses
 from scorep_sigclust.analyses.efficiency.pop import Efficiency, headline, pop_efficiency, startup_line
 from scorep_sigclust.analyses.efficiency.section import efficiency_section, hot_spot_section
+from scorep_sigclust.analyses.efficiency.thresholds import ALL_COMPUTATION
 from scorep_sigclust.model.blame import Blame
 from scorep_sigclust.model.breakdown import Breakdown, break_down
 from scorep_sigclust.model.findings import Finding
@@ -22,7 +23,6 @@ from scorep_sigclust.model.waiting import Waiting
 from scorep_sigclust.plugin import Analysis, Context, Offer, hookimpl
 from scorep_sigclust.text import seconds
 
-ALL_COMPUTATION = 0.995  # of the window
 ESTIMATED = "Estimated from the representatives. The busiest rank may be muted, so load balance may be lower."
 SKEWED = "Estimated from the representatives, since recording has made them slower than the other ranks."
 
@@ -78,6 +78,7 @@ def _hot_spot_table(result: Result, context: Context) -> Table:
 
 
 def _rate(result: Result, context: Context) -> Efficiency:
+    """Return the efficiencies. Those of a second run are measured if they can be, and else estimated."""
     estimate = result.run.estimate
     waiting = result.products.find(Waiting)
     in_region = result.run.focus and result.run.focus.region  # the replay times only the whole window
@@ -97,7 +98,9 @@ def _rate(result: Result, context: Context) -> Efficiency:
 
 
 def _findings(result: Result, context: Context) -> Iterator[Finding]:
-    run, efficiency, blame = result.run, result.products[Efficiency], result.products.find(Blame)
+    run = result.run
+    efficiency = result.products[Efficiency]
+    blame = result.products.find(Blame)
     if not efficiency.known:
         return
     losses = Losses(result, efficiency.block, blame if blame and blame.is_trusted else None)
@@ -108,7 +111,7 @@ def _findings(result: Result, context: Context) -> Iterator[Finding]:
 
 
 def _typical_mpi_call(run: Run) -> float:
-    """The mean length of a call, with each call path weighted by its time."""
+    """Return the mean length of an MPI call, with each call path weighted by its time."""
     times, visits = np.zeros((2, int(run.tree.mpi.sum())))
     for slab in run.window.slabs():
         times += slab.values("time")[:, run.tree.mpi].sum(axis=0)
@@ -118,18 +121,26 @@ def _typical_mpi_call(run: Run) -> float:
 
 def _summary(result: Result, context: Context) -> Summary:
     efficiency = result.products[Efficiency]
-    run, block, breakdown = result.run, efficiency.block, result.products[Breakdown]
-    lines = {
-        "Breakdown": f"{seconds(breakdown.window)}: {breakdown}" if str(breakdown) else "",
-        "Efficiency": "estimated: " * efficiency.estimated
-        + "without the overhead, " * bool(efficiency.known and run.window.overhead)
-        + headline(block),
-        **(device_lines(block["gpu"], run.rank_count) if "gpu" in block else {}),
-        "Start-up": startup_line(block),
-    }
-    if run.rank_count == 1 and breakdown.share("computation") >= ALL_COMPUTATION:
-        del lines["Efficiency"]
-    return Summary(
-        {label: line for label, line in lines.items() if line},
-        {"breakdown": breakdown.seconds, "efficiency": block},
-    )
+    breakdown = result.products[Breakdown]
+    rank_count = result.run.rank_count
+    block = efficiency.block
+    lines = {}
+    if str(breakdown):
+        lines["Breakdown"] = f"{seconds(breakdown.window)}: {breakdown}"
+    if rank_count > 1 or breakdown.share("computation") < ALL_COMPUTATION:
+        lines["Efficiency"] = _efficiency_line(efficiency, result.run)
+    if "gpu" in block:
+        lines |= device_lines(block["gpu"], rank_count)
+    startup = startup_line(block)
+    if startup:
+        lines["Start-up"] = startup
+    return Summary(lines, {"breakdown": breakdown.seconds, "efficiency": block})
+
+
+def _efficiency_line(efficiency: Efficiency, run: Run) -> str:
+    line = headline(efficiency.block)
+    if efficiency.known and run.window.overhead:
+        line = f"without the overhead, {line}"
+    if efficiency.estimated:
+        line = f"estimated: {line}"
+    return line

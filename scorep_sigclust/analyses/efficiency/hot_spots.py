@@ -1,4 +1,4 @@
-"""The flat profile: each function's time over all its call paths."""
+"""Computes the flat profile: each function's time over all its call paths."""
 
 from __future__ import annotations
 
@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from scorep_sigclust.analyses.efficiency.thresholds import MIN_HOT_SPOT_IN_LINE
 from scorep_sigclust.model.arrays import Floats, Ints, Mask
 from scorep_sigclust.model.breakdown import Breakdown
 from scorep_sigclust.model.budget import time_budget
@@ -17,8 +18,8 @@ from scorep_sigclust.model.table import Table
 from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import percent, seconds, source_line
 
-MOST_IN_JSON, MOST_IN_LINE = 50, 4
-LEAST_IN_LINE = 0.02  # of the window
+MOST_IN_JSON = 50
+MOST_IN_LINE = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,18 +69,18 @@ class HotSpots:
         return entries
 
     def table(self) -> Table:
+        """Return a row for every function."""
         entries = self.entries(None)
-        texts = {
-            key: np.array([entry[key] or "" for entry in entries], str)
-            for key in ("function", "full_name", "file")
-        }
+        texts = {}
+        for key in ("function", "full_name", "file"):
+            texts[key] = np.array([entry[key] or "" for entry in entries], str)
         lines = np.array([entry["line"] or 0 for entry in entries], np.int64)
         numbers = {"seconds": self.seconds, "inclusive": self.inclusive, "visits": self.visits}
         return Table({**texts, "line": lines, **numbers})
 
     def __str__(self) -> str:
         """Name the costliest functions. MPI calls do not crowd out the one that computes most."""
-        notable = int(np.count_nonzero(self.seconds >= LEAST_IN_LINE * self.capacity))
+        notable = int(np.count_nonzero(self.seconds >= MIN_HOT_SPOT_IN_LINE * self.capacity))
         places = list(range(min(max(notable, 1), MOST_IN_LINE, len(self.paths))))
         computing = np.flatnonzero(self.run.tree.useful[self.paths[:notable]])
         if len(computing) and computing[0] not in places:
@@ -95,7 +96,10 @@ class HotSpots:
             notes.append(source_line(entry["file"], entry["line"]))
         if self.forking[place] > own / 2:
             notes.append("mostly OpenMP forks and joins")
-        return f"{entry['function']} {amount}" + (f" ({', '.join(notes)})" if notes else "")
+        text = f"{entry['function']} {amount}"
+        if notes:
+            text += f" ({', '.join(notes)})"
+        return text
 
 
 def find_hot_spots(run: Run, breakdown: Breakdown) -> HotSpots:

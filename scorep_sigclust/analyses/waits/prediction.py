@@ -1,4 +1,8 @@
-"""Answers `--what-if`: how long the changed run takes, and what limits it then."""
+"""Answers `--what-if`: how long the changed run takes, and what limits it then.
+
+The limits are found by probing. The same replay also runs the changed run with one part a little faster: a
+function, the network or a cluster. The gain shows that part's share of the new critical path.
+"""
 
 from __future__ import annotations
 
@@ -19,33 +23,61 @@ from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.totals import Totals
 from scorep_sigclust.model.what_if import WhatIf
+from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import name_ranks, percent, seconds
 
+# All of these are chosen.
 MOST_CHANGES = 12
-MOST_FUNCTIONS, MOST_CLUSTERS = 12, 12  # that are probed
+MOST_PROBED_FUNCTIONS = 12
+MOST_PROBED_CLUSTERS = 12
 PROBE = 1e-3  # a part that gets this much faster leaves the critical path where it is
-MOST_NAMED, LEAST_NAMED = 3, 0.05  # limits in the line, and the least share of one
+MOST_NAMED = 3  # limits in the line
+LEAST_NAMED = 0.05  # of the critical path: a smaller limit is not in the line
+
 ASSUMPTION = "this assumes the same messages in the same order, and the same transfer times"
 
 
+@dataclass(frozen=True, eq=False)
+class _Probe:
+    """A part of the run that may limit it."""
+
+    name: str
+    entry: dict[str, Any]  # what clusters.json says the part is
+    change: Scaled
+
+
+@dataclass(frozen=True, eq=False)
+class _Limit:
+    probe: _Probe
+    share: float  # of the changed run's critical path
+
+
 def predict(result: Result, typed: Sequence[WhatIf]) -> Summary:
-    run, predictor = result.run, result.products.find(Predictor)
+    """Return the lines and the `what_if` block for the changes that the user has typed."""
+    run = result.run
     if run.kind != "trace":
         raise UsageError(f"--what-if: {run.path} is a profile, which cannot be replayed; give the trace")
     changes = _changes(typed, run)
     block: dict[str, Any] = {"changes": list(map(str, typed)), "seconds": None, "saving": None}
-    if reason := _why_unknown(run, predictor):
+    predictor = result.products.find(Predictor)
+    reason = _why_unknown(run, predictor)
+    if reason:
         return Summary({"What if": f"not known: {reason}"}, {"what_if": block | {"reason": reason}})
     if predictor:
-        window, (length, limits) = predictor.window, _replayed(result, predictor, changes)
-    else:  # nobody ever meets anybody
+        window = predictor.window
+        length, limits = _replayed(predictor, changes, _probes(result, changes))
+    else:  # no rank or thread ever meets another
         breakdown = break_down(run)
-        window, limits = breakdown.window, []
+        window = breakdown.window
         length = window - Totals(run, breakdown).without_waiting(changes)
-    block |= {"seconds": length, "saving": window - length, "limits": [entry for _, entry in limits]}
+        limits = []
+    block["seconds"] = length
+    block["saving"] = window - length
+    block["limits"] = [limit.probe.entry | {"share": limit.share} for limit in limits]
     lines = {"What if": f"{' and '.join(block['changes'])}: {_outcome(window, length)}; {ASSUMPTION}"}
-    if limited := _limit_line(limits):
-        lines["Limit then"] = limited
+    limit_line = _limit_line(limits)
+    if limit_line:
+        lines["Limit then"] = limit_line
     return Summary(lines, {"what_if": block})
 
 
@@ -58,16 +90,12 @@ def _why_unknown(run: Run, predictor: Predictor | None) -> str:
 
 
 def _changes(typed: Sequence[WhatIf], run: Run) -> list[Change]:
+    """Return the changes for the replay. Refuse those that make no sense, alone or together."""
     if len(typed) > MOST_CHANGES:
         raise UsageError(f"--what-if: {len(typed)} changes are past the limit of {MOST_CHANGES}")
     changes = {one: one.change(run) for one in typed}
     for one in typed:
-        if (
-            one.factor is None
-            and one.ranks
-            and len(one.ranks) == 1
-            and len(run.system.locations_of(one.ranks[0])) == 1
-        ):
+        if one.factor is None and _is_one_location(one.ranks, run):
             raise UsageError(
                 f"--what-if: {one} shares work within a single rank, which changes nothing; "
                 f"name all the ranks that share it, or write {one.region}=even"
@@ -83,48 +111,65 @@ def _changes(typed: Sequence[WhatIf], run: Run) -> list[Change]:
     return list(changes.values())
 
 
+def _is_one_location(ranks: tuple[int, ...] | None, run: Run) -> bool:
+    return ranks is not None and len(ranks) == 1 and len(run.system.locations_of(ranks[0])) == 1
+
+
 def _clash(evened: Change, other: Change, run: Run) -> bool:
-    """Work is evened out as it was recorded, so another change to it must hold for all who share it."""
+    """Return whether `other` changes the work that is evened out, other than alike for all who share it.
+
+    The replay evens work out as it was recorded, so it could not apply both.
+    """
     if not isinstance(evened, Evened) or isinstance(other, Without) or not (evened.paths & other.paths).any():
         return False
     everyone = np.arange(run.rank_count)
-    sharers, others = (everyone if one.ranks is None else one.ranks for one in (evened, other))
+    sharers = everyone if evened.ranks is None else evened.ranks
+    others = everyone if other.ranks is None else other.ranks
     changed = np.isin(sharers, others)
     return bool(changed.any() and (isinstance(other, Evened) or not changed.all()))
 
 
-def _replayed(
-    result: Result, predictor: Predictor, changes: list[Change]
-) -> tuple[float, list[tuple[str, dict[str, Any]]]]:
-    """Return the new window, and the share of its critical path that each probed part has, largest first."""
-    run, probes = result.run, list[tuple[str, dict[str, Any], Scaled]]()
+def _probes(result: Result, changes: list[Change]) -> list[_Probe]:
+    run = result.run
+    probes = []
     for paths in _hot_functions(result):
-        name = run.tree.regions[int(paths.argmax())].name
-        probes.append((function_name(run, paths), {"function": name}, Scaled(paths, 1 - PROBE)))
+        full_name = run.tree.regions[int(paths.argmax())].name
+        probes.append(_Probe(function_name(run, paths), {"function": full_name}, Scaled(paths, 1 - PROBE)))
     if Without.NETWORK not in changes:
-        probes.append(("transfers", {"network": True}, Scaled(mpi_paths(run), 1 - PROBE)))
+        probes.append(_Probe("transfers", {"network": True}, Scaled(mpi_paths(run), 1 - PROBE)))
     if len(result.clusters) > 1:
         useful = np.maximum.reduceat(time_budget(run).useful, run.system.first_location[:-1])
-        for cluster in sorted(result.clusters, key=lambda one: -useful[one.ranks].max())[:MOST_CLUSTERS]:
-            probe = Scaled(run.tree.useful, 1 - PROBE, cluster.ranks)
-            probes.append((name_ranks(cluster.ranks.tolist()), {"cluster": cluster.id}, probe))
-    length, *probed = predictor.predict([changes, *([*changes, probe] for _, _, probe in probes)])
-    limits = [
-        (name, entry | {"share": min(round((length - own) / (PROBE * length or 1), 3), 1.0)})
-        for (name, entry, _), own in zip(probes, probed, strict=True)
-    ]
-    return length, sorted((one for one in limits if one[1]["share"] > 0), key=lambda one: -one[1]["share"])
+        busiest_first = sorted(result.clusters, key=lambda cluster: -useful[cluster.ranks].max())
+        for cluster in busiest_first[:MOST_PROBED_CLUSTERS]:
+            change = Scaled(run.tree.useful, 1 - PROBE, cluster.ranks)
+            probes.append(_Probe(name_ranks(cluster.ranks.tolist()), {"cluster": cluster.id}, change))
+    return probes
+
+
+def _replayed(
+    predictor: Predictor, changes: list[Change], probes: list[_Probe]
+) -> tuple[float, list[_Limit]]:
+    """Return the new window, and the parts of its critical path, the largest first."""
+    probed_versions = [[*changes, probe.change] for probe in probes]
+    length, *probed_lengths = predictor.predict([changes, *probed_versions])
+    limits = []
+    for probe, probed_length in zip(probes, probed_lengths, strict=True):
+        share = round((length - probed_length) / (PROBE * length or 1), 3)
+        if share > 0:
+            limits.append(_Limit(probe, min(share, 1.0)))
+    return length, sorted(limits, key=lambda limit: -limit.share)
 
 
 def _hot_functions(result: Result) -> list[Mask]:
-    """Those with most time on the old critical path, or in the mean thread."""
-    run, blame = result.run, result.products[Blame]
+    """Return the paths of the functions with most time on the old critical path, or in the mean thread."""
+    run = result.run
+    blame = result.products[Blame]
     mean = time_budget(run).all_paths / (blame.breakdown.threads or 1)
     waited = np.zeros(len(run.tree))
     for cause in blame.causes:  # a rank that is only the second latest has no time on that path
         waited[cause.path] = cause.seconds / run.rank_count
     times = function_sums(run, (blame.critical + mean + waited) * run.tree.own_work)
-    hottest = np.argsort(-times, kind="stable")[:MOST_FUNCTIONS]
+    hottest = np.argsort(-times, kind="stable")[:MOST_PROBED_FUNCTIONS]
     return [function_paths(run, number) & run.tree.own_work for number in hottest if times[number]]
 
 
@@ -136,11 +181,19 @@ def _outcome(window: float, length: float) -> str:
     return f"{seconds(length)} instead of {seconds(window)}, {change}"
 
 
-def _limit_line(limits: list[tuple[str, dict[str, Any]]]) -> str:
-    named = [(name, entry) for name, entry in limits if entry["share"] >= LEAST_NAMED]
-    parts = [f"{name} {percent(entry['share'])}" for name, entry in named if "cluster" not in entry]
-    places = [f"{percent(entry['share'])} on {name}" for name, entry in named if "cluster" in entry]
+def _limit_line(limits: list[_Limit]) -> str:
+    parts = []
+    places = []
+    for limit in limits:
+        if limit.share < LEAST_NAMED:
+            continue
+        if "cluster" in limit.probe.entry:
+            places.append(f"{percent(limit.share)} on {limit.probe.name}")
+        else:
+            parts.append(f"{limit.probe.name} {percent(limit.share)}")
     if not parts:
         return ""
-    where = f"; {', '.join(places[:MOST_NAMED])}" if places else ""
-    return f"the critical path is {', '.join(parts[:MOST_NAMED])}{where}"
+    line = f"the critical path is {', '.join(parts[:MOST_NAMED])}"
+    if places:
+        line += f"; {', '.join(places[:MOST_NAMED])}"
+    return line
