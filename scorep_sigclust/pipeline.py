@@ -1,8 +1,8 @@
-"""The order of the main job: read, cluster, analyse, gather what plugins offer, write."""
+"""Runs the steps of the main job in order: read, cluster, analyse, gather what plugins offer, write."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,10 +27,11 @@ from scorep_sigclust.staging import Stage
 
 
 class Pipeline:
-    """Looks up every name before any work is done, so that a typing error costs no time."""
+    """One job's steps. Every name is looked up before any work is done, so that a typo costs no time."""
 
     def __init__(self, registry: Registry, settings: Settings, writing: bool) -> None:
-        self.registry, self.settings = registry, settings
+        self.registry = registry
+        self.settings = settings
         self.clustering = ClusteringSteps(registry, settings)
         self.analyses = in_order(registry.analyses)
         writers = chosen_writers(registry, settings)
@@ -38,6 +39,7 @@ class Pipeline:
         self.collectors = chosen_collectors(registry, settings, self.clustering.named, self.writers)
 
     def run(self, source: Source, path: Path, engine: Engine, stage: Stage, progress: bool = False) -> Result:
+        """Read `path`, analyse it, and write the outputs into the stage."""
         names = tuple(writer.name for writer in self.writers)
         context = Context(
             self.settings,
@@ -87,26 +89,38 @@ class Pipeline:
                     analysis.detach(result.products[analysis.product])
 
     def _gather(self, result: Result, context: Context) -> None:
+        """Add the findings, summaries, annotations and tables of all plugins to the result."""
         registry = self.registry
-        list(offered(registry.findings, result, context, partial(_proposed, result)))
+        list(offered(registry.findings, result, context, partial(_add_findings, result)))
         rank_findings(result)
-        ranked = len(result.findings)
         keep_what_matters(result)
-        summaries = list(offered(registry.summaries, result, context, partial(_added, result)))
-        for annotator in sorted(registry.annotators, key=lambda annotator: annotator.order):
-            with guarded(registry.annotators.origins[annotator.name], f"annotator {annotator.name}", result):
-                if has_states(annotator, result.run, registry):
-                    annotator.annotate(result, context)
-        result.findings, late = result.findings[:ranked], result.findings[ranked:]
-        insert_findings(result, late)
-        if keep_what_matters(result):  # an annotator's finding comes after what depends on the kept ranks
-            later = offered(registry.summaries, result, context, lambda offer, summary: (offer.name, summary))
-            for name, summary in later:
-                summary.replace_in(result, dict(summaries).get(name, Summary()))
+        summaries = dict(offered(registry.summaries, result, context, partial(_add_summary, result)))
+        self._annotate(result, context)
+        # An annotator's finding may name a rank that must be kept too, and summaries depend on those.
+        if keep_what_matters(result):
+            self._renew_summaries(result, context, summaries)
         result.tables.update(offered(registry.tables, result, context, _named_table))
+
+    def _annotate(self, result: Result, context: Context) -> None:
+        """Run the annotators, and sort the findings that they add into the to-do list."""
+        annotators = self.registry.annotators
+        ranked = len(result.findings)
+        for annotator in sorted(annotators, key=lambda annotator: annotator.order):
+            with guarded(annotators.origins[annotator.name], f"annotator {annotator.name}", result):
+                if has_states(annotator, result.run, self.registry):
+                    annotator.annotate(result, context)
+        added = result.findings[ranked:]
+        result.findings = result.findings[:ranked]
+        insert_findings(result, added)
+
+    def _renew_summaries(self, result: Result, context: Context, earlier: Mapping[str, Summary]) -> None:
+        renewed = offered(self.registry.summaries, result, context, lambda offer, made: (offer.name, made))
+        for name, summary in renewed:
+            summary.replace_in(result, earlier.get(name, Summary()))
 
 
 def _clear_hosts(context: Context) -> None:
+    """Remove the scratch files on the hosts' own disks."""
     if context.per_host:
         context.engine.cooperate(_remove_scratch, [context.local_scratch] * context.engine.crew_size(1))
 
@@ -115,11 +129,11 @@ def _remove_scratch(scratch: LocalScratch, crew: Crew) -> None:
     scratch.remove()
 
 
-def _proposed(result: Result, offer: Offer, findings: Iterable[dict[str, Any]]) -> None:
+def _add_findings(result: Result, offer: Offer, findings: Iterable[dict[str, Any]]) -> None:
     result.findings += list(findings)
 
 
-def _added(result: Result, offer: Offer, summary: Summary) -> tuple[str, Summary]:
+def _add_summary(result: Result, offer: Offer, summary: Summary) -> tuple[str, Summary]:
     Summary.add_to(summary, result)
     return offer.name, summary
 

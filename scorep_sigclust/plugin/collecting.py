@@ -1,4 +1,8 @@
-"""Chooses the collectors of a job, and keeps a failure of one that it can do without from ending it."""
+"""Chooses the collectors of a job, and wraps them against their own failures.
+
+A collector that the job needs ends it with an error that names the plugin. Any other only leaves a warning:
+its state is wrapped in an Attempt, which holds the first failure and travels between processes with it.
+"""
 
 from __future__ import annotations
 
@@ -23,35 +27,49 @@ if TYPE_CHECKING:
 def chosen_collectors(
     registry: Registry, settings: Settings, named: Sequence[Any], writers: Sequence[Writer]
 ) -> tuple[Collector, ...]:
-    """One may fail if only other people's steps need it, and the user has `named` none of those."""
-    needed = {*settings["collect"], *(name for step in named for name in step.collectors)}
-    wanted: set[str] = set()
+    """Return the collectors to run.
+
+    One is required if the user has asked for it, or for a step that uses it, or if a built-in step uses it.
+    `named` has the chosen signature, clusterer and selectors.
+    """
+    required = set(settings["collect"])
+    for step in named:
+        required.update(step.collectors)
+    optional: set[str] = set()
     for catalogue in registry.catalogues:
-        if catalogue not in (registry.signatures, registry.clusterers, registry.selectors):
-            for step in writers if catalogue is registry.writers else catalogue:
-                selected = catalogue is registry.writers and step.name in (settings["write"] or ())
-                is_needed = selected or catalogue.origins[step.name].builtin
-                (needed if is_needed else wanted).update(getattr(step, "collectors", ()))
+        if catalogue in (registry.signatures, registry.clusterers, registry.selectors):
+            continue
+        are_writers = catalogue is registry.writers
+        steps = writers if are_writers else catalogue
+        for step in steps:
+            is_selected = are_writers and step.name in (settings["write"] or ())
+            if is_selected or catalogue.origins[step.name].builtin:
+                required.update(getattr(step, "collectors", ()))
+            else:
+                optional.update(getattr(step, "collectors", ()))
+
     known = registry.collectors
-    return tuple(
-        (blamed_collector if name in needed else shielded_collector)(
-            configured(known[name], settings), known.origins[name]
-        )
-        for name in sorted(needed | (wanted & known.origins.keys()))
-    )
+    collectors = []
+    for name in sorted(required | (optional & known.origins.keys())):
+        wrap = blamed_collector if name in required else shielded_collector
+        collectors.append(wrap(configured(known[name], settings), known.origins[name]))
+    return tuple(collectors)
 
 
 def settle_states(run: Run) -> None:
-    """Leaves the plain states in `run.collected`, and a warning for each collector that failed."""
+    """Unwrap the states in `run.collected`, and replace each that has failed by a warning."""
     for name, state in list(run.collected.items()):
-        if isinstance(state, Attempt) and state.failure:
-            run.warnings.append(run.collected.pop(name).failure)
-        elif isinstance(state, Attempt):
+        if not isinstance(state, Attempt):
+            continue
+        if state.failure:
+            run.warnings.append(state.failure)
+            del run.collected[name]
+        else:
             run.collected[name] = state.value
 
 
 def has_states(step: Any, run: Run, registry: Registry, required: bool = False) -> bool:
-    """Whether a step's collectors have run. A profile has no events, and a collector may have failed."""
+    """Return whether a step's collectors have run. A profile has no events, and a collector may fail."""
     missing = [registry.collectors[name] for name in step.collectors if name not in run.collected]
     if missing and required:
         raise InputError(f"{run.path}: the {type(step).__name__.lower()} {step.name!r} needs a trace")
@@ -59,7 +77,7 @@ def has_states(step: Any, run: Run, registry: Registry, required: bool = False) 
 
 
 def blamed_collector(collector: Collector, origin: Origin) -> Collector:
-    """For a collector that the job cannot do without. The reader itself reports a failure of `add`."""
+    """Wrap a required collector, so that a failure names its plugin. The reader does that for `add`."""
     blame = partial(partial, _call_blamed, origin, f"collector {collector.name}")
     return replace(
         collector,
@@ -77,7 +95,7 @@ def _call_blamed(origin: Origin, step: str, function: Callable[..., Any], *argum
 
 @dataclass(eq=False)
 class Attempt:
-    """A value from a plugin, until its first failure. Failing to pickle counts as one."""
+    """Holds a value from a plugin, until its first failure. Failing to pickle counts as one."""
 
     origin: Origin
     step: str
@@ -85,6 +103,7 @@ class Attempt:
     failure: str = ""
 
     def update(self, function: Callable[[], Any]) -> None:
+        """Replace the value by what the function returns, or note its failure."""
         if self.failure:
             return
         try:
@@ -92,13 +111,15 @@ class Attempt:
         except Interrupted:
             raise
         except (Exception, SystemExit) as error:
-            self.value, self.failure = None, describe_failure(self.origin, self.step, error)
+            self.value = None
+            self.failure = describe_failure(self.origin, self.step, error)
 
     def __getstate__(self) -> dict[str, Any]:
         packed = replace(self)
         packed.update(lambda: pickle.dumps(self.value))
         if packed.failure:  # one worker goes on with this object, where several go on with copies
-            self.value, self.failure = None, packed.failure
+            self.value = None
+            self.failure = packed.failure
         return vars(packed)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -107,7 +128,7 @@ class Attempt:
 
 
 def shielded_collector(collector: Collector, origin: Origin) -> Collector:
-    """For a collector that the job can do without. Its state becomes an Attempt."""
+    """Wrap an optional collector, so that its state is an Attempt and a failure does not end the job."""
     inner = Attempt(origin, f"collector {collector.name}", collector)
     return replace(
         collector,

@@ -37,7 +37,7 @@ class Context:
 
     @property
     def local_scratch(self) -> LocalScratch:
-        """For files that only the process that writes them reads. The job removes it on its own host."""
+        """The place for files that only their writer reads. The job removes it on its own host."""
         return LocalScratch(self.per_host or self.scratch / "local")
 
 
@@ -187,5 +187,5 @@ class Writer:
 
 
 def lazy_command(name: str, summary: str, module: str) -> Command:
-    """A command whose module, with its `main`, is imported only when it is used."""
+    """Return a command whose module, with its `main`, is imported only when it is used."""
     return Command(name, summary, lambda arguments, registry: import_module(module).main(arguments, registry))

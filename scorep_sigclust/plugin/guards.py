@@ -42,7 +42,7 @@ def blamed(origin: Origin, step: str) -> Iterator[None]:
 
 
 def restorer(result: Result) -> Callable[[], None]:
-    """Gives a function that undoes, once, what steps add to the result from now on."""
+    """Return a function that undoes, once, what steps add to the result from now on."""
     parts = copy.deepcopy({name: getattr(result, name) for name in _RESULT_PARTS})
     annotations = copy.deepcopy([cluster.annotations for cluster in result.clusters])
     return partial(_restore, result, parts, annotations)
@@ -57,33 +57,41 @@ def _restore(result: Result, parts: dict[str, Any], annotations: list[dict[str, 
 
 @dataclass
 class Outcome:
+    """Tells the caller of `guarded` whether the step failed."""
+
     failed: bool = False
 
 
 @contextmanager
 def guarded(origin: Origin, step: str, result: Result, selected: bool = False) -> Iterator[Outcome]:
-    """For a step that may add to the result. Unless it was selected, a failure is undone and is a warning."""
+    """Run a step that may add to the result, and check what it has added.
+
+    If it fails, undo its additions and leave a warning. If the user has `selected` it, raise the error.
+    """
     outcome = Outcome()
     if origin.builtin:
         yield outcome
         return
-    restore, before = restorer(result), _annotations(result)
+    restore = restorer(result)
+    before = _annotations(result)
     try:
         with blamed(origin, step):
             yield outcome
             _check_additions(result)
-            _claim_keys(result.products.setdefault(_Owners, _Owners()), origin, before, _annotations(result))
+            owners = result.products.setdefault(_Owners, _Owners())
+            _claim_keys(owners, origin, before, _annotations(result))
     except SigclustError as error:
         if selected or isinstance(error, Interrupted):
             raise
         outcome.failed = True
         restore()
         warning = str(error) if isinstance(error, PluginFailure) else describe_failure(origin, step, error)
-        result.warnings += [warning] * (warning not in result.warnings)
+        if warning not in result.warnings:
+            result.warnings.append(warning)
 
 
 def _check_additions(result: Result) -> None:
-    """What is wrong here would otherwise break a later, built-in step."""
+    """Raise an error for whatever in the result would break a later, built-in step."""
     from scorep_sigclust.model.findings import Finding
 
     json.dumps(result.findings, allow_nan=False)
@@ -91,7 +99,8 @@ def _check_additions(result: Result) -> None:
     for finding in result.findings:
         if not {"kind", "ranks", "text"} <= set(finding):
             raise ValueError("a finding needs kind, ranks and text")
-        if remedy := getattr(finding, "remedy", None):
+        remedy = getattr(finding, "remedy", None)
+        if remedy:
             remedy.check(result.run)
         if not isinstance(finding.get("seconds", 0), int | float):
             raise TypeError("the seconds of a finding must be a number")
@@ -111,25 +120,28 @@ Key = tuple[int | None, str]  # a cluster, or None for the run, and the name of 
 
 
 class _Owners(dict[Key, "Origin"]):
-    """Who has made an annotation, and so may change it."""
+    """Holds the plugin that has made each annotation, which alone may change it."""
 
 
 def _annotations(result: Result) -> dict[Key, str]:
+    """Return all annotations as JSON, which also checks that they can be written."""
     owners = [(None, result.annotations), *((cluster.id, cluster.annotations) for cluster in result.clusters)]
-    return {
-        (owner, name): json.dumps(value, allow_nan=False)
-        for owner, own in owners
-        for name, value in own.items()
-    }
+    texts = {}
+    for owner, own in owners:
+        for name, value in own.items():
+            texts[owner, name] = json.dumps(value, allow_nan=False)
+    return texts
 
 
 def _claim_keys(owners: _Owners, origin: Origin, before: dict[Key, str], after: dict[Key, str]) -> None:
+    """Make the plugin the owner of the annotations that it has changed, unless they are someone else's."""
     from scorep_sigclust.model.result import CLUSTER_KEYS, RUN_KEYS
 
     changed = [key for key in before | after if before.get(key) != after.get(key)]
     for key in changed:
-        if key[1] in (RUN_KEYS if key[0] is None else CLUSTER_KEYS) or (
-            key in before and owners.get(key) != origin
-        ):
-            raise ValueError(f"the annotation {key[1]!r} would replace a key of clusters.json")
+        cluster, name = key
+        reserved = RUN_KEYS if cluster is None else CLUSTER_KEYS
+        is_taken = key in before and owners.get(key) != origin
+        if name in reserved or is_taken:
+            raise ValueError(f"the annotation {name!r} would replace a key of clusters.json")
     owners.update(dict.fromkeys(changed, origin))

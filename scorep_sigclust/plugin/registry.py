@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from importlib.metadata import entry_points
+from itertools import chain
 from typing import Any, Generic, TypeVar
 
 import pluggy
@@ -25,6 +26,8 @@ D = TypeVar("D")
 
 @dataclass(frozen=True)
 class Origin:
+    """The plugin that a descriptor comes from, and the package that has it."""
+
     plugin: str
     distribution: str
     version: str
@@ -41,12 +44,12 @@ class Origin:
 
 
 def _spelled(name: str, known: Collection[str]) -> str:
-    """The one known name that differs only in case, or in - for _. Otherwise `name` itself."""
+    """Return the one known name that differs only in case, or in - for _. Otherwise return `name`."""
 
-    def folded(text: str) -> str:
+    def normalised(text: str) -> str:
         return text.strip().casefold().replace("_", "-")
 
-    alike = [other for other in known if folded(other) == folded(name)]
+    alike = [other for other in known if normalised(other) == normalised(name)]
     return alike[0] if len(alike) == 1 else name
 
 
@@ -54,7 +57,8 @@ class Catalogue(Generic[D]):
     """The descriptors of one kind, by name."""
 
     def __init__(self, kind: str, descriptor_type: type[D], broken: dict[str, str], plural: str = "") -> None:
-        self.kind, self.plural = kind, plural or f"{kind}s"
+        self.kind = kind
+        self.plural = plural or f"{kind}s"
         self.hook = f"sigclust_{self.plural.replace(' ', '_')}"
         self.descriptor_type = descriptor_type
         self.origins: dict[str, Origin] = {}
@@ -62,6 +66,7 @@ class Catalogue(Generic[D]):
         self._broken = broken
 
     def add(self, name: str, descriptor: D, origin: Origin) -> None:
+        """Register a descriptor. A name that is taken is an error that names both plugins."""
         if name in self._descriptors:
             raise SigclustError(
                 f"the {self.kind} {name!r} comes from both {self.origins[name]} and {origin}; "
@@ -82,6 +87,9 @@ class Catalogue(Generic[D]):
 
     def __iter__(self) -> Iterator[D]:
         return iter(self._descriptors.values())
+
+
+Offered = list[tuple[Catalogue[Any], Any]]  # a plugin's descriptors, each with its catalogue
 
 
 class Registry:
@@ -117,22 +125,10 @@ class Registry:
         self._manager = pluggy.PluginManager(hookspecs.PROJECT)
         self._manager.add_hookspecs(hookspecs)
         installed = _installed()
-        known = [origin.plugin for origin, _ in installed]
-        disable = [_spelled(name, known) for name in names(disable)]
-        always = [_spelled(name, known) for name in names(os.environ.get(DISABLE_VARIABLE, ""))]
-        self.disabled = {*disable, *always}
-        for name in sorted(set(disable) - set(known)):
-            raise UsageError(f"unknown plugin {name!r}; the choices are: {', '.join(known)}")
+        self.disabled = _disabled_names(disable, [origin.plugin for origin, _ in installed])
         for origin, load in installed:
             if origin.plugin not in self.disabled:
-                try:
-                    offered = self._ask(load())
-                except (Exception, SystemExit) as error:  # a stranger's code may raise anything
-                    if origin.builtin:  # as when Ctrl-C hits an import; the result would lack a part
-                        raise
-                    self.broken[origin.plugin] = f"{type(error).__name__}: {error}"
-                else:
-                    self._add(origin, offered)
+                self._load(origin, load)
             elif origin.builtin:  # leaving a step out of every job does not take its commands away
                 for command in BUILTIN_COMMANDS.get(origin.plugin, ()):
                     self.commands.add(command.name, command, origin)
@@ -146,7 +142,7 @@ class Registry:
         return [*broken, *self.failed_sources.values()]
 
     def respelled(self, settings: descriptors.Settings) -> dict[str, Any]:
-        """The settings, with the names of steps as their plugins spell them."""
+        """Return the settings, with the names of steps as their plugins spell them."""
         catalogues: dict[str, Catalogue[Any]] = {
             "signature": self.signatures,
             "clusterer": self.clusterers,
@@ -156,45 +152,79 @@ class Registry:
         }
         spelled = dict(settings)
         for option, catalogue in catalogues.items():
-            if isinstance(given := settings[option], str):
+            given = settings[option]
+            if isinstance(given, str):
                 spelled[option] = _spelled(given, catalogue.origins)
             elif given:
                 spelled[option] = names(_spelled(str(name), catalogue.origins) for name in given)
         return spelled
 
-    def _ask(self, plugin: object) -> list[tuple[Catalogue[Any], Any]]:
-        """Each plugin is alone in the manager, so that a broken one registers nothing at all."""
+    def _load(self, origin: Origin, load: Callable[[], object]) -> None:
+        """Import a plugin and register what it offers. One that fails is noted as broken."""
+        try:
+            offered = self._ask(load())
+        except (Exception, SystemExit) as error:  # a stranger's code may raise anything
+            if origin.builtin:  # as when Ctrl-C hits an import; the result would lack a part
+                raise
+            self.broken[origin.plugin] = f"{type(error).__name__}: {error}"
+        else:
+            self._add(origin, offered)
+
+    def _ask(self, plugin: object) -> Offered:
+        """Call a plugin's hooks, and check what they give.
+
+        Each plugin is alone in the manager, so that a broken one registers nothing at all.
+        """
         manager = self._manager
         for earlier, _ in manager.list_name_plugin():
             manager.unregister(name=earlier)
         manager.register(plugin)
         manager.check_pending()
-        offered: list[tuple[Catalogue[Any], Any]] = []
+        offered: Offered = []
         for catalogue in self.catalogues:
-            for answer in getattr(manager.hook, catalogue.hook)():
-                for descriptor in answer:
-                    if not isinstance(descriptor, catalogue.descriptor_type):
-                        raise TypeError(f"{catalogue.hook} gave a {type(descriptor).__name__}")
-                    check_shape(catalogue.kind, descriptor)
-                    if any(own is catalogue and other.name == descriptor.name for own, other in offered):
-                        raise ValueError(f"it has two {catalogue.plural} named {descriptor.name!r}")
-                    offered.append((catalogue, descriptor))
-        own_options = [descriptor.name for own, descriptor in offered if own is self.options]
+            answers = getattr(manager.hook, catalogue.hook)()
+            seen = set()
+            for descriptor in chain.from_iterable(answers):
+                if not isinstance(descriptor, catalogue.descriptor_type):
+                    raise TypeError(f"{catalogue.hook} gave a {type(descriptor).__name__}")
+                check_shape(catalogue.kind, descriptor)
+                if descriptor.name in seen:
+                    raise ValueError(f"it has two {catalogue.plural} named {descriptor.name!r}")
+                seen.add(descriptor.name)
+                offered.append((catalogue, descriptor))
+        self._check_options(offered)
+        return offered
+
+    def _check_options(self, offered: Offered) -> None:
+        """Raise ValueError if a step asks for an option that its own plugin does not have."""
+        own_options = [descriptor.name for catalogue, descriptor in offered if catalogue is self.options]
         for catalogue, descriptor in offered:
             for name in getattr(descriptor, "options", ()):
                 if name not in own_options:
                     step = f"{catalogue.kind} {descriptor.name!r}"
                     raise ValueError(f"the {step} asks for {name!r}, which is no option of its plugin")
-        return offered
 
-    def _add(self, origin: Origin, offered: list[tuple[Catalogue[Any], Any]]) -> None:
+    def _add(self, origin: Origin, offered: Offered) -> None:
         self.loaded.append(origin)
         for catalogue, descriptor in offered:
             catalogue.add(descriptor.name, descriptor, origin)
 
 
+def _disabled_names(given: Iterable[str], known: list[str]) -> set[str]:
+    """Return the plugins to leave out. Only the environment may name one that is not installed."""
+    disabled = {_spelled(name, known) for name in names(given)}
+    unknown = disabled - set(known)
+    if unknown:
+        raise UsageError(f"unknown plugin {min(unknown)!r}; the choices are: {', '.join(known)}")
+    always = names(os.environ.get(DISABLE_VARIABLE, ""))
+    return disabled | {_spelled(name, known) for name in always}
+
+
 def _installed() -> list[tuple[Origin, Any]]:
-    """Built-in plugins first, then by name, so that no result depends on the order of sys.path."""
+    """Return each installed plugin's origin, and the function that imports it.
+
+    Built-in plugins come first, and then the order is by name, so that no result depends on sys.path.
+    """
     found = []
     about: dict[int, tuple[str, str]] = {}  # each look at a distribution parses its metadata again
     for point in entry_points(group=hookspecs.PROJECT):

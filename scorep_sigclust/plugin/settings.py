@@ -1,4 +1,4 @@
-"""The options of the pipeline itself, converters for options, and the step from given values to settings."""
+"""Defines the options of the pipeline itself, and converts the values that are given into settings."""
 
 from __future__ import annotations
 
@@ -29,14 +29,20 @@ _PER_SECOND = {"m": 1e3, "u": 1e6, "µ": 1e6, "μ": 1e6, "n": 1e9}
 
 
 def names(value: str | Iterable[str]) -> tuple[str, ...]:
-    """`a,b`, `a b` or a sequence, without repeats."""
+    """Return the names in `a,b`, `a b` or a sequence, without repeats."""
     return tuple(dict.fromkeys(re.findall(r"[^,\s]+", value) if isinstance(value, str) else value))
 
 
-def per_cent(value: str | float) -> float:
+def _number_text(value: str | float) -> str:
     text = str(value).strip()
     if "," in text:
         raise ValueError(f"the comma in {text!r} is ambiguous; write a decimal point, as in 2.5")
+    return text
+
+
+def per_cent(value: str | float) -> float:
+    """Return the number in a text such as 2 or 0.5%."""
+    text = _number_text(value)
     match = _PER_CENT.fullmatch(text)
     if not match:
         raise ValueError(f"{text!r} is not a percentage of 0 or more, such as 2 or 0.5%")
@@ -44,10 +50,8 @@ def per_cent(value: str | float) -> float:
 
 
 def duration(value: str | float) -> float:
-    """Seconds, unless a unit says otherwise."""
-    text = str(value).strip()
-    if "," in text:
-        raise ValueError(f"the comma in {text!r} is ambiguous; write a decimal point, as in 2.5")
+    """Return the seconds in a text such as 2.5 or 10ms."""
+    text = _number_text(value)
     match = _SECONDS.fullmatch(text)
     if not match:
         raise ValueError(f"{text!r} is not a time of 0 or more, such as 2.5 (seconds) or 10ms")
@@ -55,9 +59,10 @@ def duration(value: str | float) -> float:
 
 
 def region_or_span(value: str | Sequence[float | None]) -> str | tuple[float, float | None]:
-    """A region's name, or `START:END` or a pair, of which either may be left out."""
+    """Return a region's name, or the seconds of `START:END` or of a pair. Either end may be left out."""
     if isinstance(value, str):
-        if not (text := value.strip()):
+        text = value.strip()
+        if not text:
             raise ValueError("name a region, or a span of seconds as START:END")
         if not _SPAN.fullmatch(text):
             return text
@@ -76,8 +81,10 @@ def region_or_span(value: str | Sequence[float | None]) -> str | tuple[float, fl
 
 
 def rank_list(value: str | int | Iterable[int]) -> tuple[int, ...]:
+    """Return the ranks in a text such as 0,16-31, or in one or several numbers."""
     if not isinstance(value, str):
-        value = ",".join(map(str, map(operator.index, value if isinstance(value, Iterable) else [value])))
+        numbers = value if isinstance(value, Iterable) else [value]
+        value = ",".join(str(operator.index(number)) for number in numbers)
     return tuple(parse_ranks(value))
 
 
@@ -140,7 +147,7 @@ def flag(name: str) -> str:
 
 
 def resolve_settings(options: Catalogue[Option], given: Mapping[str, Any]) -> dict[str, Any]:
-    """Every option's value. A given None stands for the default."""
+    """Return every option's value. A given None stands for the default."""
     settings = {option.name: option.default for option in options}
     for name, value in given.items():
         if value is not None:
@@ -154,7 +161,7 @@ def resolve_settings(options: Catalogue[Option], given: Mapping[str, Any]) -> di
 
 
 def configured(collector: Collector, settings: Settings) -> Collector:
-    """The collector with its options bound, so that `start` takes no arguments."""
+    """Return the collector with its options bound, so that `start` takes no arguments."""
     options = {name: settings[name] for name in collector.options}
     return replace(collector, start=partial(collector.start, **options), options=())
 

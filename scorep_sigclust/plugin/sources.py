@@ -30,7 +30,7 @@ _UNPACKERS = {
 
 
 def find_input(path: Path, registry: Registry, settings: Settings) -> tuple[Source, Path]:
-    """The source for `path`, and the file that it found. One that crashes gives way to the next."""
+    """Return the source for `path`, and the file that it found. One that crashes gives way to the next."""
     if not path.exists():
         raise InputError(f"{path}: no such file or directory")
     for source in sorted(registry.sources, key=lambda source: source.order):
@@ -39,7 +39,8 @@ def find_input(path: Path, registry: Registry, settings: Settings) -> tuple[Sour
         origin = registry.sources.origins[source.name]
         try:
             with blamed(origin, f"source {source.name}"):
-                if (found := source.find(path, settings)) is not None:
+                found = source.find(path, settings)
+                if found is not None:
                     read = source.read if origin.builtin else partial(_read_or_give_way, source, path)
                     return replace(source, read=read), Path(found)
         except PluginFailure as failure:
@@ -51,13 +52,14 @@ def find_input(path: Path, registry: Registry, settings: Settings) -> tuple[Sour
 
 
 def _refuse_lookalikes(path: Path) -> None:
-    """Says what the input is, if it is something that users take for a run."""
-    if ((path if path.is_dir() else path.parent) / "clusters.json").is_file() and (
-        path.is_dir() or path.name in _RESULT_FILES
-    ):
-        what = "a" if path.is_dir() else "part of a"
-        raise InputError(f"{path}: is {what} scorep-sigclust result, not a run; give the original run")
-    for file in sorted(path.iterdir()) if path.is_dir() else [path]:
+    """Raise an error that says what the input is, if it is something that users take for a run."""
+    no_run = "scorep-sigclust result, not a run; give the original run"
+    if (path / "clusters.json").is_file():
+        raise InputError(f"{path}: is a {no_run}")
+    if path.name in _RESULT_FILES and (path.parent / "clusters.json").is_file():
+        raise InputError(f"{path}: is part of a {no_run}")
+    files = sorted(path.iterdir()) if path.is_dir() else [path]
+    for file in files:
         for pattern, command in _UNPACKERS.items():
             if re.search(rf"\.({pattern})$", file.name, re.IGNORECASE) and file.is_file():
                 raise InputError(
@@ -67,6 +69,7 @@ def _refuse_lookalikes(path: Path) -> None:
 
 
 def _read_or_give_way(source: Source, given: Path, found: Path, context: Context) -> Run:
+    """Read with a plugin's source. If it crashes, read with the next source that finds the input."""
     from scorep_sigclust.model.run import Run
 
     registry = context.registry
@@ -84,7 +87,7 @@ def _read_or_give_way(source: Source, given: Path, found: Path, context: Context
 
 
 def _unfed_collectors(source: Source, run: Run, context: Context) -> list[str]:
-    """A warning, since the steps that need them are skipped without one, as they are for a profile."""
+    """Return a warning if a trace lacks collectors' states, since the steps that need them are skipped."""
     unfed = [f"{one.name} ({one.summary})" for one in context.collectors if one.name not in run.collected]
     if run.kind != "trace" or not unfed:
         return []

@@ -19,14 +19,18 @@ T = TypeVar("T")
 
 
 def in_order(analyses: Catalogue[Analysis]) -> list[Analysis]:
+    """Sort the analyses so that each comes after those whose products it uses."""
     makers: dict[type, Analysis] = {}
     for analysis in analyses:
-        if (other := makers.setdefault(analysis.product, analysis)) is not analysis:
+        other = makers.setdefault(analysis.product, analysis)
+        if other is not analysis:
             raise SigclustError(
                 f"the analyses {other.name!r} and {analysis.name!r} both make a {analysis.product.__name__}; "
                 f"choose one with --disable {analyses.origins[analysis.name].plugin}"
             )
-    graph = {one: [makers[kind] for kind in (*one.needs, *one.after) if kind in makers] for one in analyses}
+    graph = {}
+    for analysis in analyses:
+        graph[analysis] = [makers[kind] for kind in (*analysis.needs, *analysis.after) if kind in makers]
     try:
         return list(TopologicalSorter(graph).static_order())
     except CycleError as error:
@@ -37,10 +41,10 @@ def in_order(analyses: Catalogue[Analysis]) -> list[Analysis]:
 
 
 def run_analysis(analysis: Analysis, result: Result, context: Context) -> None:
+    """Run an analysis if its needs are met, and add its product to the result."""
     product = None
-    with guarded(
-        context.registry.analyses.origins[analysis.name], f"analysis {analysis.name}", result
-    ) as step:
+    origin = context.registry.analyses.origins[analysis.name]
+    with guarded(origin, f"analysis {analysis.name}", result) as step:
         if can_run(analysis, result, context):
             product = analysis.compute(result, context)
             if not isinstance(product, analysis.product | None):
@@ -52,13 +56,15 @@ def run_analysis(analysis: Analysis, result: Result, context: Context) -> None:
 def offered(
     offers: Catalogue[Offer], result: Result, context: Context, take: Callable[[Offer, Any], T]
 ) -> Iterator[T]:
-    """What `take` makes of each offer's value. An offer that fails, in `take` too, leaves only a warning."""
+    """Yield what `take` makes of each offer's value. If either fails, only a warning is left."""
     for offer in sorted(offers, key=lambda offer: offer.order):
         taken = []
         with guarded(offers.origins[offer.name], f"{offers.kind} {offer.name}", result) as step:
-            if can_run(offer, result, context) and (value := offer.make(result, context)) is not None:
+            value = offer.make(result, context) if can_run(offer, result, context) else None
+            if value is not None:
                 taken.append(take(offer, value))
-        yield from () if step.failed else taken
+        if not step.failed:
+            yield from taken
 
 
 def can_run(step: Analysis | Offer, result: Result, context: Context) -> bool:

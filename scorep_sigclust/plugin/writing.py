@@ -1,4 +1,9 @@
-"""Runs the writers of a job, so that none costs another its files."""
+"""Runs the writers of a job, so that none destroys the files of another.
+
+Writers share one directory, since one may read what another wrote. While a plugin's writer is involved, the
+files of the others are watched. Copies to fall back on would double a large trace. So if a plugin touches
+another's file, everything is written again without that plugin.
+"""
 
 from __future__ import annotations
 
@@ -22,6 +27,7 @@ _CLOCK_STEP_NS = 2 * 10**9  # of the coarsest file systems
 
 
 def chosen_writers(registry: Registry, settings: Settings) -> list[Writer]:
+    """Return the writers that `--write` names, or else the default ones, in their order."""
     if settings["write"] is None:
         writers = [writer for writer in registry.writers if writer.default]
     else:
@@ -30,14 +36,22 @@ def chosen_writers(registry: Registry, settings: Settings) -> list[Writer]:
 
 
 def write_outputs(writers: Sequence[Writer], result: Result, directory: Path, context: Context) -> None:
-    _write_all(
-        [writer for writer in writers if _can_write(writer, result, context)], result, directory, context
-    )
+    """Run the writers whose needs the result meets."""
+    able = [writer for writer in writers if _can_write(writer, result, context)]
+    _write_all(able, result, directory, context)
+
+
+def _is_selected(name: str, context: Context) -> bool:
+    return name in (context.settings["write"] or ())
 
 
 def _can_write(writer: Writer, result: Result, context: Context) -> bool:
-    run, selected = result.run, writer.name in (context.settings["write"] or ())
-    lacking = ["a trace"] * (writer.needs_trace and run.kind != "trace")
+    """Return whether the writer's needs are met. If the user has selected it, they must be."""
+    run = result.run
+    selected = _is_selected(writer.name, context)
+    lacking = []
+    if writer.needs_trace and run.kind != "trace":
+        lacking.append("a trace")
     lacking += [getattr(kind, "what", kind.__name__) for kind in writer.needs if kind not in result.products]
     if lacking and selected:
         raise InputError(f"{run.path}: the output {writer.name!r} needs {lacking[0]}")
@@ -45,11 +59,6 @@ def _can_write(writer: Writer, result: Result, context: Context) -> bool:
 
 
 def _write_all(writers: Sequence[Writer], result: Result, directory: Path, context: Context) -> None:
-    """Writers share the directory, since one may read what another wrote.
-
-    Copies to fall back on would double a large trace. So where a plugin has touched another's file, all is
-    written again without it.
-    """
     origins = context.registry.writers.origins
     if all(origins[writer.name].builtin for writer in writers):
         for writer in writers:
@@ -65,7 +74,7 @@ def _write_all(writers: Sequence[Writer], result: Result, directory: Path, conte
         f"plugin {origins[culprit]} failed in its writer {culprit}: "
         f"{path.relative_to(directory)} belongs to another output"
     )
-    if culprit in (context.settings["write"] or ()):
+    if _is_selected(culprit, context):
         raise PluginFailure(failure)
     restore()
     result.warnings.append(failure)
@@ -76,7 +85,7 @@ def _write_all(writers: Sequence[Writer], result: Result, directory: Path, conte
 def _write_until_clash(
     writers: Sequence[Writer], result: Result, directory: Path, context: Context
 ) -> tuple[str, Path] | None:
-    """The plugin's writer and the path, if two plugins or a plugin and a built-in want the same."""
+    """Run the writers. If two want the same path, stop, and return the plugin's writer and that path."""
     origins = context.registry.writers.origins
     owners: dict[Path, str] = {}
     for writer in writers:
@@ -88,15 +97,18 @@ def _write_until_clash(
         ]
         with _watched(theirs) as first_changed:
             try:
-                selected = writer.name in (context.settings["write"] or ())
+                selected = _is_selected(writer.name, context)
                 with guarded(origin, f"writer {writer.name}", result, selected) as outcome:
                     writer.write(result, directory, context)
             except (FileExistsError, IsADirectoryError) as error:
-                if (path := Path(error.filename2 or error.filename)) not in theirs:
+                path = Path(error.filename2 or error.filename)
+                if path not in theirs:
                     raise
                 return owners[path], path
-            if changed := first_changed():
-                return owners[changed] if origin.builtin else writer.name, changed
+            changed = first_changed()
+            if changed:
+                culprit = owners[changed] if origin.builtin else writer.name
+                return culprit, changed
         if outcome.failed:
             _remove([path for path in directory.rglob("*") if path not in owners])
         owners = {path: owners.get(path, writer.name) for path in directory.rglob("*")}
@@ -106,8 +118,11 @@ def _write_until_clash(
 
 
 def _list_nested(result: Result, directory: Path, owners: Mapping[Path, str]) -> None:
-    """So that --force can tell a plugin's files in a folder from the user's. The trace defines its own."""
-    of_trace = directory / "traces", owners.get(directory / "traces.otf2")
+    """List the files in subdirectories, so that --force can tell a plugin's from the user's.
+
+    Those of the trace are left out, since the trace itself says which they are.
+    """
+    of_trace = (directory / "traces", owners.get(directory / "traces.otf2"))
     nested = [
         path
         for path, owner in owners.items()
@@ -119,7 +134,10 @@ def _list_nested(result: Result, directory: Path, owners: Mapping[Path, str]) ->
 
 @contextmanager
 def _watched(paths: Collection[Path]) -> Iterator[Callable[[], Path | None]]:
-    """Files are dated back meanwhile, or a change within one step of the clock would not show."""
+    """Give a function that returns the first of the paths that has changed since.
+
+    The files are dated back meanwhile, or a change within one step of the clock would not show.
+    """
     times = {path: path.lstat().st_mtime_ns for path in paths}
     for path, time in times.items():
         os.utime(path, ns=(time, time - _CLOCK_STEP_NS), follow_symlinks=False)

@@ -1,4 +1,4 @@
-"""Score-P's filter files: the one that a run had, and rules that match one name and nothing else."""
+"""Finds the Score-P filter that a run had, and writes rules that match one name and nothing else."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ _SETTING = re.compile(r"^SCOREP_FILTERING_FILE='(.+)'$", re.MULTILINE)
 
 @dataclass(frozen=True)
 class UsedFilter:
+    """The filter with which a run was recorded."""
+
     name: str  # as the run's SCOREP_FILTERING_FILE gave it
     text: str | None  # None if the file is not to be found
 
@@ -55,7 +57,7 @@ def _text_or_nothing(path: Path) -> str:
 
 
 def can_be_named(name: str) -> bool:
-    """Whether a rule can hold the name. A filter has no way to write a line break."""
+    """Return whether a rule can hold the name. A filter has no way to write a line break."""
     return bool(name) and not re.search(r"[\0\n\r]", name)
 
 

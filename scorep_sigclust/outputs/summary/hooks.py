@@ -1,4 +1,4 @@
-"""Writes clusters.json."""
+"""Registers the writer of clusters.json."""
 
 from __future__ import annotations
 

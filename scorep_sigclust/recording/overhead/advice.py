@@ -1,4 +1,4 @@
-"""The filter for a run, and what the run would be like with it."""
+"""Decides whether a filter would help, and predicts what the run would be like with it."""
 
 from __future__ import annotations
 
@@ -11,10 +11,9 @@ from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.thresholds import NEGLIGIBLE_SHARE
 from scorep_sigclust.recording.filter_file import UsedFilter, extended_filter, used_filter
 from scorep_sigclust.recording.overhead.choice import Choice, choose_dropped
+from scorep_sigclust.recording.overhead.thresholds import MIN_BYTES_SAVED
 from scorep_sigclust.recording.second_run.survey import Survey
 from scorep_sigclust.records import dataclass
-
-MIN_BYTES_SAVED = 8 << 20  # on one rank: half of Score-P's default buffer
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,26 +43,27 @@ def advise_filter(run: Run, overhead: Overhead) -> FilterAdvice | None:
     if before.bare_ranks().any():  # ranks had different filters, and the directory has only one of them
         return None
     after = Survey(run, choice.paths)
-    longest = float(time_budget(run).whole_run.max())
+    budget = time_budget(run)
+    window = float(budget.whole_run.max() if run.focus else budget.total.max())
     removed = _costs_of(run, overhead, choice.paths)
     remaining = _costs_of(run, overhead, program_functions(run.tree) & ~choice.paths)
-    window = longest if run.focus else float(time_budget(run).total.max())
-    bytes_before, bytes_after = before.rank_bytes.max(), after.rank_bytes.max()
-    shrinks = bytes_before - bytes_after >= max(MIN_BYTES_SAVED, bytes_before / 2)
-    if removed.max() < NEGLIGIBLE_SHARE * window and not shrinks:
+    bytes_before = before.rank_bytes.max()
+    bytes_saved = bytes_before - after.rank_bytes.max()
+    shrinks_trace = bytes_saved >= max(MIN_BYTES_SAVED, bytes_before / 2)
+    if removed.max() < NEGLIGIBLE_SHARE * window and not shrinks_trace:
         return None
-    mean = float(np.maximum.reduceat(remaining, run.system.first_location[:-1]).mean())
-    share = mean / max(window - float(removed.min(where=removed > 0, initial=removed.max())), mean)
-    removed_share = float(removed.sum() / (removed.sum() + remaining.sum()))
-    unfiltered_bytes = round(before.rank_bytes.sum())
+
+    mean_remaining = float(np.maximum.reduceat(remaining, run.system.first_location[:-1]).mean())
+    # The ranks that gain more than others may only wait longer.
+    least_removed = float(removed.min(where=removed > 0, initial=removed.max()))
     return FilterAdvice(
         choice,
         used_filter(run.path.parent),
         after,
-        unfiltered_bytes,
-        float(remaining.max()),
-        share,
-        removed_share,
+        unfiltered_bytes=round(before.rank_bytes.sum()),
+        remaining_seconds=float(remaining.max()),
+        remaining_share=mean_remaining / max(window - least_removed, mean_remaining),
+        removed_share=float(removed.sum() / (removed.sum() + remaining.sum())),
     )
 
 

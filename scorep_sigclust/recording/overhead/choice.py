@@ -1,4 +1,9 @@
-"""Chooses the functions that a filter should drop."""
+"""Chooses the functions that a filter should drop.
+
+A function is dropped if it is visited often, leads to no MPI, thread or GPU call, and is either
+- short: its visits, with all that they call, last only a few times as long as recording them, or
+- a wrapper: it does little itself, even with the time of the short functions that it calls.
+"""
 
 from __future__ import annotations
 
@@ -11,19 +16,22 @@ from scorep_sigclust.model.overhead import Overhead, nearest_callers, program_fu
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.thresholds import MANY_VISITS
 from scorep_sigclust.recording.filter_file import can_be_named
+from scorep_sigclust.recording.overhead.thresholds import (
+    ESTIMATE_MARGIN,
+    MIN_HOT_SPOT_LENGTH,
+    MIN_HOT_SPOT_SHARE,
+    MIN_OWN_LENGTH,
+    MIN_WRAPPER_LENGTH,
+)
 from scorep_sigclust.records import dataclass
 
-# Lengths of a visit, in costs of recording one. A function that is kept is slowed by at most their inverse.
-MIN_OWN_LENGTH = 20  # in the function itself, and in what it calls that is dropped
-MIN_HOT_SPOT_LENGTH = 10  # likewise, for a hot spot, which is worth more
-MIN_WRAPPER_LENGTH = 100  # with all that it calls, if it has less than that of its own
-MIN_HOT_SPOT_SHARE = 0.1  # of the useful time
-ESTIMATE_MARGIN = 4 / 3  # what an underestimate leaves in a function must not pass for work
 STRUCTURE_ROLES = ("phase", "dynamic", "dynamic phase", "dynamic function", "dynamic loop")
 
 
 @dataclass(frozen=True, eq=False)
 class Choice:
+    """The functions to drop."""
+
     paths: Mask  # all call paths that end in a dropped function
     names: list[str]  # the most visited first
     mangled_names: list[str]  # of those that share their name with a function that stays
@@ -34,7 +42,8 @@ def choose_dropped(run: Run, overhead: Overhead) -> Choice:
 
     A rule holds for all call paths of a function, so each function is judged by their sum.
     """
-    tree, totals = run.tree, overhead.totals
+    tree = run.tree
+    totals = overhead.totals
     regions, numbers = tree.region_table
 
     def by_region(values: Numbers | Mask) -> Floats:
@@ -44,8 +53,8 @@ def choose_dropped(run: Run, overhead: Overhead) -> Choice:
     cost = by_region(totals.visits) * overhead.visit_seconds
     net = totals.time - overhead.in_totals(ESTIMATE_MARGIN)
     inclusive = by_region(tree.inclusive(net) * ~_recursive_calls(tree))
-    is_free = by_region(_structure(tree)) == 0
-    candidates = is_free & (by_region(totals.most_visits) >= MANY_VISITS)
+    may_go = by_region(_structure(tree)) == 0
+    candidates = may_go & (by_region(totals.most_visits) >= MANY_VISITS)
     useful = by_region(net * tree.useful)
     is_hot = useful > MIN_HOT_SPOT_SHARE * useful.sum()
     least = np.where(is_hot, MIN_HOT_SPOT_LENGTH, MIN_OWN_LENGTH) * cost
@@ -91,7 +100,9 @@ def _nameable(tree: CallTree, wanted: list[Region]) -> Choice:
     staying = set(tree.region_table[0]) - set(wanted)
     taken_names = {region.name for region in staying}
     taken_mangled_names = {region.mangled_name or region.name for region in staying}
-    names, mangled_names, dropped = [], [], set()
+    names = []
+    mangled_names = []
+    dropped = set()
     for region in wanted:
         # The plain name comes first: it also covers the aliases that compilers make of constructors.
         if can_be_named(region.name) and region.name not in taken_names:

@@ -62,16 +62,16 @@ def _advise(result: Result, context: Context) -> FilterAdvice | None:
 
 def _findings(result: Result, context: Context) -> list[Finding]:
     overhead = result.run.window.overhead
-    return overhead_findings(result.run, overhead, result.products.find(FilterAdvice)) if overhead else []
+    if not overhead:
+        return []
+    return overhead_findings(result.run, overhead, result.products.find(FilterAdvice))
 
 
 def _overhead_summary(result: Result, context: Context) -> Summary | None:
     overhead = result.run.window.overhead
-    return (
-        Summary(overhead_lines(result.run), {"overhead": overhead_block(result.run, overhead)})
-        if overhead
-        else None
-    )
+    if not overhead:
+        return None
+    return Summary(overhead_lines(result.run), {"overhead": overhead_block(result.run, overhead)})
 
 
 def _filter_summary(result: Result, context: Context) -> Summary:
@@ -80,10 +80,12 @@ def _filter_summary(result: Result, context: Context) -> Summary:
 
 def _metrics(result: Result, context: Context) -> Iterator[StoredMetric]:
     window = result.run.window
-    if overhead := window.overhead:
+    overhead = window.overhead
+    if overhead:
         yield StoredMetric(METRIC, result.run.tree.useful, lambda slab: overhead.of(window.of(slab)))
 
 
 def _write(result: Result, directory: Path, context: Context) -> None:
-    if advice := result.products.find(FilterAdvice):
+    advice = result.products.find(FilterAdvice)
+    if advice:
         write_text(directory / FILTER_NAME, advice.text)

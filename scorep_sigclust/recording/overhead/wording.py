@@ -1,4 +1,4 @@
-"""The overhead and the filter, on the terminal and in clusters.json."""
+"""Describes the overhead and the filter, on the terminal and in clusters.json."""
 
 from __future__ import annotations
 
@@ -16,45 +16,44 @@ from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.thresholds import LEAST_SAVING
 from scorep_sigclust.recording.filter_file import FILTER_NAME
 from scorep_sigclust.recording.overhead.advice import FilterAdvice
-from scorep_sigclust.recording.overhead.choice import MIN_HOT_SPOT_SHARE
+from scorep_sigclust.recording.overhead.thresholds import MIN_HOT_SPOT_SHARE, MIN_REMOVED_SHARE
 from scorep_sigclust.recording.second_run.survey import MAX_MEMORY, memory_setting
 from scorep_sigclust.text import byte_size, count, name_ranks, percent, seconds
 
 MOST_FUNCTIONS = 10
-MIN_REMOVED_SHARE = 0.8
 
 
 def overhead_findings(run: Run, overhead: Overhead, filter_advice: FilterAdvice | None) -> list[Finding]:
-    delay, window = overhead_delay(run), float(time_budget(run).total.max())
-    if delay < LEAST_SAVING * window:
+    """Return the finding on the overhead, if that lengthens the run notably."""
+    delay = overhead_delay(run)
+    if delay < LEAST_SAVING * float(time_budget(run).total.max()):
         return []
     by_rank = rank_overheads(run)
-    mean = float(by_rank.mean())
+    mean = seconds(float(by_rank.mean()))
     if run.estimate:
         by_rank[run.estimate.ranks] = 0
+    longest = seconds(by_rank.max())
+    amount = f"{longest} in all" if mean == longest else f"{mean} on the mean rank, and up to {longest}"
     ranks = np.flatnonzero(by_rank >= by_rank.max() / 2).tolist()
     where = "" if len(ranks) == run.rank_count else f" on {name_ranks(ranks)}"
     name = run.tree.labels.functions[_most_visited(run, overhead)[0]["function"]]
-    amount = f"{seconds(by_rank.max())} in all"
-    if seconds(mean) != seconds(by_rank.max()):
-        amount = f"{seconds(mean)} on the mean rank, and up to {seconds(by_rank.max())}"
+    text = (
+        f"Overhead: Score-P takes about {seconds(overhead.visit_seconds)} per visit to functions such as "
+        f"{name}{where}: {amount}. Computation is shown without it, but it distorts waiting."
+    )
+    action = "Running without Score-P"
     if filter_advice and filter_advice.removed_share >= MIN_REMOVED_SHARE:
-        advice, action = "", f"Recording again with {FILTER_NAME}"
+        action = f"Recording again with {FILTER_NAME}"
     elif filter_advice:
-        advice = (
+        text += (
             f" {FILTER_NAME} removes only {percent(filter_advice.removed_share)} of it, "
             "since it keeps callers of MPI or OpenMP, and functions that matter."
         )
-        action = "Running without Score-P"
     elif run.estimate:
-        advice, action = " For a filter, analyse a profile of all ranks.", "Running without it"
+        text += " For a filter, analyse a profile of all ranks."
+        action = "Running without it"
     else:
-        advice = " A filter would lose callers of MPI or OpenMP, or functions that matter."
-        action = "Running without Score-P"
-    text = (
-        f"Overhead: Score-P takes about {seconds(overhead.visit_seconds)} per visit to functions such as "
-        f"{name}{where}: {amount}. Computation is shown without it, but it distorts waiting.{advice}"
-    )
+        text += " A filter would lose callers of MPI or OpenMP, or functions that matter."
     return [Finding("overhead", ranks, text, Remedy(action, (Without.OVERHEAD,), delay, Role.FIRST))]
 
 
@@ -86,6 +85,7 @@ def _most_visited(run: Run, overhead: Overhead) -> list[dict[str, Any]]:
 
 
 def overhead_block(run: Run, overhead: Overhead) -> dict[str, Any]:
+    """Return the `overhead` block of clusters.json."""
     return {
         "seconds": overhead_delay(run),
         "visit_seconds": overhead.visit_seconds,
@@ -103,6 +103,7 @@ def _dropped_hot_spots(run: Run, advice: FilterAdvice) -> list[str]:
 
 
 def filter_summary(result: Result, advice: FilterAdvice, is_written: bool) -> Summary:
+    """Return the `Filter` line, and the `filter` block of clusters.json."""
     forecast = advice.survey.forecast(result.kept)
     functions = len(advice.choice.names) + len(advice.choice.mangled_names)
     subject = FILTER_NAME if is_written else "the output `filter`"
@@ -114,7 +115,8 @@ def filter_summary(result: Result, advice: FilterAdvice, is_written: bool) -> Su
     )
     if forecast.memory > MAX_MEMORY:
         line += "; that is all that Score-P takes, and too little, so trace a shorter run"
-    if hot_spots := _dropped_hot_spots(result.run, advice):
+    hot_spots = _dropped_hot_spots(result.run, advice)
+    if hot_spots:
         line += f"; too short to record, and then part of the caller: {', '.join(hot_spots)}"
     block = {"functions": functions, "overhead": advice.remaining_seconds, "forecast": asdict(forecast)}
     summary = Summary({"Filter": line}, {"filter": block})

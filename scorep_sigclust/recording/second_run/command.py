@@ -12,12 +12,9 @@ from scorep_sigclust.plugin import Registry
 from scorep_sigclust.recording.filter_file import FILTER_NAME
 from scorep_sigclust.recording.second_run.earlier import Earlier, load_earlier
 from scorep_sigclust.recording.second_run.plan import LAUNCH, planned_memory, write_plan
-from scorep_sigclust.recording.second_run.survey import MAX_MEMORY
+from scorep_sigclust.recording.second_run.survey import MAX_MEMORY, Forecast
+from scorep_sigclust.recording.second_run.thresholds import FEW_RANKS, SMALL_SAVING, SMALL_TRACE
 from scorep_sigclust.text import byte_size, format_ranks, table, warn
-
-SMALL_SAVING = 0.5
-SMALL_TRACE = 100e6  # bytes; below this, muting is not worth the waits that it loses
-FEW_RANKS = 2
 
 MUTE_WARNINGS = (
     "--mute needs a program built with `scorep --user`; in any other, the other ranks are only filtered",
@@ -27,6 +24,7 @@ MUTE_WARNINGS = (
 
 
 def main(arguments: list[str], registry: Registry) -> int:
+    """Write the plan, and print how to use it."""
     parser = argparse.ArgumentParser(
         prog="scorep-sigclust plan",
         description="Set up a second run in which only the kept ranks record in full.",
@@ -61,13 +59,15 @@ def _warnings(earlier: Earlier, mute: bool) -> Iterator[str]:
             yield "every rank is its own cluster; to trace fewer, analyse again with a lower --max-clusters"
     elif mute:
         yield from MUTE_WARNINGS
-    elif (
-        forecast
-        and forecast.filtered > (1 - SMALL_SAVING) * forecast.full
-        and forecast.muted < (1 - SMALL_SAVING) * forecast.filtered
-        and forecast.filtered > SMALL_TRACE
-    ):
+    elif forecast and _muting_pays(forecast):
         yield f"a filter leaves all MPI and OpenMP events; --mute would give {byte_size(forecast.muted)}"
+
+
+def _muting_pays(forecast: Forecast) -> bool:
+    """Return whether filtering leaves a large trace, which muting would shrink much more."""
+    filter_saves_little = forecast.filtered > (1 - SMALL_SAVING) * forecast.full
+    muting_saves_much = forecast.muted < (1 - SMALL_SAVING) * forecast.filtered
+    return filter_saves_little and muting_saves_much and forecast.filtered > SMALL_TRACE
 
 
 def _rows(earlier: Earlier, plan: Path, mute: bool) -> Iterator[tuple[str, str]]:
@@ -79,7 +79,8 @@ def _rows(earlier: Earlier, plan: Path, mute: bool) -> Iterator[tuple[str, str]]
     if len(earlier.kept) < earlier.rank_count:
         yield "Others", "record nothing" if mute else "record none of the program's functions"
     yield "Predicted", _prediction(earlier, mute)
-    if memory := planned_memory(earlier):
+    memory = planned_memory(earlier)
+    if memory:
         yield "Memory", f"{LAUNCH} raises SCOREP_TOTAL_MEMORY to {memory}"
     launch = shlex.quote(f"{'' if plan.is_absolute() else './'}{plan / LAUNCH}")
     yield "Run", "export SCOREP_ENABLE_TRACING=true"

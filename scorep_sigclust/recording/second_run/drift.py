@@ -1,4 +1,4 @@
-"""Signs that the clusters of the first run no longer hold in the second."""
+"""Finds signs that the clusters of the first run no longer hold in the second."""
 
 from __future__ import annotations
 
@@ -11,21 +11,22 @@ from scorep_sigclust.model.arrays import Mask
 from scorep_sigclust.model.result import Cluster
 from scorep_sigclust.model.run import LEVELS
 from scorep_sigclust.recording.second_run.survey import Baseline, Survey
-
-NOTABLE_CHANGE = 0.25  # of the smaller value
-NOTABLE_TIME = 0.05  # of the run's duration
-OVERHEAD_ERROR = 1 / 3  # of the estimate
+from scorep_sigclust.recording.second_run.thresholds import NOTABLE_CHANGE, NOTABLE_TIME, OVERHEAD_ERROR
 
 
 def changes(before: Baseline, now: Baseline, duration: float, same_window: bool) -> Iterator[str]:
-    calls = [
-        (name, before.mpi_calls.get(name, 0), now.mpi_calls.get(name, 0))
-        for name in sorted(before.mpi_calls | now.mpi_calls)
-    ]
-    if other := [call for call in calls if call[1] != call[2]]:
-        name, earlier, later = max(other, key=lambda call: abs(call[1] - call[2]))
-        more = f", and {len(other) - 1} other MPI calls changed" if len(other) > 1 else ""
-        yield f"it calls {name} {later:,} times, not {earlier:,}{more}"
+    """Yield a phrase for each way in which a representative behaves otherwise than in the first run."""
+    differences = {}
+    for name in sorted(before.mpi_calls | now.mpi_calls):
+        difference = abs(before.mpi_calls.get(name, 0) - now.mpi_calls.get(name, 0))
+        if difference:
+            differences[name] = difference
+    if differences:
+        name = max(differences, key=differences.__getitem__)
+        text = f"it calls {name} {now.mpi_calls.get(name, 0):,} times, not {before.mpi_calls.get(name, 0):,}"
+        if len(differences) > 1:
+            text += f", and {len(differences) - 1} other MPI calls changed"
+        yield text
     if (
         before.bytes_sent is not None
         and now.bytes_sent is not None
@@ -42,14 +43,19 @@ def changes(before: Baseline, now: Baseline, duration: float, same_window: bool)
 
 
 def strays(cluster: Cluster, signature: str, survey: Survey, seen: Mask) -> list[int]:
-    """A filter leaves the MPI calls, so every rank that is `seen` can be held against its representative."""
+    """Return the ranks of a cluster whose MPI calls are no longer those of its representative.
+
+    A filter leaves the MPI calls, so every rank that is `seen` can be checked.
+    """
     mpi_calls = survey.mpi_calls
     if signature in LOOSE_LEVELS:
-        signature, mpi_calls = LOOSE_LEVELS[signature][0], survey.talking_calls
+        signature = LOOSE_LEVELS[signature][0]
+        mpi_calls = survey.talking_calls
     if not cluster.exact or signature not in LEVELS:
         return []
     ranks = cluster.ranks[seen[cluster.ranks]]
-    theirs, planned = mpi_calls[ranks], mpi_calls[cluster.representative]
+    theirs = mpi_calls[ranks]
+    planned = mpi_calls[cluster.representative]
     differing = (theirs > 0) != (planned > 0) if signature == "paths" else theirs != planned
     found: list[int] = ranks[np.any(differing, axis=1)].tolist()
     return found

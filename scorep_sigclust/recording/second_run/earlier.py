@@ -1,4 +1,4 @@
-"""The result of the first run, as the plan and the analysis of the second run need it."""
+"""Loads the result of the first run, as the plan and the analysis of the second run need it."""
 
 from __future__ import annotations
 
@@ -15,11 +15,15 @@ from scorep_sigclust.recording.second_run.survey import Baseline, Forecast
 from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import name_ranks
 
-PLAN_FORMAT, PLAN_NAME, COPY_IN_PLAN = 1, "plan.json", "earlier"
+PLAN_FORMAT = 1
+PLAN_NAME = "plan.json"
+COPY_IN_PLAN = "earlier"  # the directory with a plan's copy of clusters.json
 
 
 @dataclass(frozen=True, eq=False)
 class Earlier:
+    """What the first run has shown."""
+
     path: Path
     summary: dict[str, Any]
     rank_count: int
@@ -35,20 +39,22 @@ class Earlier:
 
 
 def load_earlier(given: Path) -> Earlier:
-    """Given a result, a plan, or the JSON file of either."""
+    """Load the first run from a result, a plan, or the JSON file of either."""
     from msgspec import ValidationError, convert
 
     from scorep_sigclust.formats.stored import Clustering, Versioned, decode, load_summary
 
     directory = given.parent if given.name == PLAN_NAME and given.is_file() else result_directory(given)
     filter_path = directory / FILTER_NAME
-    if (plan := directory / PLAN_NAME).exists() and not (directory / SUMMARY_NAME).exists():
+    plan = directory / PLAN_NAME
+    if plan.exists() and not (directory / SUMMARY_NAME).exists():
         try:
             decode(plan.read_bytes(), Versioned, plan)
         except (OSError, ValueError) as error:
             raise InputError(f"{plan}: is damaged ({error}); give the result of the first run") from None
         directory /= COPY_IN_PLAN
-    summary, path = load_summary(directory, Clustering), directory / SUMMARY_NAME
+    summary = load_summary(directory, Clustering)
+    path = directory / SUMMARY_NAME
     if summary.get("muted"):
         raise InputError(
             f"{path}: {name_ranks(summary['muted'])} recorded nothing in that run, so its clusters "
@@ -60,7 +66,8 @@ def load_earlier(given: Path) -> Earlier:
         advice = convert(summary.get("filter"), dict[str, Any] | None)
         used_filter = convert(summary.get("used_filter"), str | None)
         baselines = convert([entry.get("baseline") for entry in entries], list[Baseline | None])
-        forecast = convert((advice if advice and new_filter else summary).get("forecast"), Forecast | None)
+        forecast_owner = advice if advice and new_filter else summary
+        forecast = convert(forecast_owner.get("forecast"), Forecast | None)
     except ValidationError as error:
         raise InputError(f"{path}: is damaged ({error}); run the main job again") from None
     return Earlier(
@@ -69,15 +76,15 @@ def load_earlier(given: Path) -> Earlier:
         summary["ranks"],
         summary["signature"],
         sorted(set(summary["kept"])),
-        [
-            Cluster(
-                np.sort(c["ranks"]), c["representative"], str(c.get("reason", "")), bool(c.get("exact", True))
-            )
-            for c in entries
-        ],
+        list(map(_cluster_of, entries)),
         baselines,
         forecast,
         summary.get("error", {}).get("useful_time"),
         used_filter,
         new_filter,
     )
+
+
+def _cluster_of(entry: dict[str, Any]) -> Cluster:
+    reason = str(entry.get("reason", ""))
+    return Cluster(np.sort(entry["ranks"]), entry["representative"], reason, bool(entry.get("exact", True)))

@@ -1,4 +1,8 @@
-"""Weights a second run by the clusters of the first."""
+"""Estimates a whole run from a second run, in which only the kept ranks recorded in full.
+
+Each rank that was filtered or muted gets the values of its cluster's representative. That assumes that the
+clusters of the first run still hold, so each sign that they do not becomes a warning.
+"""
 
 from __future__ import annotations
 
@@ -27,22 +31,25 @@ MOST_DRIFT_WARNINGS = 5
 
 @dataclass(frozen=True, eq=False)
 class SecondRun:
+    """Says that the run is an estimate, and how it was made."""
+
     details: dict[str, Any]  # as in clusters.json
 
 
 def estimate_run(run: Run, earlier: Earlier) -> Run:
+    """Return the estimated run, or `run` itself if every rank recorded in full."""
     if run.rank_count != earlier.rank_count:
         raise InputError(
             f"{earlier.path}: is the result of {earlier.rank_count} ranks, but {run.path} has "
             f"{run.rank_count}; give the result that this run was planned from"
         )
     survey = Survey(run)
-    muted, filtered = np.zeros(run.rank_count, bool), survey.bare_ranks()
-    muted[run.muted] = True
+    filtered = survey.bare_ranks()
     for cluster, baseline in zip(earlier.clusters, earlier.baselines, strict=True):
         if baseline and not baseline.has_functions:  # a program without instrumentation has none to lose
             filtered[cluster.ranks] = False
-    partial = muted | filtered
+    partial = filtered.copy()
+    partial[run.muted] = True
     if not partial.any():
         run.warnings.append("every rank recorded in full, so --earlier is not used and nothing is estimated")
         return run
@@ -59,15 +66,7 @@ def estimate_run(run: Run, earlier: Earlier) -> Run:
     slowed = slowed_representatives(busy_times(run), clusters, leads, filtered)
 
     estimated = weighted_run(run, stand_ins)
-    estimated.warnings += [text for _, text in drift[:MOST_DRIFT_WARNINGS]]
-    if len(drift) > MOST_DRIFT_WARNINGS:
-        estimated.warnings.append(
-            f"{len(drift) - MOST_DRIFT_WARNINGS} more such changes are in clusters.json"
-        )
-    if None in earlier.baselines:
-        estimated.warnings.append(
-            "the earlier result does not say how its representatives behaved, so a change would go unnoticed"
-        )
+    estimated.warnings += _drift_warnings([text for _, text in drift], earlier)
     details = {
         "recorded": recorded,
         "filtered": np.flatnonzero(filtered).tolist(),
@@ -76,15 +75,7 @@ def estimate_run(run: Run, earlier: Earlier) -> Run:
         "earlier_useful_time_error": earlier.useful_time_error,
         "changes": [{"ranks": ranks, "text": text} for ranks, text in drift],
     }
-    label = (
-        f"Whole-run values are estimates: only {name_ranks(recorded)} of {run.rank_count:,} recorded in "
-        "full, and each other rank has the values of its cluster's representative."
-    )
-    if slowed:
-        label += (
-            f" Recording seems to have slowed {name_ranks(sorted(slowed))} by up to "
-            f"{percent(max(slowed.values()))}, which is not counted as imbalance."
-        )
+    label = _label(recorded, run.rank_count, slowed)
     estimated.estimate = Estimate(label, np.flatnonzero(partial).tolist(), run, bool(slowed))
     estimated.products = Products({kind: own for kind, own in run.products.items() if kind is not OwnEvents})
     estimated.products.add(Clustering(earlier.signature, clusters, recorded))
@@ -92,7 +83,31 @@ def estimate_run(run: Run, earlier: Earlier) -> Run:
     return estimated
 
 
+def _drift_warnings(texts: list[str], earlier: Earlier) -> Iterator[str]:
+    yield from texts[:MOST_DRIFT_WARNINGS]
+    if len(texts) > MOST_DRIFT_WARNINGS:
+        yield f"{len(texts) - MOST_DRIFT_WARNINGS} more such changes are in clusters.json"
+    if None in earlier.baselines:
+        yield (
+            "the earlier result does not say how its representatives behaved, so a change would go unnoticed"
+        )
+
+
+def _label(recorded: list[int], rank_count: int, slowed: dict[int, float]) -> str:
+    label = (
+        f"Whole-run values are estimates: only {name_ranks(recorded)} of {rank_count:,} recorded in "
+        "full, and each other rank has the values of its cluster's representative."
+    )
+    if slowed:
+        label += (
+            f" Recording seems to have slowed {name_ranks(sorted(slowed))} by up to "
+            f"{percent(max(slowed.values()))}, which is not counted as imbalance."
+        )
+    return label
+
+
 def _with_stand_in(cluster: Cluster, whole: Mask, run: Run, earlier: Earlier) -> Cluster:
+    """Return the cluster with a representative that has recorded in full."""
     # The times in a reason are those of the first run, which had another overhead.
     cluster = replace(cluster, reason=cluster.reason and f"first run: {cluster.reason}", annotations={})
     if whole[cluster.representative]:
@@ -112,18 +127,22 @@ def _with_stand_in(cluster: Cluster, whole: Mask, run: Run, earlier: Earlier) ->
 def _drift(
     run: Run, survey: Survey, earlier: Earlier, clusters: list[Cluster], seen: Mask
 ) -> Iterator[tuple[list[int], str]]:
+    """Yield the ranks that no longer behave as in the first run, each time with a warning."""
     if run.focus or "focus" in earlier.summary:
         run.warnings.append("with --focus in either run, their ranks are not checked for changes")
         return
     now = survey.baselines(clusters)
+    same_window = "window" in earlier.summary
     for cluster, before, after in zip(clusters, earlier.baselines, now, strict=True):
         rank = cluster.representative
-        if before and (found := "; ".join(changes(before, after, run.duration, "window" in earlier.summary))):
+        found = "; ".join(changes(before, after, run.duration, same_window)) if before else ""
+        if found:
             others = count(len(cluster.ranks), "rank")
             yield (
                 [rank],
                 f"rank {rank}, the representative of {others}, no longer behaves as planned: {found}",
             )
-        if ranks := strays(cluster, earlier.signature, survey, seen):
+        ranks = strays(cluster, earlier.signature, survey, seen)
+        if ranks:
             whose = f"the MPI calls of {name_ranks(ranks)}"
             yield ranks, f"{whose} no longer equal those of the representative, rank {rank}"

@@ -1,4 +1,4 @@
-"""The second run: what `plan` needs from the first, and `--earlier` to analyse it."""
+"""Registers `plan`, what it needs in the first run's result, and `--earlier` to analyse the second run."""
 
 from __future__ import annotations
 
@@ -74,7 +74,7 @@ def _find(path: Path, settings: Settings) -> Path | None:
 
 
 def _read(path: Path, context: Context) -> Run:
-
+    """Read the second run with the source that would otherwise do so, and estimate the whole of it."""
     for option in context.registry.options:
         if option.name in CLUSTERING_OPTIONS and context.settings[option.name] != option.default:
             raise UsageError(f"{flag(option.name)} cannot be used with --earlier, which gives the clusters")
@@ -85,7 +85,8 @@ def _read(path: Path, context: Context) -> Run:
 
 def _label(result: Result, context: Context) -> Summary:
     assert result.run.estimate
-    text, details = result.run.estimate.text, result.products[SecondRun].details
+    text = result.run.estimate.text
+    details = result.products[SecondRun].details
     before = details["earlier_useful_time_error"]
     error = "" if before is None else f"; in the earlier run, useful time was off by {before:.2%}"
     return Summary(
@@ -96,24 +97,25 @@ def _label(result: Result, context: Context) -> Summary:
 
 
 def _forecast(result: Result, context: Context) -> Summary | None:
+    """Return what `plan` needs. Warn if the run looks like a second run that lacks `--earlier`."""
     run = result.run
     if "visits" not in run.profile.metrics:
         return None
     survey = Survey(run)
-    forecast = survey.forecast(result.kept)
     baselines = enumerate(survey.baselines(result.clusters))
-    summary = Summary(
-        {}, {"forecast": asdict(forecast)}, {n: {"baseline": asdict(one)} for n, one in baselines}
-    )
-    if context.settings["earlier"] is None:
-        used = used_filter(run.path.parent)
-        if used and used.text and not survey.bare_ranks().any():
-            summary.annotations["used_filter"] = used.text
-        advice = "if this is a planned second run, name its plan or first result with --earlier"
-        if bare := survey.bare_ranks().nonzero()[0].tolist():
-            summary.warnings.append(
-                f"filtered, it seems, with none of the program's functions: {name_ranks(bare)}; {advice}"
-            )
-        elif run.muted:
-            summary.headlines["Muted"] = f"{name_ranks(run.muted)}; {advice}"
+    by_cluster = {number: {"baseline": asdict(baseline)} for number, baseline in baselines}
+    summary = Summary({}, {"forecast": asdict(survey.forecast(result.kept))}, by_cluster)
+    if context.settings["earlier"] is not None:
+        return summary
+    bare = survey.bare_ranks().nonzero()[0].tolist()
+    used = used_filter(run.path.parent)
+    if used and used.text and not bare:
+        summary.annotations["used_filter"] = used.text
+    advice = "if this is a planned second run, name its plan or first result with --earlier"
+    if bare:
+        summary.warnings.append(
+            f"filtered, it seems, with none of the program's functions: {name_ranks(bare)}; {advice}"
+        )
+    elif run.muted:
+        summary.headlines["Muted"] = f"{name_ranks(run.muted)}; {advice}"
     return summary

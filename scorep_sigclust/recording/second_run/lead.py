@@ -1,4 +1,4 @@
-"""How much longer a representative works than the rest of its cluster.
+"""Computes the lead of a representative: how much longer it works than the rest of its cluster.
 
 Recording slows a kept rank in ways that leave no events: a filtered call may cost it more than a rank that
 records no function. That shows as a lead which it did not have in the first run.

@@ -14,7 +14,9 @@ from scorep_sigclust.recording.second_run.earlier import COPY_IN_PLAN, PLAN_FORM
 from scorep_sigclust.recording.second_run.survey import memory_setting
 from scorep_sigclust.staging import staged
 
-LAUNCH, FILTER, SELECTIVE = "launch", "others.filter", "others.selective"
+LAUNCH = "launch"
+FILTER = "others.filter"
+SELECTIVE = "others.selective"
 
 _MARK = b"# Written by scorep-sigclust plan."
 _EXCLUDE_ALL = """\
@@ -28,18 +30,12 @@ _NEVER_ENTERED = "scorep_sigclust_region_that_never_occurs\n"
 
 
 def write_plan(earlier: Earlier, target: Path, mute: bool, force: bool = False) -> None:
-    script = files(__package__).joinpath("launch.sh").read_text("ascii")
-    script = script.replace("@RANKS@", str(earlier.rank_count)).replace(
-        "@MODE@", "mute" if mute else "filter"
-    )
-    script = script.replace("@KEPT@", " ".join(map(str, earlier.kept)))
+    """Write the launch script, the filters that it chooses from, and a copy of the first result."""
     kept_filter = earlier.new_filter or earlier.used_filter
-    script = script.replace("@FILTER@", "new" if earlier.new_filter else "used" if kept_filter else "none")
-    script = script.replace("@MEMORY@", planned_memory(earlier))
     with staged(target, [earlier.path], force, manifest=_manifest) as stage:
         launch = stage.output / LAUNCH
         launch.touch(mode=0o777)  # less the umask
-        launch.write_text(script, "ascii")
+        launch.write_text(_launch_script(earlier, mute), "ascii")
         (stage.output / FILTER).write_text(_EXCLUDE_ALL, "ascii")
         if kept_filter:
             write_text(stage.output / FILTER_NAME, kept_filter)
@@ -50,18 +46,42 @@ def write_plan(earlier: Earlier, target: Path, mute: bool, force: bool = False) 
         write_summary(earlier.summary, stage.output / COPY_IN_PLAN)
 
 
+def _launch_script(earlier: Earlier, mute: bool) -> str:
+    kept_filter = "none"
+    if earlier.new_filter:
+        kept_filter = "new"
+    elif earlier.used_filter:
+        kept_filter = "used"
+    values = {
+        "@RANKS@": str(earlier.rank_count),
+        "@MODE@": "mute" if mute else "filter",
+        "@KEPT@": " ".join(map(str, earlier.kept)),
+        "@FILTER@": kept_filter,
+        "@MEMORY@": planned_memory(earlier),
+    }
+    script = files(__package__).joinpath("launch.sh").read_text("ascii")
+    for placeholder, value in values.items():
+        script = script.replace(placeholder, value)
+    return script
+
+
 def planned_memory(earlier: Earlier) -> str:
     """Return the value of SCOREP_TOTAL_MEMORY, or nothing if the result does not say."""
     return memory_setting(earlier.forecast.memory) if earlier.forecast and earlier.forecast.memory else ""
 
 
 def _manifest(directory: Path) -> Collection[str] | None:
+    """Return the files of the plan in this directory, which --force may replace, or None if it is no plan."""
     try:
         with (directory / LAUNCH).open("rb") as launch:
             head = launch.read(1000)
     except OSError:
         return None
+    if _MARK not in head:
+        return None
     ours = [LAUNCH, FILTER, PLAN_NAME, COPY_IN_PLAN, f"{COPY_IN_PLAN}/{SUMMARY_NAME}"]
     if b"sigclust_filter='new'" in head or b"sigclust_filter='used'" in head:
         ours.append(FILTER_NAME)
-    return ours + [SELECTIVE] * (b"sigclust_mode='filter'" not in head) if _MARK in head else None
+    if b"sigclust_mode='filter'" not in head:
+        ours.append(SELECTIVE)
+    return ours

@@ -1,7 +1,8 @@
-"""What each rank recorded: how a representative behaves, and how large a trace would be."""
+"""Surveys what each rank recorded: how a representative behaves, and how large a trace would be."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from functools import cached_property
 
@@ -24,7 +25,8 @@ _VISIT_BYTES = 24  # Enter and Leave
 _SAMPLE_BYTES = 17
 _OPERATION_BYTES = 26  # the records of a message, a collective or an I/O operation
 _PARALLEL_BYTES = 42  # fork, join, team begin and team end
-_METRIC_RECORD_BYTES, _COUNTER_BYTES = 8, 13  # a record each at Enter and Leave
+_METRIC_RECORD_BYTES = 8  # a record each at Enter and Leave
+_COUNTER_BYTES = 13  # for each counter in those records
 
 # What a rank needs of SCOREP_TOTAL_MEMORY.
 MAX_MEMORY = 4095 << 20  # Score-P counts it in 32 bits
@@ -62,7 +64,7 @@ class Forecast:
 
 
 class Survey:
-    """One pass over the visits. Arrays have a row per rank.
+    """Counts MPI calls and bytes of events in one pass over the visits. Arrays have a row per rank.
 
     Sizes are those of a trace without the call paths in `excluded`.
     """
@@ -72,9 +74,10 @@ class Survey:
         self._run = run
         calls = np.flatnonzero(tree.mpi & ~tree.where(lambda region: region.is_polling))
         regions, numbers = tree.region_table
-        called = np.array([region.name * region.is_mpi for region in regions])[numbers[calls]]
+        called = np.array([region.name if region.is_mpi else "" for region in regions])[numbers[calls]]
         order = np.argsort(called, kind="stable")
-        calls, (names, starts) = calls[order], np.unique(called[order], return_index=True)
+        calls = calls[order]
+        names, starts = np.unique(called[order], return_index=True)
         self.call_names: list[str] = names.tolist()
         self._talks = np.array([not tree.regions[path].is_local for path in calls[starts]], bool)
 
@@ -89,11 +92,11 @@ class Survey:
         # Bytes of events as recorded, without the excluded paths, and without any function.
         event_bytes = np.empty((3, run.rank_count))
         for slab in run.profile.slabs():
-            rows, visits = slice(slab.ranks.start, slab.ranks.stop), slab.by_rank("visits")
-            visits = visits.astype(np.uint64, copy=False)
+            rows = slice(slab.ranks.start, slab.ranks.stop)
+            visits = slab.by_rank("visits").astype(np.uint64, copy=False)
             self.mpi_calls[rows] = np.add.reduceat(visits[:, calls], starts, axis=1)
             self.has_functions[rows] = visits @ own.astype(np.uint64) > 0
-            event_bytes[:, rows] = visits @ sizes, visits @ remaining, visits @ (sizes * ~dropped)
+            event_bytes[:, rows] = [visits @ sizes, visits @ remaining, visits @ (sizes * ~dropped)]
             if "hits" in run.profile.metrics:
                 samples = slab.by_rank("hits").sum(axis=1) * (_SAMPLE_BYTES + _metric_bytes(counters) // 2)
                 event_bytes[:, rows] += samples
@@ -109,39 +112,44 @@ class Survey:
 
     @cached_property
     def talking_calls(self) -> Numbers:
+        """The columns of `mpi_calls` for the calls that involve other ranks."""
         return self.mpi_calls[:, self._talks]
 
     def bare_ranks(self) -> Mask:
-        """A mask of the ranks that recorded none of the program's functions, although others did."""
+        """Return a mask of the ranks that recorded none of the program's functions, although others did."""
         bare: Mask = ~self.has_functions & self.has_functions.any()
         bare[[*self._run.muted, *self._run.damaged]] = False
         return bare
 
     def baselines(self, clusters: Sequence[Cluster]) -> list[Baseline]:
         """Return how the representative of each cluster behaves."""
-        run, found = self._run, {}
+        run = self._run
         busy = busy_times(run)
-        ranks = [cluster.representative for cluster in clusters]
-        leads = {one.representative: lead(busy, one.representative, one.ranks) for one in clusters}
         overheads = time_budget(run).overhead
+        baselines = {}
         for slab in run.profile.slabs():
-            if here := [rank for rank in ranks if rank in slab.ranks]:
-                useful = run.useful_time(slab)
-                sent = slab.by_rank("bytes_sent") if "bytes_sent" in run.profile.metrics else None
-                for rank in here:
-                    row = rank - slab.ranks.start
-                    counts = zip(self.call_names, self.mpi_calls[rank].tolist(), strict=True)
-                    found[rank] = Baseline(
-                        {name: count for name, count in counts if count},
-                        None if sent is None else int(sent[row].sum()),
-                        float(useful[row].sum()),
-                        bool(self.has_functions[rank]),
-                        float(overheads[run.system.locations_of(rank)].sum()),
-                        leads[rank],
-                    )
-        return [found[rank] for rank in ranks]
+            here = [cluster for cluster in clusters if cluster.representative in slab.ranks]
+            if not here:
+                continue
+            useful = run.useful_time(slab)
+            sent = slab.by_rank("bytes_sent") if "bytes_sent" in run.profile.metrics else None
+            for cluster in here:
+                rank = cluster.representative
+                row = rank - slab.ranks.start
+                counts = zip(self.call_names, self.mpi_calls[rank].tolist(), strict=True)
+                baselines[rank] = Baseline(
+                    mpi_calls={name: count for name, count in counts if count},
+                    bytes_sent=None if sent is None else int(sent[row].sum()),
+                    useful_time=float(useful[row].sum()),
+                    has_functions=bool(self.has_functions[rank]),
+                    overhead=float(overheads[run.system.locations_of(rank)].sum()),
+                    lead=lead(busy, rank, cluster.ranks),
+                )
+        return [baselines[cluster.representative] for cluster in clusters]
 
     def forecast(self, kept: Sequence[int]) -> Forecast:
+        """Return the sizes of a second run that keeps these ranks."""
+
         def total(others: Numbers) -> int:
             sizes = np.minimum(others, self.rank_bytes)
             sizes[list(kept)] = self.rank_bytes[list(kept)]
@@ -149,13 +157,18 @@ class Survey:
 
         per_location = _LOCATION_MEMORY + _PATH_MEMORY * len(self._run.tree)
         memory = _BASE_MEMORY + (self._locations * per_location + _EVENT_MARGIN * self.rank_bytes).max()
-        sizes = total(self.rank_bytes), total(self._bare_bytes), total(self._muted_bytes)
-        return Forecast(*sizes, self._basis, round(memory))
+        return Forecast(
+            full=total(self.rank_bytes),
+            filtered=total(self._bare_bytes),
+            muted=total(self._muted_bytes),
+            basis=self._basis,
+            memory=round(memory),
+        )
 
 
 def memory_setting(size: int) -> str:
     """Return the value of SCOREP_TOTAL_MEMORY for this many bytes, or the most that Score-P takes."""
-    return f"{-(-min(size, MAX_MEMORY) >> 20)}M"
+    return f"{math.ceil(min(size, MAX_MEMORY) / 2**20)}M"
 
 
 def _metric_bytes(counters: int) -> int:
@@ -168,5 +181,6 @@ def _visit_bytes(region: Region, counters: int) -> int:
     size = _VISIT_BYTES + _metric_bytes(counters)
     if region.role == "parallel":
         return size + _PARALLEL_BYTES
-    operation = region.role == "file io" or (region.is_mpi and region.role != "function")
-    return size + _OPERATION_BYTES * operation
+    if region.role == "file io" or (region.is_mpi and region.role != "function"):
+        return size + _OPERATION_BYTES
+    return size

@@ -1,4 +1,4 @@
-"""A run in which every rank that did not record in full has the values of the rank that stands in for it."""
+"""Builds a run in which each rank that did not record in full has the values of another rank."""
 
 from __future__ import annotations
 
@@ -16,9 +16,10 @@ from scorep_sigclust.model.run import Run
 
 
 def weighted_run(run: Run, stand_ins: Ints) -> Run:
-    """`stand_ins[rank]` is the rank whose values it gets: itself, if it recorded in full."""
+    """Return the run in which each rank has the values of `stand_ins[rank]`, which may be itself."""
     values = _StandInValues(run, stand_ins)
-    paths, tree = values.paths, run.tree
+    paths = values.paths
+    tree = run.tree
     numbers = np.full(len(tree) + 1, -1)  # and -1, the root's parent, stays -1
     numbers[paths] = np.arange(len(paths))
     names = [
@@ -55,8 +56,10 @@ class _StandInValues:
     """Holds the rows of the recorded ranks, which are few, and repeats them slab by slab."""
 
     def __init__(self, run: Run, stand_ins: Ints) -> None:
-        self._run, self._stand_ins = run, stand_ins
-        system, tree = run.system, run.tree
+        self._run = run
+        self._stand_ins = stand_ins
+        system = run.system
+        tree = run.tree
         self._sizes = np.diff(system.first_location)
         recorded = stand_ins == np.arange(run.rank_count)
         self._first_rows = np.cumsum(self._sizes * recorded) - self._sizes
@@ -85,8 +88,10 @@ class _StandInValues:
             yield Slab(ranks, locations, first_rows, cache(partial(self._values, locations)))
 
     def _values(self, locations: range, metric: str) -> Ints:
-        """Thread n gets the values of the stand-in's thread n."""
-        system, rows, sizes = self._run.system, self._rows[metric], self._sizes
+        """Return a metric's rows for these locations. Thread n gets those of the stand-in's thread n."""
+        system = self._run.system
+        rows = self._rows[metric]
+        sizes = self._sizes
         owners = system.location_ranks[locations.start : locations.stop]
         threads = np.arange(locations.start, locations.stop) - system.first_location[owners]
         sources = self._stand_ins[owners]

@@ -1,4 +1,4 @@
-"""`scorep-sigclust substrate`."""
+"""`substrate`: build the Score-P plugin, or show the classes that it has written."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from scorep_sigclust.text import format_ranks, table, warn
 
 
 def main(arguments: list[str], registry: Registry) -> int:
+    """Run `substrate build` or `substrate show`."""
     parser = argparse.ArgumentParser(
         prog="scorep-sigclust substrate", description=registry.commands["substrate"].summary
     )
@@ -64,5 +65,6 @@ def _show(given: argparse.Namespace) -> None:
             [str(number), str(len(ranks)), str(calls) if calls >= 0 else "?", format_ranks(ranks.tolist())]
         )
     warn(found.warnings)
-    print(f"{len(found.calls)} ranks: {len(rows)} class{'es' * (len(rows) > 1)} by signature {level}\n")
+    noun = "classes" if len(rows) > 1 else "class"
+    print(f"{len(found.calls)} ranks: {len(rows)} {noun} by signature {level}\n")
     print("\n".join(table([["class", "size", "MPI calls", "ranks"], *rows])))
