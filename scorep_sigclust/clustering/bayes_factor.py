@@ -124,14 +124,12 @@ class BayesFactor:
     @cached_property
     def _likelihood_of_one_group(self) -> float:
         if self._noise.same_path:
-            spread_chance = thresholds.SAME_PATH_SPREAD_CHANCE
             jitter_prior = self._noise_prior
             other_paths = 0.0
         else:
-            spread_chance = thresholds.SPREAD_CHANCE
             jitter_prior = _JITTER_PRIOR
             other_paths = self._noise.deviation
-        prior = _mixed(self._noise_prior, _SPREAD_PRIOR, spread_chance)
+        prior = _mixed(self._noise_prior, _SPREAD_PRIOR, thresholds.SPREAD_CHANCE)
         symmetric = self._bell_or_even([0, len(self._values)], thresholds.EVEN_CHANCE, prior)
         skews = thresholds.JITTER_SKEWS
         jitter = _average([(1 / len(skews), self._jitter(skew)) for skew in skews], jitter_prior)

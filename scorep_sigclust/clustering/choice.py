@@ -170,25 +170,19 @@ class _LooseLevels:
         wanted = min(thresholds.MOST_CLUSTERS, affordable)
         limit = self._limit(draft.classes, max(wanted, _healthy_clusters(behaviour, draft)))
 
-        divided = self._divided(draft, draft.clusters, limit)
+        clusters = divide(
+            self._times, draft.clusters, thresholds.GOOD_ERROR, limit, least_gain=thresholds.LEAST_GAIN
+        )
+        divided = replace(draft, clusters=clusters)
         error = self._error(divided)
         if error < thresholds.FAIR_ERROR:
             return divided
-        # The clear splits may have used up clusters that the spread needs more.
-        afresh = self._divided(draft, behaviour.split_by_request(draft.classes).clusters, limit)
-        if self._error(afresh) < thresholds.FAIR_ERROR:
-            return afresh
         if draft.hit_limit:
             unlimited = behaviour.split_loose(draft.classes, behaviour.max_clusters)
             if self._error(unlimited) < min(thresholds.FAIR_ERROR, thresholds.MANY_CLUSTERS_ERROR * error):
                 return unlimited
         # Where ranks scatter in every direction, more clusters only set single ranks apart.
         return divided if error <= thresholds.WORTHWHILE_ERROR * first_error else draft
-
-    def _divided(self, draft: Draft, start: list[Cluster], limit: int) -> Draft:
-        """Return the draft with the clusters that the search makes of `start`."""
-        clusters = divide(self._times, start, thresholds.GOOD_ERROR, limit, least_gain=thresholds.LEAST_GAIN)
-        return replace(draft, clusters=clusters)
 
     def _error(self, draft: Draft) -> float:
         return table_error(self._times, draft.clusters)

@@ -46,8 +46,7 @@ class Border(NamedTuple):
 def find_gaps(values: Floats, noise: Noise) -> list[Border]:
     """Return the borders between groups, ascending, or none if one spread explains the values as well."""
     if len(values) == 2 and not noise.same_path:
-        needed = max(thresholds.WIDE_GAP, thresholds.PAIR_DEVIATIONS * noise.deviation)
-        return [Border(1, *values)] if values[1] - values[0] >= needed else []
+        return [Border(1, *values)] if values[1] - values[0] >= thresholds.PAIR_STEP else []
     widths = np.diff(values)
     most_cuts = int(widths.sum() / thresholds.LEAST_STEP)
     proposals = _cuts_at_gaps(widths, most_cuts)
@@ -166,18 +165,12 @@ def _judge(values: Floats, evidence: BayesFactor, edges: Edges, noise: Noise) ->
     freedom = max(evidence.freedom(edges) + outside_freedom, 1)
     penalty = min(thresholds.CUT_PENALTY / freedom**thresholds.CUT_PENALTY_POWER, thresholds.MOST_CUT_PENALTY)
     margin = evidence.log_odds(edges) - float(needed) - cut_count * penalty
-
-    # One very wide gap is enough, whatever the odds.
-    gap = values[edges[1]] - values[edges[1] - 1]
-    if cut_count == 1 and gap >= max(thresholds.WIDE_GAP, thresholds.WIDE_GAP_DEVIATIONS * deviation):
-        margin = max(margin, 0.0)
     is_clean = step >= thresholds.CLEAN_DEVIATIONS * deviation
     return margin, 0.0 if is_clean else deviation / step
 
 
 def _clear_borders(values: Floats, edges: Edges, overlap: float) -> Iterator[Border]:
-    """Yield the borders between these groups, except those among stray values or within a tail."""
-    largest = max(np.diff(edges))
+    """Yield the borders between these groups, except those within a tail."""
     for start, cut, stop in zip(edges, edges[1:], edges[2:], strict=False):
         below = values[start:cut]
         above = values[cut:stop]
@@ -185,9 +178,6 @@ def _clear_borders(values: Floats, edges: Edges, overlap: float) -> Iterator[Bor
         if border.high - border.low < thresholds.LEAST_STEP:
             continue
         fewer, more = sorted((len(below), len(above)))
-        # Strays are first set apart from the crowd, and are then judged on their own.
-        if fewer < thresholds.FEWEST_BESIDE_STRAYS and 2 * more < largest:
-            continue
         are_two_crowds = fewer >= max(thresholds.CROWD_RANKS, thresholds.CROWD_SHARE * more)
         larger_side = below[::-1] if len(below) >= len(above) else above
         if are_two_crowds or _is_past_tail(larger_side, above[0] - below[-1], min(cut, len(values) - cut)):

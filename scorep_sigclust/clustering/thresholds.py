@@ -149,14 +149,8 @@ CUT_PENALTY_POWER = 1.5
 """Fitted."""
 MOST_CUT_PENALTY = 2.5
 """Log odds per cut. Fitted."""
-WIDE_GAP = 0.35
-"""Log step that is more than noise, even between two values that do not show theirs. Chosen."""
-WIDE_GAP_DEVIATIONS = 10
-"""Deviations that such a gap also spans. Fitted."""
-PAIR_DEVIATIONS = 6
-"""Deviations of other call paths that it spans, if there are only two values. Fitted."""
-FEWEST_BESIDE_STRAYS = 3
-"""Ranks. Fewer are strays, if the group next to them is under half the largest. Fitted."""
+PAIR_STEP = 0.35
+"""Log step that is more than noise between just two values, which do not show theirs. Chosen."""
 CROWD_RANKS = 8
 """Ranks that are no tail of their neighbours, if they are also CROWD_SHARE of them. Fitted."""
 CROWD_SHARE = 0.25
@@ -211,8 +205,6 @@ USUAL_SPREAD_WIDTH = 1.0
 """Fitted."""
 SPREAD_CHANCE = 0.3
 """The probability that one group has such a spread, and not only noise. Fitted."""
-SAME_PATH_SPREAD_CHANCE = 0.05
-"""Likewise if other ranks show the noise of the path, since they would show the spread too. Fitted."""
 USUAL_JITTER = 0.03
 """Log step: the mean of delays that only ever add time. Fitted."""
 USUAL_JITTER_WIDTH = 0.35

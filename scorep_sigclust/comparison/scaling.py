@@ -128,6 +128,7 @@ class _Losses:
         self._least = thresholds.LEAST_LOSS * scaling.largest.window
 
     def findings(self) -> list[dict[str, Any]]:
+        """Return the findings, the costliest first."""
         scaling = self._scaling
         is_work = self._tree.own_work
         is_poor = self._are_poor(scaling.path_times(self._small), scaling.path_times(self._large))

@@ -77,7 +77,7 @@ def test_an_equal_delay_counts_on_three_ranks_and_over_a_tenth(ranks, held_up, c
 
 
 @pytest.mark.parametrize(
-    ("ranks", "classes", "count"), [(18, 9, 9), (19, 10, 1), (24, 12, 12), (23, 12, 1), (52, 13, 1)]
+    ("ranks", "classes", "count"), [(14, 9, 9), (14, 10, 1), (24, 12, 12), (23, 12, 1), (52, 13, 1)]
 )
 def test_up_to_9_exact_classes_are_kept_and_12_from_24_ranks_on(ranks, classes, count):
     labels = np.arange(ranks) % classes
@@ -96,6 +96,21 @@ def test_a_spread_is_divided_if_its_error_is_3_per_cent(width, count):
 @pytest.mark.parametrize(("ranks", "count"), [(32, 8), (200, 12)])
 def test_a_spread_gets_12_clusters_or_a_quarter_of_the_ranks(ranks, count):
     assert default_count(with_a_class_per_rank(np.geomspace(1, 8, ranks))) == count
+
+
+def test_there_are_over_12_clusters_if_clear_groups_halve_a_large_error():
+    work = 1 + 8 * np.eye(16)[np.arange(128) % 16]
+    assert default_count(with_a_class_per_rank(work)) == 16
+
+
+def test_ranks_that_do_not_run_a_path_say_nothing_about_its_noise():
+    classes = np.repeat([0, 1], [16, 6])
+    work = np.column_stack([np.ones(22), classes])
+    false_splits = 0
+    for seed in range(14):
+        run = make_run(work * np.random.default_rng(seed).normal(1, 0.05, work.shape), classes)
+        false_splits += len(find_clusters(run, classes)) > 2
+    assert false_splits <= 2
 
 
 def kept_beside_rank_0(work, named=()):
