@@ -235,3 +235,27 @@ def test_real_unfiltered_runs_lead_with_the_overhead_and_the_true_hot_spot(trace
     assert hot_spot not in (tmp_path / "out/scorep.filter").read_text()
     summary = json.loads((tmp_path / "out/clusters.json").read_text())
     assert summary["filter"]["forecast"]["full"] < summary["forecast"]["full"] / 100
+
+
+@pytest.mark.parametrize(("length", "stays"), [(15, False), (30, True)])
+def test_a_function_stays_if_it_lasts_twenty_times_its_recording(length, stays):
+    program = FINE_GRAINED | {"main": (1, 10.0), "main/step/kernel": (10_000, length * 2 * EVENT)}
+    assert ("kernel" not in dropped(program).names) == stays
+
+
+@pytest.mark.parametrize(("length", "stays"), [(70, False), (140, True)])
+def test_a_wrapper_stays_if_it_lasts_a_hundred_times_its_recording(length, stays):
+    program = {"main": (1, 0), "main/outer": (10**5, 0), "main/outer/kernel": (10**5, length * 2 * EVENT)}
+    assert ("outer" not in dropped(program).names) == stays
+
+
+@pytest.mark.parametrize(("factor", "is_noticed"), [(1.2, False), (1.3, True)])
+def test_a_representative_has_changed_if_it_sends_a_quarter_more(factor, is_noticed):
+    found = changes(Baseline({}, 1000, 1.0, True), Baseline({}, round(1000 * factor), 1.0, True), 1.0, True)
+    assert bool(list(found)) == is_noticed
+
+
+@pytest.mark.parametrize(("duration", "is_noticed"), [(25, False), (15, True)])
+def test_a_change_of_useful_time_must_be_five_per_cent_of_the_run(duration, is_noticed):
+    found = changes(Baseline({}, 0, 1.0, True), Baseline({}, 0, 2.0, True), duration, True)
+    assert bool(list(found)) == is_noticed
