@@ -9,6 +9,7 @@ from typing import Any
 
 from scorep_sigclust.model.breakdown import Breakdown
 from scorep_sigclust.model.findings import causes_of
+from scorep_sigclust.model.functions import has_no_functions
 from scorep_sigclust.model.names import written_name
 from scorep_sigclust.model.result import Cluster, Result
 from scorep_sigclust.text import (
@@ -95,10 +96,12 @@ def _title(result: Result) -> str:
 
 
 def _faults(result: Result) -> Iterator[Row]:
-    """Yield a row for damaged ranks, and one for a measurement that distorts the run."""
+    """Yield rows for damaged ranks, for missing functions, and for a measurement that distorts the run."""
     damaged = sorted(result.run.damaged)
     if damaged:
         yield "Damaged", f"{name_ranks(damaged, 60)}, read only up to the damage"
+    if has_no_functions(result.run):
+        yield "Functions", "none of the program's were recorded; check the instrumentation and the filter"
     breakdown = result.products.find(Breakdown)
     share = breakdown.share("measurement") if breakdown else 0.0
     if share >= NOTABLE_OVERHEAD:

@@ -59,6 +59,11 @@ def path_name(run: Run, path: int) -> str:
     return run.tree.name(path)
 
 
+def has_no_functions(run: Run) -> bool:
+    """Tell whether all computation lies outside recorded functions, as in a build without instrumentation."""
+    return run.tree.regions[0].role == "artificial" and not run.tree.useful[1:].any()
+
+
 def function_name(run: Run, paths: Mask) -> str:
     """Name the function of some call paths, without its callers."""
     path = int(paths.argmax())

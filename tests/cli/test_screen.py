@@ -2,6 +2,7 @@
 
 import pytest
 from support import EXAMPLE
+from support.archives import Trace
 
 from scorep_sigclust import analyze
 from scorep_sigclust.cli.screen import screen
@@ -29,6 +30,16 @@ def test_each_line_stands_under_its_question_and_a_plugins_line_is_shown():
 @pytest.mark.parametrize(("name", "label"), [("comd-2-unfiltered", "Distorted"), ("heat-muted-16", "Muted")])
 def test_a_fault_of_the_measurement_comes_first(trace, name, label):
     assert label in labels_by_question(analyze(trace(name), jobs=1))[0]
+
+
+@pytest.mark.parametrize("has_function", [False, True])
+def test_a_run_without_recorded_functions_is_not_called_sound(tmp_path, has_function):
+    archive = Trace(2)
+    for master in archive.masters:
+        for name in ("MPI_Init", *["solve"] * has_function, "MPI_Barrier", "MPI_Finalize"):
+            archive.call(master, name, lasts=10)
+    soundness = labels_by_question(analyze(archive.write(tmp_path), jobs=1))[0]
+    assert ("Functions" in soundness) != has_function
 
 
 def test_lines_with_nothing_to_say_are_left_out(trace):

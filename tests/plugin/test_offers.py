@@ -247,3 +247,9 @@ def test_the_analyses_leave_the_run_as_it_was_read():
     ((collected, detached_by),) = seen
     assert {"waits", "time-log"} <= collected and ".analyses." not in detached_by
     assert not {"waits", "time-log"} & result.run.collected.keys()
+
+
+def test_a_number_that_is_no_cluster_does_not_silently_drop_its_row(small, tmp_path):
+    theirs = plugin(sections=offer(lambda _: [Listing(["rank", "bytes"], [[0, 4096]])]))
+    result = analyze(small, tmp_path / "out", plugins=[theirs])
+    assert any("4096" in warning for warning in result.warnings)

@@ -43,6 +43,16 @@ def draw_listing(listing: Listing, groups: Mapping[int, Group], names: Names, li
     return table(header, body, "table.numbers.wide" if is_wide else "table.numbers")
 
 
+def check_clusters(listing: Listing, cluster_count: int) -> None:
+    """Refuse a number that stands for no cluster. Its row would otherwise vanish from the page."""
+    for row in listing.rows:
+        for cell in row:
+            if not isinstance(cell, str | Ranks | Name) and cell not in range(cluster_count):
+                raise ValueError(
+                    f"a Listing has {cell}, which is no cluster's id; give other numbers as text"
+                )
+
+
 def _is_shown(row: Sequence[Cell], groups: Mapping[int, Group]) -> bool:
     """Tell whether the page shows all clusters that a row names."""
     return all(isinstance(cell, str | Ranks | Name) or cell in groups for cell in row)

@@ -9,6 +9,7 @@ from typing import Any
 from scorep_sigclust.model.blocks import Evidence
 from scorep_sigclust.model.breakdown import Breakdown, break_down
 from scorep_sigclust.model.findings import causes_of
+from scorep_sigclust.model.functions import has_no_functions
 from scorep_sigclust.model.names import written_name
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
@@ -64,6 +65,8 @@ def _doubts(run: Run, breakdown: Breakdown) -> Iterator[tuple[str, str]]:
         yield "Damaged:", f"the events of {name_ranks(sorted(run.damaged))} were read only up to the damage."
     if run.muted:
         yield "Muted:", f"nothing was recorded on {name_ranks(run.muted)}."
+    if has_no_functions(run):
+        yield "Functions:", "none of the program's were recorded, so no cause can be traced to one."
     share = breakdown.share("measurement")
     if share >= NOTABLE_SHARE:
         yield "Distorted:", f"the measurement itself takes about {percent(share)} of the mean rank's time."

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from scorep_sigclust import __version__
-from scorep_sigclust.model.blocks import Block, Evidence, KeyFigure
+from scorep_sigclust.model.blocks import Block, Evidence, KeyFigure, Listing
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.outputs.report.elements import Content, Element, fitting, html, tag
 from scorep_sigclust.outputs.report.groups import FILLS, Group, group_ranks
+from scorep_sigclust.outputs.report.listings import check_clusters
 from scorep_sigclust.outputs.report.markup import evidence_anchors, markup
 from scorep_sigclust.outputs.report.opening import advice, to_do_list, verdict
 from scorep_sigclust.outputs.report.prose import NO_NAMES, Names, names_of
@@ -63,7 +64,11 @@ def render(result: Result, context: Context) -> str:
     groups = {group.number: group for group in shown}
 
     def section(offer: Offer, blocks: Iterable[Block]) -> Section:
-        return Section.of(offer.name, offer.summary, blocks, groups, names_of(run))
+        own = list(blocks)
+        for block in own:
+            if isinstance(block, Listing):
+                check_clusters(block, len(result.clusters))
+        return Section.of(offer.name, offer.summary, own, groups, names_of(run))
 
     sections = [one for one in offered(context.registry.sections, result, context, section) if one.markup]
     damage = (f"Rank {rank} is damaged: {why}" for rank, why in sorted(run.damaged.items()))
