@@ -117,6 +117,8 @@ def run_job(
         result = pipeline.run(source, found, engine, stage, progress)
         if detach:
             pipeline.detach(result)
+    # Findings are frozen only to protect plugins from each other. The caller may do as it likes with them.
+    result.findings = [dict(finding) for finding in result.findings]
     result.output = output
     return result
 

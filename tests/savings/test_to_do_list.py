@@ -13,7 +13,7 @@ from support.plugins import plugin
 from support.savings import analysed, lockstep, played, ring
 from support.waits import Program
 
-from scorep_sigclust import analyze
+from scorep_sigclust import analyze, load
 from scorep_sigclust.analyses.waits.replay import Replay
 from scorep_sigclust.model.changes import Scaled
 from scorep_sigclust.model.findings import Finding, Remedy
@@ -242,12 +242,18 @@ def test_a_profile_gives_upper_bounds():
 
 
 def test_a_finding_reads_like_a_dictionary_and_cannot_be_changed():
-    finding = analyze(EXAMPLE, jobs=1).findings[0]
+    finding = Finding("note", [0], "A note.", seconds=1.0)
     plain = json.loads(json.dumps(finding))
     assert finding == plain == pickle.loads(pickle.dumps(finding)) == copy.deepcopy(finding)
     for change in (finding.clear, lambda: finding.update(seconds=0), lambda: finding.pop("text")):
         with pytest.raises(TypeError):
             change()
+
+
+def test_the_caller_gets_plain_dictionaries(tmp_path):
+    result = analyze(EXAMPLE, tmp_path / "out", write="json", jobs=1)
+    for findings in (result.findings, load(result.output).findings):
+        assert {type(finding) for finding in findings} == {dict}
 
 
 def test_a_plugin_cannot_edit_the_finding_of_another():
