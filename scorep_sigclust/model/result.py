@@ -18,10 +18,13 @@ from scorep_sigclust.records import dataclass
 from scorep_sigclust.text import count, format_ranks, name_ranks, shorten
 
 RESULT_FORMAT = 1
+# It rises when the definition of useful time changes. Version 1 included file calls, OpenMP's forks and
+# joins, and the overhead of recording.
+USEFUL_TIME_VERSION = 2
 # The keys of clusters.json that are no annotations.
 RUN_KEYS = frozenset(
     {"format", "input", "ranks", "events", "window", "focus", "signature", "kept", "clusters"}
-    | {"findings", "damaged", "muted", "warnings", "plugins", "files"}
+    | {"findings", "damaged", "muted", "warnings", "plugins", "files", "useful_time_version"}
 )
 CLUSTER_KEYS = frozenset({"id", "ranks", "representative", "exact"})
 _MOST_SHOWN = 16
@@ -111,6 +114,7 @@ class Result:
     products: Products = field(default_factory=Products)  # of the source and the analyses
     tables: dict[str, Table] = field(default_factory=dict)
     windowed: bool = True  # false if it was stored with figures for the whole run
+    useful_time_version: int = USEFUL_TIME_VERSION
 
     def __repr__(self) -> str:
         return f"<Result of {shorten(self.run.path.name, 60)}: {self._counts()}>"
@@ -171,6 +175,8 @@ class Result:
         extent: dict[str, Any] = {}
         if self.windowed:
             extent["window"] = "exact" if run.kind == "trace" else "inferred"
+        if self.useful_time_version > 1:
+            extent["useful_time_version"] = self.useful_time_version
         if run.focus:
             extent["focus"] = run.focus.block
         return {
@@ -204,6 +210,12 @@ class Result:
             "latency": [],
             **cluster.annotations,
         }
+
+
+def useful_time_version_of(summary: Mapping[str, Any]) -> int:
+    """Return which definition of useful time the figures of a clusters.json follow."""
+    version: int = summary.get("useful_time_version", 1)
+    return version
 
 
 def stand_in_ranks(result: Result) -> Ints:

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 from support import EXAMPLE, REPOSITORY, cli
@@ -11,7 +12,9 @@ from support import EXAMPLE, REPOSITORY, cli
 from scorep_sigclust import InputError, analyze, load
 from scorep_sigclust.cli import main
 from scorep_sigclust.readers.cube.substrate import load_classes
+from scorep_sigclust.recording.second_run.drift import changes, redefined_seconds
 from scorep_sigclust.recording.second_run.earlier import load_earlier
+from scorep_sigclust.recording.second_run.survey import Baseline
 
 DATA = REPOSITORY / "tests/data"
 
@@ -66,6 +69,31 @@ def test_errors_stated_for_the_whole_run_are_no_mismatch(tmp_path):
     (tmp_path / "out/clusters.json").write_text(json.dumps(summary))
     done = cli("verify", EXAMPLE, tmp_path / "out")
     assert done.returncode == 0 and "include start-up" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("is_older", "metric", "status"),
+    [(True, "useful_time", 0), (True, "visits", 1), (False, "useful_time", 1)],
+)
+def test_only_an_older_useful_time_may_have_another_error(tmp_path, is_older, metric, status):
+    profile = EXAMPLE / "profile.cubex"
+    summary = analyze(profile, tmp_path / "out", write="json", jobs=1).summary()
+    if is_older:
+        del summary["useful_time_version"]
+    summary["error"][metric] += 0.01
+    (tmp_path / "out/clusters.json").write_text(json.dumps(summary))
+    assert main(["verify", str(profile), str(tmp_path / "out")]) == status
+
+
+@pytest.mark.parametrize(("share", "is_change"), [(1, False), (3, True), (0.02, True)])
+def test_an_older_baseline_may_include_the_overhead(share, is_change):
+    first = analyze(EXAMPLE.parent / "particles/first", jobs=1)
+    now = Baseline(**first.clusters[0].annotations["baseline"])
+    assert now.overhead > now.useful_time
+    before = replace(now, useful_time=share * (now.useful_time + now.overhead), overhead=0.0)
+    redefined = redefined_seconds({"window": "inferred"}, first.run, first.clusters[0].representative)
+    assert bool(list(changes(before, now, 0.0, redefined))) == is_change
+    assert redefined_seconds(first.summary(), first.run, 0) == 0
 
 
 @pytest.fixture

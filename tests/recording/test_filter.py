@@ -219,7 +219,7 @@ def test_one_cluster_gets_no_advice_to_have_fewer(tmp_path, options):
 
 def test_the_error_of_the_estimate_is_no_change_of_the_program():
     def noticed(overhead):
-        return list(changes(Baseline({}, 0, 0.8, True, overhead), Baseline({}, 0, 0.45, True), 0.5, True))
+        return list(changes(Baseline({}, 0, 0.8, True, overhead), Baseline({}, 0, 0.45, True), 0.5))
 
     assert noticed(overhead=0) and not noticed(overhead=1.5)
 

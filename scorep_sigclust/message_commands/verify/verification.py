@@ -31,6 +31,7 @@ from scorep_sigclust.message_commands.verify.mismatch import Mismatch
 from scorep_sigclust.message_commands.verify.stamps import compare_stamps
 from scorep_sigclust.model.arrays import Mask, Rows
 from scorep_sigclust.model.focus import Focus
+from scorep_sigclust.model.result import USEFUL_TIME_VERSION, useful_time_version_of
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.paths import scratch_directory
 from scorep_sigclust.plugin import Context, Registry, find_input
@@ -341,12 +342,19 @@ class _Checker:
             raise _NotChecked(f"{text}; the result's include start-up and shutdown")
         if self.run.kind != self.summary["input"]["kind"]:
             raise _NotChecked(f"{text}; the result's are from a {self.summary['input']['kind']}")
+        redefined = useful_time_version_of(self.summary) != USEFUL_TIME_VERSION
+        remark = ""
         for where, stated, measured in self._stated_errors(errors):
             for name, value in measured.items():
                 claim = stated.get(name)
-                if not _is_close(claim, value):
+                if _is_close(claim, value):
+                    continue
+                if name != "useful_time" or not redefined:
                     raise Mismatch(f"{name}{where} is {value!r}, but the result states {claim!r}", text)
-        return text
+                remark = (
+                    "; useful time is not checked, as the result is from a version that defined it otherwise"
+                )
+        return text + remark
 
     def _stated_errors(self, errors: Errors) -> Iterator[tuple[str, dict[str, Any], dict[str, float]]]:
         """Yield a label, the stated errors and the measured ones, for the run and for each cluster."""

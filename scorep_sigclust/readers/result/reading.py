@@ -18,10 +18,9 @@ from scorep_sigclust.formats.tables import TABLES_NAME, Stored, read_tables
 from scorep_sigclust.model.arrays import Numbers
 from scorep_sigclust.model.calltree import COMMON_ROOT, CallTree
 from scorep_sigclust.model.definitions import Metric, System, SystemNode
-from scorep_sigclust.model.findings import Finding
 from scorep_sigclust.model.focus import Focus
 from scorep_sigclust.model.profile import BUILTIN_METRICS, Profile, Slab
-from scorep_sigclust.model.result import CLUSTER_KEYS, RUN_KEYS, Cluster, Result
+from scorep_sigclust.model.result import CLUSTER_KEYS, RUN_KEYS, Cluster, Result, useful_time_version_of
 from scorep_sigclust.model.run import Estimate, Run
 from scorep_sigclust.paths import PROFILE_NAME, SUMMARY_NAME
 from scorep_sigclust.readers.cube.metrics import choose_metrics
@@ -44,7 +43,7 @@ def read_result(directory: Path) -> Result:
         list(map(_cluster, summary["clusters"])),
         summary["kept"],
         annotations={key: value for key, value in summary.items() if key not in RUN_KEYS},
-        findings=list(map(Finding.of, summary["findings"])),
+        findings=summary["findings"],
         headlines=stored.headlines,
         warnings=summary["warnings"],
         plugins=summary["plugins"],
@@ -52,6 +51,7 @@ def read_result(directory: Path) -> Result:
         files=sorted({*summary["files"], SUMMARY_NAME}),
         tables=stored.tables,
         windowed="window" in summary,
+        useful_time_version=useful_time_version_of(summary),
     )
 
 

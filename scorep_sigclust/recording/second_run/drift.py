@@ -2,20 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 
 from scorep_sigclust.clustering.signatures import LOOSE_LEVELS
 from scorep_sigclust.model.arrays import Mask
-from scorep_sigclust.model.result import Cluster
-from scorep_sigclust.model.run import LEVELS
+from scorep_sigclust.model.budget import time_budget
+from scorep_sigclust.model.result import USEFUL_TIME_VERSION, Cluster, useful_time_version_of
+from scorep_sigclust.model.run import LEVELS, Run
 from scorep_sigclust.recording.second_run.survey import Baseline, Survey
 from scorep_sigclust.recording.second_run.thresholds import NOTABLE_CHANGE, NOTABLE_TIME, OVERHEAD_ERROR
 
 
-def changes(before: Baseline, now: Baseline, duration: float, same_window: bool) -> Iterator[str]:
-    """Yield a phrase for each way in which a representative behaves otherwise than in the first run."""
+def redefined_seconds(earlier: Mapping[str, Any], run: Run, rank: int) -> float:
+    """Return how much of a rank's time the `earlier` clusters.json may have counted as useful, unlike us."""
+    if "window" not in earlier:
+        return math.inf
+    if useful_time_version_of(earlier) == USEFUL_TIME_VERSION:
+        return 0.0
+    budget = time_budget(run)
+    no_longer_useful = budget.io + budget.fork_join + budget.overhead
+    return float(no_longer_useful[run.system.locations_of(rank)].sum())
+
+
+def changes(before: Baseline, now: Baseline, duration: float, redefined: float = 0.0) -> Iterator[str]:
+    """Yield a phrase for each way in which a representative behaves otherwise than in the first run.
+
+    Its useful time may have fallen by `redefined` seconds without any change.
+    """
     differences = {}
     for name in sorted(before.mpi_calls | now.mpi_calls):
         difference = abs(before.mpi_calls.get(name, 0) - now.mpi_calls.get(name, 0))
@@ -34,10 +51,10 @@ def changes(before: Baseline, now: Baseline, duration: float, same_window: bool)
     ):
         yield f"it sends {now.bytes_sent:,} bytes, not {before.bytes_sent:,}"
     unsure = OVERHEAD_ERROR * (before.overhead + now.overhead)
+    comparable = min(max(before.useful_time, now.useful_time), now.useful_time + redefined)
     if (
-        same_window
-        and _is_notable(before.useful_time, now.useful_time)
-        and abs(before.useful_time - now.useful_time) > NOTABLE_TIME * duration + unsure
+        _is_notable(before.useful_time, comparable)
+        and abs(before.useful_time - comparable) > NOTABLE_TIME * duration + unsure
     ):
         yield f"its useful time is {now.useful_time:.3g} s, not {before.useful_time:.3g} s"
 

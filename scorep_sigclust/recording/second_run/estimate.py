@@ -18,7 +18,7 @@ from scorep_sigclust.model.products import Products
 from scorep_sigclust.model.result import Cluster, Clustering
 from scorep_sigclust.model.run import Estimate, Run
 from scorep_sigclust.readers.otf2.origin import OwnEvents
-from scorep_sigclust.recording.second_run.drift import changes, strays
+from scorep_sigclust.recording.second_run.drift import changes, redefined_seconds, strays
 from scorep_sigclust.recording.second_run.earlier import Earlier
 from scorep_sigclust.recording.second_run.lead import busy_times, slowed_representatives
 from scorep_sigclust.recording.second_run.survey import Survey
@@ -132,10 +132,10 @@ def _drift(
         run.warnings.append("with --focus in either run, their ranks are not checked for changes")
         return
     now = survey.baselines(clusters)
-    same_window = "window" in earlier.summary
     for cluster, before, after in zip(clusters, earlier.baselines, now, strict=True):
         rank = cluster.representative
-        found = "; ".join(changes(before, after, run.duration, same_window)) if before else ""
+        redefined = redefined_seconds(earlier.summary, run, rank)
+        found = "; ".join(changes(before, after, run.duration, redefined)) if before else ""
         if found:
             others = count(len(cluster.ranks), "rank")
             yield (
