@@ -19,8 +19,18 @@ from scorep_sigclust.native import _core
 from scorep_sigclust.native.rows import shared_row
 from scorep_sigclust.paths import LocalScratch
 
-_TOTALS = ("operations", "unmatched", "violations", "turns", "mail_bytes", "reads", "bytes_read")
-TOTALS_ROW = shared_row("ReplayTotals", [(name, "u8") for name in _TOTALS])
+TOTALS_ROW = shared_row(
+    "ReplayTotals",
+    [
+        ("operations", "u8"),
+        ("unmatched", "u8"),
+        ("violations", "u8"),
+        ("turns", "u8"),
+        ("mail_bytes", "u8"),
+        ("reads", "u8"),
+        ("bytes_read", "u8"),
+    ],
+)
 LOG_ROW = shared_row("LogRow", [("place", TAPE_PLACE), ("waits", "u8"), ("costs", "u8")])
 
 
@@ -40,6 +50,8 @@ class Tables(NamedTuple):
 
 
 class BlockJob(NamedTuple):
+    """All that a process needs to replay one block."""
+
     tables: Tables
     files: list[Path]
     local_scratch: LocalScratch
@@ -48,6 +60,8 @@ class BlockJob(NamedTuple):
 
 
 class BlockResult(NamedTuple):
+    """What the replay of one block returns. Its waits and costs stay in files."""
+
     totals: Rows
     longest: Floats  # ticks of its longest window, per lane
     cells: Rows  # WAIT_CELL, in ticks
@@ -55,30 +69,39 @@ class BlockResult(NamedTuple):
 
 
 def replay_block(job: BlockJob, crew: Crew) -> BlockResult:
-    own = job.local_scratch.create() / f"replay.{crew.member}"
+    """Replay a block, and exchange mail with the other blocks between its turns."""
+    history = job.local_scratch.create() / f"replay.{crew.member}"
     log, costs = job.outputs or (Path(os.devnull), Path(os.devnull))
-    files = tuple(map(os.fsencode, (*job.files, own, log)))
-    with _naming_damage(job.local_scratch.path), own.open("wb") as own_file, log.open("wb") as log_file:
-        replay = _core.Replay(job.tables, files, own_file.fileno(), log_file.fileno())
+    files = tuple(map(os.fsencode, (*job.files, history, log)))
+    with (
+        _explaining_errors(job.local_scratch.path),
+        history.open("wb") as history_file,
+        log.open("wb") as log_file,
+    ):
+        replay = _core.Replay(job.tables, files, history_file.fileno(), log_file.fileno())
         if len(job.sharers):
             ticks = add_up(crew, np.frombuffer(replay.step_ticks(), np.int64))
             replay.set_step_means((ticks / job.sharers).tobytes())
-        turn = replay.turn((), (0,) * STATUS_SIZE)
-        while turn:
-            turn = replay.turn(*crew.exchange(*turn))
+        outgoing = replay.turn((), (0,) * STATUS_SIZE)
+        while outgoing:
+            incoming = crew.exchange(*outgoing)
+            outgoing = replay.turn(*incoming)
         with costs.open("wb") as cost_file:
             replay.write_costs(cost_file.fileno())
-    own.unlink()
+    history.unlink()
     totals, longest, cell_bytes, logs = replay.results()
     cells = np.frombuffer(cell_bytes, WAIT_CELL)
-    cells = cells[np.lexsort([cells["kind"], cells["path"], cells["location"]])]
     return BlockResult(
-        np.frombuffer(totals, TOTALS_ROW), np.frombuffer(longest), cells, np.frombuffer(logs, LOG_ROW)
+        totals=np.frombuffer(totals, TOTALS_ROW),
+        longest=np.frombuffer(longest),
+        cells=cells[np.lexsort([cells["kind"], cells["path"], cells["location"]])],
+        logs=np.frombuffer(logs, LOG_ROW),
     )
 
 
 @contextmanager
-def _naming_damage(scratch: Path) -> Iterator[None]:
+def _explaining_errors(scratch: Path) -> Iterator[None]:
+    """Turn an error of the C core into one that names the scratch directory and says what to do."""
     try:
         yield
     except (_core.DamageError, _core.LimitError) as error:

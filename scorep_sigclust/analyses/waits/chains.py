@@ -1,7 +1,11 @@
 """Follows one delay of a root cause from rank to rank, to show where it is felt.
 
-The replay adds up what each cause costs, and forgets through which waits. So this picks a wait that the cause
-explains, by the replay's own rule, and follows the waits that it is handed on to.
+The replay adds up what each cause costs, and forgets through which waits. So this finds one example again:
+
+1. Take the rank that causes most, and the longest waits for it.
+2. Read its events and those of one waiter again. Pick the wait that the cause explains best by the replay's
+   own rule: the late rank has spent longer in the cause than the waiter, since the two were last in step.
+3. Follow the waits that this delay is passed on to. The waits at one distance from the cause are a *link*.
 """
 
 from __future__ import annotations
@@ -11,6 +15,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from scorep_sigclust.analyses.waits.thresholds import LEAST_PASSED, MOST_PASSED
 from scorep_sigclust.model.arrays import Floats, Ints, Rows
 from scorep_sigclust.model.blame import Cause
 from scorep_sigclust.model.run import Run
@@ -19,23 +24,30 @@ from scorep_sigclust.readers.otf2.origin import TraceOrigin
 from scorep_sigclust.readers.otf2.running import MainThreads
 from scorep_sigclust.records import dataclass
 
-MOST_WAITS, FEWEST_PER_RANK = 500_000, 16  # A longer run is searched only at its beginning.
+MOST_WAITS = 500_000  # A longer run is searched only at its beginning.
+FEWEST_PER_RANK = 16  # waits that are searched, however many ranks there are
 MOST_CANDIDATES = 64  # per call that waits
-LEAST_PASSED = 0.25  # A wait that is shorter than this share of the delay does not count as passing it on.
-MOST_PASSED = 4  # One that is so many times as long as the wait before it mostly has other causes.
+MOMENTS_PER_CANDIDATE = 33  # at which the late rank's time is sampled, to find the middle of its work
 MOST_LINKS = 256
 
 # One wait, on the common clock. `rank` waits for `cause`, with which it last was in step at `since`.
 LINK_ROW = np.dtype(
     [
-        *((name, "f8") for name in ("since", "start", "end", "seconds")),
-        *((name, "u4") for name in ("rank", "cause", "path")),
+        ("since", "f8"),
+        ("start", "f8"),
+        ("end", "f8"),
+        ("seconds", "f8"),
+        ("rank", "u4"),
+        ("cause", "u4"),
+        ("path", "u4"),
     ]
 )
 
 
 @dataclass(frozen=True, eq=False)
 class Chain:
+    """One delay, and the waits that follow from it."""
+
     rank: int  # that is late
     moment: float  # in the middle of its late work
     waiter: int  # one of those that wait for it
@@ -44,6 +56,8 @@ class Chain:
 
 
 class Chains:
+    """Finds chains among the waits of a trace's main threads."""
+
     def __init__(self, run: Run, origin: TraceOrigin, waiting: Waiting) -> None:
         self._run = run
         self._threads = MainThreads(run, origin, waiting.clock_shifts)
@@ -52,32 +66,34 @@ class Chains:
         )
 
     def of(self, cause: Cause) -> Chain | None:
-        """Return None if no wait of another rank is found that the cause explains."""
+        """Return a cause's chain, or None if no wait of another rank is found that the cause explains."""
         rank = int(cause.by_rank.argmax())
         name = self._run.tree.regions[cause.path].name
         candidates = self._longest_for(rank)
         if not len(candidates) or not self._threads.can_read(rank):
             return None
-        moments = np.linspace(candidates["since"], candidates["end"], 33, axis=1)
+        moments = np.linspace(candidates["since"], candidates["end"], MOMENTS_PER_CANDIDATE, axis=1)
         reached = self._time_in(name, rank, moments)
-        own = reached[:, -1] - reached[:, 0]
+        late_work = reached[:, -1] - reached[:, 0]
 
         # The waiter's events tell which part of that time is a delay.
-        waiter = int(candidates["rank"][np.minimum(own, candidates["seconds"]).argmax()])
+        waiter = int(candidates["rank"][np.minimum(late_work, candidates["seconds"]).argmax()])
         if not self._threads.can_read(waiter):
             return None
-        others = self._time_in(name, waiter, np.column_stack([candidates["since"], candidates["start"]]))
-        delays = (own - others[:, 1] + others[:, 0]) * (candidates["rank"] == waiter)
+        of_waiter = self._time_in(name, waiter, np.column_stack([candidates["since"], candidates["start"]]))
+        delays = (late_work - of_waiter[:, 1] + of_waiter[:, 0]) * (candidates["rank"] == waiter)
         explained = np.minimum(delays, candidates["seconds"])
         best = int(explained.argmax())
         if explained[best] <= 0:
             return None
-        moment = float(moments[best, reached[best].searchsorted(reached[best, 0] + own[best] / 2)])
-        moment = min(moment, float(moments[best, -2]))
+
+        halfway = reached[best].searchsorted(reached[best, 0] + late_work[best] / 2)
+        moment = float(min(moments[best, halfway], moments[best, -2]))  # the last moment ends the wait
         links = list(self._follow(rank, moment, LEAST_PASSED * explained[best]))
         return Chain(rank, moment, waiter, float(delays[best]), links)
 
     def _longest_for(self, rank: int) -> Rows:
+        """Return the longest waits for a rank, of each call path that waits."""
         waits = self._waits[self._waits["cause"] == rank]
         waits = waits[np.lexsort((-waits["seconds"], waits["path"]))]
         longest: Rows = waits[_places_in_runs(waits["path"]) < MOST_CANDIDATES]
@@ -85,21 +101,25 @@ class Chains:
 
     def _time_in(self, name: str, rank: int, moments: Floats) -> Floats:
         """Return a rank's own seconds in a function, from the earliest of the moments up to each."""
-        is_it = np.array([*(region.name == name for region in self._threads.regions), False])
+        # The last entry is for -1, which stands for no region.
+        is_function = np.array([region.name == name for region in self._threads.regions] + [False])
         reached = np.zeros(moments.shape)
-        last_time, last_region = float(moments.min()), -1
+        last_time = float(moments.min())
+        last_region = -1
         for _, times, regions in self._threads.switches(rank, [(last_time, float(moments.max()))]):
-            times, regions = np.append(last_time, times), np.append(last_region, regions)
-            sums = np.append(0, np.cumsum(np.diff(times) * is_it[regions[:-1]]))
+            times = np.append(last_time, times)
+            regions = np.append(last_region, regions)
+            sums = np.append(0, np.cumsum(np.diff(times) * is_function[regions[:-1]]))
             reached += np.interp(moments, times, sums)
-            last_time, last_region = times[-1], regions[-1]
+            last_time = times[-1]
+            last_region = regions[-1]
         return reached
 
     def _follow(self, rank: int, moment: float, least_seconds: float) -> Iterator[Rows]:
-        """A wait takes a delay over if its cause was held up after the two were last in step."""
+        """Yield the links. A wait takes a delay over if its cause was held up after the two were in step."""
         waits = self._waits[(self._waits["seconds"] >= least_seconds) & (self._waits["end"] > moment)]
         waits = waits[_places_in_runs(waits["rank"]) < FEWEST_PER_RANK]
-        held_up = np.full(self._run.rank_count, np.nan)
+        held_up = np.full(self._run.rank_count, np.nan)  # per rank of the last link: when
         held_up[rank] = moment
         longest = np.inf
         for _ in range(MOST_LINKS):
@@ -112,7 +132,7 @@ class Chains:
             longest = MOST_PASSED * link["seconds"].max()
             held_up[:] = np.nan
             held_up[link["rank"]] = (link["start"] + link["end"]) / 2
-            waits = waits[np.isnan(held_up[waits["rank"]])]
+            waits = waits[np.isnan(held_up[waits["rank"]])]  # a rank is in only one link
 
 
 def _waits_for_ranks(waiting: Waiting, main_threads: Ints) -> Iterator[Rows]:

@@ -1,10 +1,14 @@
-"""The `waits` plugin."""
+"""The `waits` plugin.
+
+While the trace is read, recorder.py writes each location's calls to scratch files. outcome.py then replays
+them (replay.py). inputs.py and causes.py turn the outcome into products, which summary.py, section.py and
+metrics.py show.
+"""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
-from dataclasses import replace
 
 from scorep_sigclust.analyses.waits.causes import assign_blame
 from scorep_sigclust.analyses.waits.inputs import COLLECTOR, find_waits, load_logs, predictions, single_waits
@@ -14,7 +18,6 @@ from scorep_sigclust.analyses.waits.recorder import Recorder
 from scorep_sigclust.analyses.waits.section import wait_section
 from scorep_sigclust.analyses.waits.summary import cause_table, summarise, wait_table
 from scorep_sigclust.model.blame import Blame
-from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.model.changes import Predictor
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.wait_sums import Waits
@@ -52,7 +55,7 @@ def sigclust_analyses() -> Iterator[Analysis]:
     yield Analysis(
         "waiting", "when each rank waited", single_waits, Waiting, (Waits,), collectors=(COLLECTOR,)
     )
-    yield Analysis("predictor", "the length of a changed run, by replay", _predictor, Predictor, (Waits,))
+    yield Analysis("predictor", "the length of a changed run, by replay", predictions, Predictor, (Waits,))
     yield Analysis("causes", "the root causes of waits, and the critical path", _blame, Blame, (Waits,))
 
 
@@ -76,14 +79,6 @@ def sigclust_metrics() -> Iterator[Offer]:
 @hookimpl
 def sigclust_sections() -> Iterator[Offer]:
     yield Offer("waits", "Who makes whom wait", wait_section, (Blame,), order=35)
-
-
-def _predictor(result: Result, context: Context) -> Predictor | None:
-    """The replay times each rank's first thread, which may only be waiting for the one that matters."""
-    run, predictor = result.run, predictions(result, context)
-    if predictor and (time_budget(run).main_threads != run.system.first_location[:-1]).any():
-        return replace(predictor, doubt=predictor.doubt or "MPI_Init is not called by the master thread")
-    return predictor
 
 
 def _what_if(result: Result, context: Context) -> Summary | None:

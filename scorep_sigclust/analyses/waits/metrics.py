@@ -1,4 +1,4 @@
-"""The waits in the CUBE files, in the tree that Scalasca's users know."""
+"""Adds the waits to the CUBE files, in the metric tree that Scalasca's users know."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from operator import itemgetter
 import numpy as np
 
 from scorep_sigclust.analyses.waits.cells import HeldCells
+from scorep_sigclust.analyses.waits.thresholds import LEAST_IMBALANCE
 from scorep_sigclust.formats.cube.remapping import TIME_KINDS, time_kind
 from scorep_sigclust.model.arrays import Floats, Mask, Rows
 from scorep_sigclust.model.blame import Blame
@@ -19,8 +20,6 @@ from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.wait_sums import Cells, Waits, caused_by
 from scorep_sigclust.model.waiting import CRITICAL_PATH, DELAY, WaitKind
 from scorep_sigclust.plugin import Context
-
-LEAST_IMBALANCE = 0.001  # of the critical path; a row for every path would double the metric's size
 
 _DELAY = Metric(
     DELAY,
@@ -50,43 +49,55 @@ _IMBALANCE = Metric(
 
 
 def wait_metrics(result: Result, context: Context) -> Iterator[StoredMetric]:
-    run, waits, blame = result.run, result.products[Waits], result.products[Blame]
-    if run.estimate:  # whose times are those of other ranks
+    """Yield a metric for each kind of wait, the delay costs, the critical path and its imbalance."""
+    run = result.run
+    if run.estimate:  # its times are those of other ranks
         return
+    waits = result.products[Waits]
     occurring = np.flatnonzero(np.bincount(waits.cells["kind"])).tolist()
     kinds = {WaitKind(kind): waits.cells[waits.cells["kind"] == kind] for kind in occurring}
     yield from _parts_of_time(run, kinds)
     for kind, cells in kinds.items():
-        metric = Metric(
-            kind.cube_metric, "sec", kind.about, "float64", title=kind.label, parent=kind.parent or None
-        )
+        parent = kind.parent or None
+        metric = Metric(kind.cube_metric, "sec", kind.about, "float64", title=kind.label, parent=parent)
         yield from _stored(metric, run, HeldCells(cells), itemgetter("whole"))
+    yield from _stored(_FOCUSED_DELAY if run.focus else _DELAY, run, waits.costs, caused_by)
+    yield from _stored(_CRITICAL, run, waits.costs, itemgetter("critical"))
+    yield from _imbalance(run, waits, result.products[Blame])
+
+
+def _imbalance(run: Run, waits: Waits, blame: Blame) -> Iterator[StoredMetric]:
+    """Divide each call path's imbalance among the locations, by their time on the critical path."""
     notable = blame.imbalance > LEAST_IMBALANCE * blame.critical.sum()
     shares = np.divide(blame.imbalance, blame.critical, out=np.zeros(len(run.tree)), where=notable)
     shares = shares[run.tree.first_variants]
-    yield from _stored(_FOCUSED_DELAY if run.focus else _DELAY, run, waits.costs, caused_by)
-    yield from _stored(_CRITICAL, run, waits.costs, itemgetter("critical"))
-    yield from _stored(
+    return _stored(
         _IMBALANCE, run, waits.costs, lambda cells: cells["critical_inside"] * shares[cells["path"]]
     )
 
 
 def _parts_of_time(run: Run, kinds: dict[WaitKind, Rows]) -> Iterator[StoredMetric]:
-    """Only those with a wait below them. A call that waits belongs to its wait's part, whatever its role."""
+    """Yield the parts of `time` that have a wait below them.
+
+    A call that waits belongs to its wait's part, whatever its role.
+    """
     regions, numbers = run.tree.region_table
     parts = np.array([time_kind(region) for region in regions], object)[numbers]
     for kind, cells in kinds.items():
         if kind.parent:
             parts[cells["path"]] = kind.parent
     used = {kind.parent for kind in kinds}
-    used |= {"mpi" for name in used if name.startswith("mpi_")}
+    if any(name.startswith("mpi_") for name in used):
+        used.add("mpi")
     for name, (above, title, about) in TIME_KINDS.items():
-        if name in used:
-            parent = "mpi" if name.startswith("mpi_") else "time"
-            if above not in (parent, "execution"):  # the levels between are left out
-                title = f"{TIME_KINDS[above][1]}: {title[0].lower()}{title[1:]}"
-            paths = (run.tree.mpi if name == "mpi" else parts == name) & run.profile.used_paths["time"]
-            yield _time_in(Metric(name, "sec", about, "float64", title=title, parent=parent), paths)
+        if name not in used:
+            continue
+        parent = "mpi" if name.startswith("mpi_") else "time"
+        if above not in (parent, "execution"):  # the levels between are left out, so the title names them
+            title = f"{TIME_KINDS[above][1]}: {title[0].lower()}{title[1:]}"
+        paths = run.tree.mpi if name == "mpi" else parts == name
+        metric = Metric(name, "sec", about, "float64", title=title, parent=parent)
+        yield _time_in(metric, paths & run.profile.used_paths["time"])
 
 
 def _time_in(metric: Metric, paths: Mask) -> StoredMetric:
@@ -96,7 +107,7 @@ def _time_in(metric: Metric, paths: Mask) -> StoredMetric:
 def _stored(
     metric: Metric, run: Run, parts: Cells, seconds: Callable[[Rows], Floats]
 ) -> Iterator[StoredMetric]:
-    """Nothing if all its values are 0."""
+    """Yield a metric with the `seconds` of each cell, or nothing if all are 0."""
     used = np.zeros(len(run.tree), bool)
     for cells in parts:
         used[cells["path"][seconds(cells) != 0]] = True

@@ -1,4 +1,8 @@
-"""The collector. It writes each location's calls, and where its time went, to a scratch file."""
+"""The collector for the replay. It writes each location's calls, and where its time went, to a scratch file.
+
+A *tape* is a sequence of rows in that file, stored in chunks. native/replay/stream.h describes a location's
+tapes, and native/replay/recorder.h the other rows.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from scorep_sigclust.analyses.waits.styles import STYLE_ROW, style_of
+from scorep_sigclust.analyses.waits.thresholds import NULL_CALL_SECONDS
 from scorep_sigclust.model.arrays import Ints, Rows
 from scorep_sigclust.model.events import CallBatch
 from scorep_sigclust.native import _core
@@ -14,30 +19,51 @@ from scorep_sigclust.native.rows import shared_row
 from scorep_sigclust.records import dataclass
 
 TAPE_PLACE = np.dtype([("offset", "u8"), ("chunks", "u8")])
-_TAPES = ("spent", "calls", "routes", "amendments")
-_COUNTS_AND_TIMES = (
-    *("route_count", "operations", "mpi_operations", "first_time", "last_time", "init_enter", "init_leave"),
-    *("final_enter", "first_lost_receive", "lost_requests", "pauses"),
-)
 STREAM_ROW = shared_row(
-    "StreamRow", [*((name, TAPE_PLACE) for name in _TAPES), *((name, "u8") for name in _COUNTS_AND_TIMES)]
+    "StreamRow",
+    [
+        ("spent", TAPE_PLACE),
+        ("calls", TAPE_PLACE),
+        ("routes", TAPE_PLACE),
+        ("amendments", TAPE_PLACE),
+        ("route_count", "u8"),
+        ("operations", "u8"),
+        ("mpi_operations", "u8"),
+        ("first_time", "u8"),
+        ("last_time", "u8"),
+        ("init_enter", "u8"),
+        ("init_leave", "u8"),
+        ("final_enter", "u8"),
+        ("first_lost_receive", "u8"),
+        ("lost_requests", "u8"),
+        ("pauses", "u8"),
+    ],
 )
 MEMBERSHIP_ROW = shared_row(
-    "MembershipRow", [*((name, "u4") for name in ("location", "space", "id", "pauses")), ("count", "u8")]
+    "MembershipRow", [("location", "u4"), ("space", "u4"), ("id", "u4"), ("pauses", "u4"), ("count", "u8")]
 )
 BALANCE_ROW = shared_row("BalanceRow", [("rank", "u4"), ("bucket", "u4"), ("excess", "i8")])
 SAMPLE_ROW = shared_row(
     "SampleRow",
     [
-        *((name, "u8") for name in ("id", "enter", "leave")),
-        *((name, "u4") for name in ("location", "role", "comm", "bucket")),
+        ("id", "u8"),
+        ("enter", "u8"),
+        ("leave", "u8"),
+        ("location", "u4"),
+        ("role", "u4"),
+        ("comm", "u4"),
+        ("bucket", "u4"),
     ],
 )
 
 # A replay holds a few chunks for each location, so the more locations there are, the smaller their chunks.
-ALL_CHUNK_WORDS, FEWEST_CHUNK_WORDS, MOST_CHUNK_WORDS = 1 << 22, 192, 1 << 14
-ALL_SAMPLES, FEWEST_SAMPLES, MOST_SAMPLES = 1 << 16, 6, 512  # the last two per location, and sort of call
-NULL_CALL_SECONDS = 1e-4  # a call without records that takes longer has done more than nothing
+ALL_CHUNK_WORDS = 1 << 22  # in one chunk of every location together
+FEWEST_CHUNK_WORDS = 192
+MOST_CHUNK_WORDS = 1 << 14
+# The calls that are sampled to check the clocks, of each sort of call.
+ALL_SAMPLES = 1 << 16  # of all locations together
+FEWEST_SAMPLES = 6  # of one location
+MOST_SAMPLES = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,14 +72,16 @@ class Recorded:
 
     file: Path
     locations: Ints
-    streams: Rows
-    memberships: Rows
-    balances: Rows
-    samples: Rows
+    streams: Rows  # per location: where its tapes are, and its totals
+    memberships: Rows  # how many collective calls each location has made on what
+    balances: Rows  # by how much the sends to a rank and its receives differ
+    samples: Rows  # calls by which to check the clocks
     styles: Rows  # of each region
 
 
 class _OpenFile:
+    """A task's scratch file, and the C recorder that writes it."""
+
     def __init__(self, batch: CallBatch) -> None:
         assert batch.scratch
         self._path = batch.scratch / "tapes"
@@ -68,6 +96,7 @@ class _OpenFile:
         self._locations: list[int] = []
 
     def add(self, batch: CallBatch) -> None:
+        """Record a batch. The batches of a location come one after another."""
         if not self._locations or batch.location != self._locations[-1]:
             if self._locations:
                 self._core.end_location()
@@ -76,14 +105,19 @@ class _OpenFile:
         self._core.add(batch.calls, batch.records, batch.spent)
 
     def close(self) -> Recorded:
+        """Finish the file, and return what it holds."""
         with self._file:
             self._core.end_location()
-            written = self._core.finish()
-        rows = (STREAM_ROW, MEMBERSHIP_ROW, BALANCE_ROW, SAMPLE_ROW)
-        streams, memberships, balances, samples = map(np.frombuffer, written, rows)
-        balances = balances[balances["excess"] != 0]
+            streams, memberships, balance_bytes, samples = self._core.finish()
+        balances = np.frombuffer(balance_bytes, BALANCE_ROW)
         return Recorded(
-            self._path, np.array(self._locations), streams, memberships, balances, samples, self._styles
+            file=self._path,
+            locations=np.array(self._locations),
+            streams=np.frombuffer(streams, STREAM_ROW),
+            memberships=np.frombuffer(memberships, MEMBERSHIP_ROW),
+            balances=balances[balances["excess"] != 0],
+            samples=np.frombuffer(samples, SAMPLE_ROW),
+            styles=self._styles,
         )
 
 
@@ -94,8 +128,11 @@ class Recorder:
         self._file: _OpenFile | None = None
 
     def add(self, batch: CallBatch) -> None:
-        self._file = self._file or _OpenFile(batch)
+        """Record a batch."""
+        if not self._file:
+            self._file = _OpenFile(batch)
         self._file.add(batch)
 
     def close(self) -> list[Recorded]:
+        """Return what was recorded, as a list that can be joined with those of other tasks."""
         return [self._file.close()] if self._file else []

@@ -20,16 +20,18 @@ _REQUEST = shared_row(
     "LogRequest",
     [("place", TAPE_PLACE), ("first", "u8"), ("count", "u8"), ("location", "u8"), ("shift", "f8")],
 )
-shared_row("WaitRow", WAIT_ROW.descr)
+shared_row("WaitRow", WAIT_ROW.descr)  # only checks the layout
 
 
 @dataclass(eq=False)
 class WaitLogs:
+    """The logs of all blocks. This is the model's `WaitLog`."""
+
     files: Sequence[Path]  # per block
     first_locations: Ints  # per block
     logs: Rows  # LOG_ROW, per location
-    log_rows: int
-    tick: float
+    log_rows: int  # in a chunk
+    tick: float  # in seconds
     clock_shifts: Floats  # per rank
     location_ranks: Ints
     nodes: Ints | None = None  # the path that stands for each recorded one, if the tree is another
@@ -37,25 +39,33 @@ class WaitLogs:
 
     @property
     def counts(self) -> Ints:
+        """Return the number of rows of each location."""
         counts: Ints = self.logs["waits"].astype(np.int64)
         return counts
 
     def read(self, locations: Ints, firsts: Ints, sizes: Ints) -> Rows:
-        if self.held is not None:
-            starts = (np.cumsum(self.counts) - self.counts)[locations] + firsts
-            held: Rows = self.held[np.arange(sizes.sum()) + (starts - np.cumsum(sizes) + sizes).repeat(sizes)]
-            return held
+        """Return `sizes[i]` rows of `locations[i]`, from row `firsts[i]` on, for each i in turn."""
+        if self.held is None:
+            return self._read_files(locations, firsts, sizes)
+        starts_in_held = (np.cumsum(self.counts) - self.counts)[locations] + firsts
+        starts_in_result = np.cumsum(sizes) - sizes
+        rows: Rows = self.held[np.arange(sizes.sum()) + (starts_in_held - starts_in_result).repeat(sizes)]
+        return rows
+
+    def _read_files(self, locations: Ints, firsts: Ints, sizes: Ints) -> Rows:
         requests = np.zeros(len(locations), _REQUEST)
-        requests["place"], requests["location"] = self.logs["place"][locations], locations
-        requests["first"], requests["count"] = firsts, sizes
+        requests["place"] = self.logs["place"][locations]
+        requests["location"] = locations
+        requests["first"] = firsts
+        requests["count"] = sizes
         requests["shift"] = self.clock_shifts[self.location_ranks[locations]]
         blocks = self.first_locations.searchsorted(locations, "right") - 1
         starts = np.flatnonzero(np.diff(blocks, prepend=-1))
-        parts = [
-            self._read_file(*pair)
-            for pair in zip(blocks[starts], np.split(requests, starts[1:]), strict=False)
-        ]
-        rows = np.frombuffer(parts[0] if len(parts) == 1 else bytearray().join(parts), WAIT_ROW)
+        parts = []
+        for block, of_block in zip(blocks[starts], np.split(requests, starts[1:]), strict=False):
+            parts.append(self._read_file(block, of_block))
+        data = parts[0] if len(parts) == 1 else bytearray().join(parts)  # joining would copy a single part
+        rows = np.frombuffer(data, WAIT_ROW)
         rows["cause"] = self.location_ranks[rows["cause"]]
         if self.nodes is not None:
             rows["path"] = self.nodes[rows["path"]]
@@ -70,8 +80,9 @@ class WaitLogs:
             raise OSError(0, str(error), str(self.files[block])) from None
 
     def with_paths(self, nodes: Ints) -> WaitLogs:
+        """Return the same waits, with each call path p replaced by `nodes[p]`."""
         return replace(self, nodes=nodes)
 
     def load(self) -> None:
-        """For use after the job, when the files are gone."""
+        """Read all waits into memory, so that they outlast the scratch files."""
         self.held = self.read(np.arange(len(self.logs)), np.zeros(len(self.logs), np.int64), self.counts)

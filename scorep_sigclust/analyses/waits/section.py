@@ -1,4 +1,4 @@
-"""The waits in the report."""
+"""Builds the section "Who makes whom wait" of the report."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from itertools import islice
 import numpy as np
 
 from scorep_sigclust.analyses.waits.summary import coverage_line
+from scorep_sigclust.analyses.waits.thresholds import LEAST_CHAINED, LEAST_LISTED, NAMED_RANKS_SHARE
 from scorep_sigclust.model.arrays import Floats, Mask, Rows, sums_by
 from scorep_sigclust.model.blame import Blame, Cause
 from scorep_sigclust.model.blocks import (
@@ -33,18 +34,26 @@ from scorep_sigclust.plugin import Context
 from scorep_sigclust.readers.otf2.origin import TraceOrigin
 from scorep_sigclust.text import count, percent, seconds
 
-MOST_KINDS, MOST_CLUSTERS, MOST_LATE_CLUSTERS, MOST_PATHS = 6, 16, 8, 10
-LEAST_SHARE = 0.005  # of all waiting, or of the critical path
-LEAST_CHAINED = 0.05  # of all waiting
-MOST_CHAINS, MOST_LINKS, MOST_CALLS = 4, 8, 3  # the last is per link
+MOST_KINDS = 6
+MOST_CLUSTERS = 16  # bars of a chart, or rows of a table
+MOST_LATE_CLUSTERS = 8  # columns of a table
+MOST_PATHS = 10
+MOST_CHAINS = 4
+MOST_LINKS = 8  # of a chain that is shown in full
+MOST_CALLS = 3  # per link
+# The kinds of finding for which this section is the evidence.
 WAITING_KINDS = ("root-cause", "imbalance", "scattered-imbalance", "serialisation", "communication", "locks")
 
 
 def wait_section(result: Result, context: Context) -> Iterator[Block]:
-    run, waits, blame = result.run, result.products[Waits], result.products[Blame]
-    if partly := coverage_line(waits, run):
-        yield Paragraph(f"Only {partly}. Waits in the rest are missing here.")
-    inside = " inside the focus" * bool(run.focus)
+    """Yield the causes with their chains, the waits by kind and between clusters, and the critical path."""
+    run = result.run
+    waits = result.products[Waits]
+    blame = result.products[Blame]
+    coverage = coverage_line(waits, run)
+    if coverage:
+        yield Paragraph(f"Only {coverage}. Waits in the rest are missing here.")
+    inside = " inside the focus" if run.focus else ""
     if not waits.seconds:
         yield Paragraph(f"No rank was found to wait for another{inside}.")
         return
@@ -57,50 +66,40 @@ def wait_section(result: Result, context: Context) -> Iterator[Block]:
     if blame.causes:
         yield from _causes(result, waits, blame)
     yield from _kinds(result, waits)
-    if waiting := result.products.find(Waiting):
+    waiting = result.products.find(Waiting)
+    if waiting and len(result.clusters) > 1:
         yield from _between_clusters(result, waiting)
     if blame.is_trusted:
         yield from _critical_path(result, blame)
-    if waits.coverage and (violations := waits.coverage.violations):
-        note = (
-            f"The trace has {count(violations, 'clock violation')}, so a wait is cut off where its call ends."
-        )
-        yield Paragraph(note, soft=True)
+    if waits.coverage and waits.coverage.violations:
+        violations = count(waits.coverage.violations, "clock violation")
+        yield Paragraph(f"The trace has {violations}, so a wait is cut off where its call ends.", soft=True)
 
 
 def _outside_waiting(waits: Waits, blame: Blame) -> str:
     """Explain why the waits below do not add up to the breakdown's."""
-    text, least = "", LEAST_SHARE * waits.seconds
-    if (finished := blame.breakdown.finished) >= least:
+    least = LEAST_LISTED * waits.seconds
+    finished = blame.breakdown.finished
+    others = waits.seconds - sum(blame.breakdown.waits.values())
+    text = ""
+    if finished >= least:
         text += f" Of that, {seconds(finished)} is spent by ranks that finish early, and has no cause below."
-    if (others := waits.seconds - sum(blame.breakdown.waits.values())) >= least:
+    if others >= least:
         text += f" Below are also {seconds(others)} in which threads are idle or wait for GPUs."
     return text
 
 
 def _causes(result: Result, waits: Waits, blame: Blame) -> Iterator[Block]:
+    """Yield the table of root causes, and the chains of the largest."""
     yield Heading("Root causes")
     yield Paragraph(
         "A wait is charged to the call paths in which the late rank took longer than the one that waited. "
         "If that rank had waited itself, this part is passed down the chain. The times are for all ranks; "
-        "those listed bear at least 80% of them.",
+        f"those listed bear at least {NAMED_RANKS_SHARE:.0%} of them.",
         soft=True,
     )
-    shown = [
-        cause
-        for place, cause in enumerate(blame.causes[:MOST_PATHS])
-        if cause.seconds >= LEAST_SHARE * waits.seconds or not place
-    ]
-    rows: list[list[Cell]] = [
-        [
-            _name(result.run, cause.path),
-            Ranks(cause.ranks),
-            seconds(cause.seconds),
-            percent(min(cause.seconds / waits.seconds, 1)),
-            percent(max(1 - cause.direct / cause.seconds, 0)),
-        ]
-        for cause in shown
-    ]
+    shown = blame.causes[:1]
+    shown += [cause for cause in blame.causes[1:MOST_PATHS] if cause.seconds >= LEAST_LISTED * waits.seconds]
     header = [
         "Late in",
         "Mainly on ranks",
@@ -108,8 +107,18 @@ def _causes(result: Result, waits: Waits, blame: Blame) -> Iterator[Block]:
         f"Of {seconds(waits.seconds)}",
         "Down the chain",
     ]
-    yield Listing(header, rows)
+    yield Listing(header, [_cause_row(cause, waits, result.run) for cause in shown])
     yield from _chains(result, [one for one in shown if one.seconds >= LEAST_CHAINED * waits.seconds])
+
+
+def _cause_row(cause: Cause, waits: Waits, run: Run) -> list[Cell]:
+    return [
+        _name(run, cause.path),
+        Ranks(cause.ranks),
+        seconds(cause.seconds),
+        percent(min(cause.seconds / waits.seconds, 1)),
+        percent(max(1 - cause.direct / cause.seconds, 0)),
+    ]
 
 
 def _name(run: Run, path: int) -> Name:
@@ -117,8 +126,10 @@ def _name(run: Run, path: int) -> Name:
 
 
 def _chains(result: Result, causes: list[Cause]) -> Iterator[Block]:
+    """Yield an example for each cause of how its delay spreads from rank to rank."""
     run = result.run
-    origin, waiting = result.products.find(TraceOrigin), result.products.find(Waiting)
+    origin = result.products.find(TraceOrigin)
+    waiting = result.products.find(Waiting)
     by_function: dict[str, Cause] = {}  # a chain does not tell a function's call paths apart
     for cause in causes:
         if not cause.is_among_threads:
@@ -129,7 +140,8 @@ def _chains(result: Result, causes: list[Cause]) -> Iterator[Block]:
 
     chains = Chains(run, origin, waiting)
     for function, cause in islice(by_function.items(), MOST_CHAINS):
-        if not (chain := chains.of(cause)):
+        chain = chains.of(cause)
+        if not chain:
             continue
         named = [place for place, finding in enumerate(result.findings) if function in functions_of(finding)]
         name = run.tree.brief_name(cause.path) if cause.path else path_name(run, cause.path)
@@ -145,64 +157,81 @@ def _chains(result: Result, causes: list[Cause]) -> Iterator[Block]:
 
 def _link_rows(run: Run, links: list[Rows]) -> list[list[Cell]]:
     """Return a row per link and call. The further links of a long chain share their rows."""
-    apart = len(links) if len(links) <= MOST_LINKS else MOST_LINKS // 2
-    labelled = {str(number): link for number, link in enumerate(links[:apart], 1)}
-    if links[apart:]:
-        labelled[f"{apart + 1} to {len(links)}"] = np.concatenate(links[apart:])
+    separate = len(links) if len(links) <= MOST_LINKS else MOST_LINKS // 2
+    labelled = {str(number): link for number, link in enumerate(links[:separate], 1)}
+    if links[separate:]:
+        labelled[f"{separate + 1} to {len(links)}"] = np.concatenate(links[separate:])
     rows: list[list[Cell]] = []
-    for label, waits in labelled.items():
-        paths, sizes = np.unique(waits["path"], return_counts=True)
-        paths = paths[np.argsort(-sizes, kind="stable")]
-        calls: dict[Cell, Mask] = {
-            _name(run, path): waits["path"] == path for path in paths[:MOST_CALLS].tolist()
-        }
-        if len(paths) > MOST_CALLS:
-            calls["other calls"] = np.isin(waits["path"], paths[MOST_CALLS:])
-        for call, is_own in calls.items():
-            ranks, late = (Ranks(np.unique(waits[name][is_own]).tolist()) for name in ("rank", "cause"))
-            rows.append([label, ranks, call, late, seconds(waits["seconds"][is_own].max())])
+    for label, link in labelled.items():
+        for call, is_in_call in _calls_of_link(run, link).items():
+            waits = link[is_in_call]
+            waiters = Ranks(np.unique(waits["rank"]).tolist())
+            late_ranks = Ranks(np.unique(waits["cause"]).tolist())
+            rows.append([label, waiters, call, late_ranks, seconds(waits["seconds"].max())])
     return rows
 
 
+def _calls_of_link(run: Run, link: Rows) -> dict[Cell, Mask]:
+    """Return the most frequent calls of a link, each with the waits that happen in it."""
+    paths, sizes = np.unique(link["path"], return_counts=True)
+    paths = paths[np.argsort(-sizes, kind="stable")]
+    calls: dict[Cell, Mask] = {_name(run, path): link["path"] == path for path in paths[:MOST_CALLS].tolist()}
+    if len(paths) > MOST_CALLS:
+        calls["other calls"] = np.isin(link["path"], paths[MOST_CALLS:])
+    return calls
+
+
 def _kinds(result: Result, waits: Waits) -> Iterator[Block]:
-    cells, sizes = waits.cells, np.bincount(result.labels)
+    """Yield a chart for each large kind of wait, with a bar per cluster. All have the same scale."""
+    cells = waits.cells
+    sizes = np.bincount(result.labels)
     clusters = result.labels[result.run.system.location_ranks[cells["location"]]]
     shown = _largest(sums_by(clusters, cells["inside"], len(sizes)), MOST_CLUSTERS)
-    means = {
-        kind: np.bincount(clusters, cells["inside"] * (cells["kind"] == kind), len(sizes)) / sizes
-        for kind, total in list(waits.kinds.items())[:MOST_KINDS]
-        if total >= LEAST_SHARE * waits.seconds
-    }
+    means_by_kind = {}
+    for kind, total in islice(waits.kinds.items(), MOST_KINDS):
+        if total >= LEAST_LISTED * waits.seconds:
+            of_kind = cells["inside"] * (cells["kind"] == kind)
+            means_by_kind[kind] = np.bincount(clusters, of_kind, len(sizes)) / sizes
     yield Heading("Waits by kind and cluster")
     yield Paragraph(f"The mean per rank{_chosen(shown, result, 'wait most')}.", soft=True)
-    top = max(float(own[shown].max()) for own in means.values())
-    for kind, own in means.items():
-        bars = [Bar(cluster, float(own[cluster]), seconds(own[cluster])) for cluster in shown]
-        yield BarChart(kind.label, bars, f"{seconds(waits.kinds[kind])} in all", top)
+    top = max(float(means[shown].max()) for means in means_by_kind.values())
+    for kind, means in means_by_kind.items():
+        yield BarChart(kind.label, _bars(shown, means), f"{seconds(waits.kinds[kind])} in all", top)
+
+
+def _bars(clusters: list[int], times: Floats) -> list[Bar]:
+    return [Bar(cluster, float(times[cluster]), seconds(times[cluster])) for cluster in clusters]
 
 
 def _largest(seconds_of_clusters: Floats, most: int) -> list[int]:
+    """Return the clusters with the most seconds, in the order of their numbers."""
     return sorted(np.argsort(-seconds_of_clusters, kind="stable")[:most].tolist())
 
 
 def _chosen(shown: list[int], result: Result, why: str) -> str:
-    return f", for the {len(shown)} clusters that {why}" * (len(shown) < len(result.clusters))
+    """Say which clusters are shown, unless all are."""
+    if len(shown) == len(result.clusters):
+        return ""
+    return f", for the {len(shown)} clusters that {why}"
 
 
 def _between_clusters(result: Result, waiting: Waiting) -> Iterator[Block]:
-    run, labels, waits = result.run, result.labels, result.products[Waits]
-    if len(result.clusters) == 1:
-        return
-    clusters = labels[run.system.location_ranks]
-    totals = sums_by(clusters[waits.cells["location"]], waits.cells["inside"], len(result.clusters))
-    rows = {cluster: np.zeros(len(result.clusters)) for cluster in _largest(totals, MOST_CLUSTERS)}
-    for cluster, waited in rows.items():
-        for _, own in waiting.blocks(np.flatnonzero(clusters == cluster)):
-            waited += sums_by(labels[own["cause"]], own["inside"], len(waited))
-    caused = np.zeros(len(result.clusters))
+    """Yield the table of which cluster waits for which."""
+    waits = result.products[Waits]
+    cluster_count = len(result.clusters)
+    clusters = result.labels[result.run.system.location_ranks]  # per location
+    totals = sums_by(clusters[waits.cells["location"]], waits.cells["inside"], cluster_count)
+    rows = {}
+    for cluster in _largest(totals, MOST_CLUSTERS):
+        rows[cluster] = np.zeros(cluster_count)
+        for _, single_waits in waiting.blocks(np.flatnonzero(clusters == cluster)):
+            late_clusters = result.labels[single_waits["cause"]]
+            rows[cluster] += sums_by(late_clusters, single_waits["inside"], cluster_count)
+    caused = np.zeros(cluster_count)
     for cells in waits.costs:
-        caused += sums_by(clusters[cells["location"]], caused_by(cells), len(caused))
-    late = _largest(np.maximum(np.sum(list(rows.values()), axis=0), caused), MOST_LATE_CLUSTERS)
+        caused += sums_by(clusters[cells["location"]], caused_by(cells), cluster_count)
+    waited_for = np.sum(list(rows.values()), axis=0)
+    late = _largest(np.maximum(waited_for, caused), MOST_LATE_CLUSTERS)
     yield Heading("Which cluster waits for which")
     yield Paragraph(
         f"The ranks of a row wait for those of a column{_chosen(late, result, 'hold up others most')}. "
@@ -210,7 +239,7 @@ def _between_clusters(result: Result, waiting: Waiting) -> Iterator[Block]:
         "whose root cause lies in it.",
         soft=True,
     )
-    table = [_times_row(cluster, own[late]) for cluster, own in rows.items()]
+    table = [_times_row(cluster, waited[late]) for cluster, waited in rows.items()]
     table.append(_times_row("Root cause of", caused[late]))
     yield Listing(["Waits for", *late], table)
 
@@ -220,16 +249,12 @@ def _times_row(label: Cell, times: Floats) -> list[Cell]:
 
 
 def _critical_path(result: Result, blame: Blame) -> Iterator[Block]:
+    """Yield the call paths on the critical path, and its time in each cluster."""
     length = float(blame.critical.sum())
-    by_cluster = sums_by(result.labels, blame.critical_by_rank, len(result.clusters))
-    paths = [
-        path for path in blame.critical_paths[:MOST_PATHS] if blame.critical[path] >= LEAST_SHARE * length
-    ]
-    extent = (
-        f"{seconds(length)} of it lie inside the focus."
-        if result.run.focus
-        else f"It takes {seconds(length)}."
-    )
+    if result.run.focus:
+        extent = f"{seconds(length)} of it lie inside the focus."
+    else:
+        extent = f"It takes {seconds(length)}."
     yield Heading("Critical path")
     yield Paragraph(
         f"This chain of work never waits, and sets the run time. {extent} A call path's "
@@ -237,17 +262,14 @@ def _critical_path(result: Result, blame: Blame) -> Iterator[Block]:
         "where another rank is late each time.",
         soft=True,
     )
-    rows: list[list[Cell]] = [
-        [
-            *(_name(result.run, path), seconds(blame.critical[path])),
-            *(percent(blame.critical[path] / length), seconds(blame.imbalance[path])),
-        ]
-        for path in paths
-    ]
+    rows: list[list[Cell]] = []
+    for path in blame.critical_paths[:MOST_PATHS]:
+        time = blame.critical[path]
+        if time >= LEAST_LISTED * length:
+            name = _name(result.run, path)
+            rows.append([name, seconds(time), percent(time / length), seconds(blame.imbalance[path])])
     yield Listing(["Call path", "On the critical path", "Share", "Imbalance"], rows)
     if len(result.clusters) > 1:
+        by_cluster = sums_by(result.labels, blame.critical_by_rank, len(result.clusters))
         clusters = [cluster for cluster in _largest(by_cluster, MOST_CLUSTERS) if by_cluster[cluster]]
-        bars = [
-            Bar(cluster, float(by_cluster[cluster]), seconds(by_cluster[cluster])) for cluster in clusters
-        ]
-        yield BarChart("The critical path by cluster", bars)
+        yield BarChart("The critical path by cluster", _bars(clusters, by_cluster))

@@ -1,4 +1,7 @@
-"""How each region takes part in the replay, going by its name where its records cannot tell."""
+"""Gives each region its *style*, which says how its calls take part in the replay.
+
+A call's records often cannot tell that, so the style goes by the region's name.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +24,7 @@ STYLE_ROW = shared_row("StyleRow", [("style", "u1"), ("kind", "u1")])
 
 
 class Style(IntEnum):
-    """Style in native/replay/stream.h, which explains them."""
+    """The styles. They mirror Style in native/replay/stream.h, which explains them."""
 
     NONE = 0
     LOCAL = auto()
@@ -70,6 +73,7 @@ _COLLECTIVE_FILE_CALLS = (
     r"open|close|sync|preallocate|set_(view|size|info|atomicity)|seek_shared|\w+_(all|ordered)(_begin|_end)?"
 )
 _NEW_COMMUNICATORS = r"comm_(dup|split|create)\w*|cart_(create|sub)|(dist_)?graph_create\w*|intercomm_merge"
+# Each row has a pattern, the style, and the kind of wait if the name decides it.
 # The first pattern that fits an MPI call's name wins. A call that none fits may block for an unknown reason.
 _MPI_CALLS = (
     ("send|ssend", Style.SEND, ""),
@@ -122,15 +126,18 @@ _SLEEPS = re.compile(r"((?<![a-z])(u|m|milli|micro|nano)?sleep|Sleep|SLEEP)(?![a
 def _mpi_style(region: Region) -> tuple[Style, str]:
     if region.is_local:
         return Style.LOCAL, ""
-    name = mpi_call_name(region.name).removeprefix("mpi_").removesuffix("_c")  # the variant with large counts
-    fitting = ((style, kind) for pattern, style, kind in _MPI_CALLS if re.fullmatch(pattern, name))
-    return next(fitting, (Style.UNKNOWN, ""))
+    name = mpi_call_name(region.name).removeprefix("mpi_")
+    name = name.removesuffix("_c")  # the variant with large counts
+    for pattern, style, kind in _MPI_CALLS:
+        if re.fullmatch(pattern, name):
+            return style, kind
+    return Style.UNKNOWN, ""
 
 
 def _other_style(region: Region) -> tuple[Style, str]:
     if region.is_thread_barrier:
-        is_explicit = region.role == "barrier"
-        return Style.THREAD_BARRIER, "EXPLICIT_THREAD_BARRIER" if is_explicit else "IMPLICIT_THREAD_BARRIER"
+        kind = "EXPLICIT_THREAD_BARRIER" if region.role == "barrier" else "IMPLICIT_THREAD_BARRIER"
+        return Style.THREAD_BARRIER, kind
     if region.paradigm == "openmp" and region.role in ("critical", "ordered"):
         return Style.THREAD_LOCK, region.role.upper()
     if takes_turns(region):
@@ -138,23 +145,28 @@ def _other_style(region: Region) -> tuple[Style, str]:
     if region.paradigm == "openmp" and region.name.startswith("omp_"):
         return Style.THREAD_LOCK, "OPENMP_LOCK"
     if sleeps_for_thread(region):
-        return Style.THREAD_SLEEP, "" if region.name == "pthread_join" else "CONDITION"
+        kind = "" if region.name == "pthread_join" else "CONDITION"
+        return Style.THREAD_SLEEP, kind
     if waits_for_device(region):
-        return Style.DEVICE_WAIT, "DEVICE" if region.name.startswith("!$omp target") else ""
+        kind = "DEVICE" if region.name.startswith("!$omp target") else ""
+        return Style.DEVICE_WAIT, kind
     if launches_on_device(region):
         return Style.LAUNCH, ""
     if may_wait_for_device(region):
         return Style.DEVICE_MEMORY, ""
-    return Style.SLEEP if _SLEEPS.search(region.name.partition("(")[0]) else Style.NONE, ""
+    if _SLEEPS.search(region.name.partition("(")[0]):
+        return Style.SLEEP, ""
+    return Style.NONE, ""
 
 
 @lru_cache(maxsize=1 << 16)
 def style_of(region: Region) -> tuple[Style, int]:
-    """Also gives the kind of its waits, where the name decides that."""
+    """Return a region's style, and the kind of its waits if its name decides that, or else 0."""
     style, kind = _mpi_style(region) if region.is_mpi else _other_style(region)
     return style, WaitKind.named(kind) if kind else 0
 
 
 def is_file_call(region: Region) -> bool:
+    """Tell whether a region is one of MPI's file calls."""
     style, kind = style_of(region)
     return style in (Style.FILE, Style.START_FILE) or kind == WaitKind.named("FILE_COLLECTIVE")

@@ -1,60 +1,76 @@
-"""How much of a run the replay has followed, and what can be said in spite of the rest."""
+"""Tells how much of a run the replay has followed, and what cannot be believed because of the rest."""
 
 from __future__ import annotations
 
 import numpy as np
 
+from scorep_sigclust.analyses.waits.thresholds import LEAST_NAMED_CALL, MOST_UNFOLLOWED, MOST_UNMATCHED
 from scorep_sigclust.model.budget import time_budget
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.wait_sums import Coverage, Waits
 from scorep_sigclust.text import name_ranks, percent, seconds
 
-NOTABLE_SHARE = 0.01  # of the operations that lack a partner, or of the window that a thread is not followed
 MOST_NAMED_CALLS = 3
 
 
+def recorded_run(run: Run) -> Run:
+    """Return the run whose events were replayed. For a second run, that is not the estimate made from it."""
+    if run.estimate and run.estimate.recorded:
+        return run.estimate.recorded
+    return run
+
+
 def analysed_share(coverage: Coverage, run: Run) -> float:
-    """That of the operations, or of the time in MPI calls, whichever is less."""
+    """Return the analysed share of the operations or of the time in MPI calls, whichever is less."""
     unfollowed = float(coverage.unfollowed["inside"].sum())
-    of_time = 1 - unfollowed / max(float(time_budget(run).mpi.sum()), unfollowed) if unfollowed else 1.0
-    return min(coverage.matched_share, of_time)
+    if not unfollowed:
+        return coverage.matched_share
+    in_mpi = max(float(time_budget(run).mpi.sum()), unfollowed)
+    return min(coverage.matched_share, 1 - unfollowed / in_mpi)
 
 
 def unfollowed_calls(coverage: Coverage, run: Run) -> str:
-    """Names the calls that the replay could not follow. It is empty if their time does not matter."""
+    """Name the calls that the replay could not follow. Return "" if their time does not matter."""
     cells = coverage.unfollowed
     longest = float(np.bincount(cells["location"], cells["inside"]).max(initial=0))
-    if longest <= NOTABLE_SHARE * time_budget(run).total.max():
+    if longest <= MOST_UNFOLLOWED * time_budget(run).total.max():
         return ""
     regions, numbers = run.tree.region_table
     times = np.bincount(numbers[cells["path"]], cells["inside"])
     costliest = np.argsort(-times, kind="stable")[:MOST_NAMED_CALLS]
-    names = ", ".join(regions[one].name for one in costliest if times[one] > NOTABLE_SHARE * times.sum())
+    names = ", ".join(regions[one].name for one in costliest if times[one] > LEAST_NAMED_CALL * times.sum())
     return f"a rank spends up to {seconds(longest)} in calls whose partners are not known ({names})"
 
 
 def why_untrusted(waits: Waits, run: Run) -> str:
-    """Why the critical path and the savings cannot be believed. It is empty if they can."""
-    run, coverage = (run.estimate and run.estimate.recorded) or run, waits.coverage
+    """Say why the critical path and the savings cannot be believed. Return "" if they can."""
+    run = recorded_run(run)
     if run.incomplete:
-        ranks = sorted({rank for own in run.incomplete.values() for rank in own})
+        ranks = sorted(set[int]().union(*run.incomplete.values()))
         return f"the events of {name_ranks(ranks)} are missing or damaged"
+    coverage = waits.coverage
     if not coverage:
         return ""
     if coverage.unaligned:
         return "the clocks of the ranks disagree"
-    if calls := unfollowed_calls(coverage, run):
+    calls = unfollowed_calls(coverage, run)
+    if calls:
         return calls
-    if coverage.matched_share < 1 - NOTABLE_SHARE:
+    if coverage.matched_share < 1 - MOST_UNMATCHED:
         return f"{percent(1 - coverage.matched_share)} of the messages and collectives lack a partner"
     return ""
 
 
 def why_no_ideal(waits: Waits, run: Run) -> str:
-    """A single missing partner can change the length of the run on an ideal network."""
-    coverage = waits.coverage
-    if reason := why_untrusted(waits, run):
+    """Say why the run's length on an ideal network is not known. Return "" if it is.
+
+    This is stricter than `why_untrusted`, because a single missing partner can change that length.
+    """
+    reason = why_untrusted(waits, run)
+    if reason or not waits.coverage:
         return reason
-    if coverage and coverage.pauses:
+    if waits.coverage.pauses:
         return "recording was off for part of the run"
-    return "some messages or collectives lack a partner" if coverage and coverage.unmatched else ""
+    if waits.coverage.unmatched:
+        return "some messages or collectives lack a partner"
+    return ""

@@ -6,7 +6,7 @@ from support.chaos import Chaos, check_replay, everything_of, replayed
 from support.waits import Program
 
 from scorep_sigclust import analyze
-from scorep_sigclust.analyses.waits import clocks, replay
+from scorep_sigclust.analyses.waits import clock_fit, replay
 from scorep_sigclust.engine.crew import STATUS_SIZE, add_up
 from scorep_sigclust.engine.processes import ProcessEngine
 from scorep_sigclust.errors import SigclustError
@@ -82,12 +82,12 @@ def test_the_tapes_are_small_and_are_read_once_in_large_pieces(tmp_path, monkeyp
 
 
 def test_aligning_clocks_does_not_look_at_each_communicator(tmp_path, monkeypatch):
-    program, fits, fit = Program(tmp_path, 2), [], clocks._fit
+    program, fits, fit = Program(tmp_path, 2), [], clock_fit._fit
     for _ in range(300):
         program._comms.clear()  # so that each barrier has a new one
         program.work(0, 5)
         program.collective("Barrier")
-    monkeypatch.setattr(clocks, "_fit", lambda *arguments: fits.append(fit(*arguments)))
+    monkeypatch.setattr(clock_fit, "_fit", lambda *arguments: fits.append(fit(*arguments)))
     result = program.analyse(clock=lambda rank, time: time + 5 * 10**9 * rank)
     assert len(fits) == 1 and result.annotations["waits"]["seconds"] == pytest.approx(1.5)
 
