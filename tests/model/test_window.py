@@ -117,7 +117,7 @@ def blocks(directory, ranks, number):
     return archive.write(directory)
 
 
-@pytest.mark.parametrize(("ranks", "paths"), [(4, 2 + 2 * 16), (64, 4)])
+@pytest.mark.parametrize(("ranks", "paths"), [(4, 2 + 2 * 16), (16, 2 + 2 * 64), (17, 4)])
 def test_block_numbers_part_no_ranks_and_do_not_grow_with_them(tmp_path, ranks, paths):
     result = analyze(
         blocks(tmp_path / "run", ranks, lambda rank: range(4 * rank, 4 * rank + 4)), tmp_path / "out"

@@ -1,10 +1,17 @@
-"""How long each GPU was at work. Its streams overlap, also those of several ranks, so times do not add up."""
+"""Finds how long each GPU was at work.
+
+Its streams overlap, also those of several ranks, so their times cannot be added up. Instead:
+
+1. Read all streams of the device again, and note when a kernel or a copy begins or ends.
+2. Sort these changes by time, and add up the time in which at least one of each activity is under way.
+"""
 
 from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 
 import numpy as np
 
@@ -18,33 +25,37 @@ from scorep_sigclust.model.calltree import is_overhead
 from scorep_sigclust.model.definitions import System
 from scorep_sigclust.model.devices import COURSE_STEPS, DEVICE_ROW, FULL_SHARE, find_devices
 from scorep_sigclust.model.events import Kind
-from scorep_sigclust.readers.otf2.partial import Partial
+from scorep_sigclust.readers.otf2.partial import Partial, per_rank
 from scorep_sigclust.readers.otf2.tasks import rank_bytes
 from scorep_sigclust.records import dataclass
 
-_COPY_BEGINS, _COPY_ENDS = (Kind.RMA_PUT, Kind.RMA_GET), (49, 50)  # blocking and non-blocking completion
+_COPY_BEGINS = (Kind.RMA_PUT, Kind.RMA_GET)
+_COPY_ENDS = (49, 50)  # OTF2's records of a blocking and a non-blocking completion
 _ACTIVITIES = ("kernels", "nccl", "copies")  # where they overlap, the time is that of the first
 # +1 begins an activity, and -1 ends it. `inside` is the time, moved into the window of the stream's rank.
-_CHANGE = np.dtype([("time", "u8"), ("inside", "u8"), *((name, "i1") for name in _ACTIVITIES)])
+_CHANGE = np.dtype([("time", "u8"), ("inside", "u8"), ("kernels", "i1"), ("nccl", "i1"), ("copies", "i1")])
 
 
 @dataclass(frozen=True)
 class _Device:
+    """What is needed to read the streams of one GPU."""
+
     streams: list[LocationFiles]
     windows: list[tuple[int, int]]  # per stream, that of its rank
     own_peers: list[tuple[int, int]]  # the RMA window and the peer by which a record names one of `streams`
 
 
 def device_times(archive: Archive, system: System, partial: Partial, engine: Engine) -> Rows:
-    """Return DEVICE_ROW. The streams are read once more for it, device by device."""
-    found = find_devices(system)
-    files = [location for own in archive.location_files for location in own]
-    windows = np.concatenate([block.spill["windows"] for block in partial.blocks]).reshape(-1, 2)
+    """Return a DEVICE_ROW for each GPU. The system must have at least one."""
+    files = list(chain.from_iterable(archive.location_files))
+    windows = per_rank(partial.blocks, "windows")
     peers = _stream_peers(archive)
     devices = []
-    for device in found:
+    for device in find_devices(system):
         streams = [files[stream] for stream in device.streams]
-        own_peers = [peer for stream in streams for peer in peers.get(stream.id, ())]
+        own_peers = []
+        for stream in streams:
+            own_peers += peers.get(stream.id, [])
         devices.append(_Device(streams, windows[system.location_ranks[device.streams]].tolist(), own_peers))
 
     regions = {number: archive.regions.list[place] for number, place in archive.regions.index.items()}
@@ -78,6 +89,8 @@ def _stream_peers(archive: Archive) -> dict[int, list[tuple[int, int]]]:
 
 @dataclass(frozen=True, eq=False)
 class _DeviceReader:
+    """Reads the streams of one GPU, and returns its DEVICE_ROW in a list."""
+
     events: EventFiles
     computing: Ints  # region ids
     communicating: Ints
@@ -97,28 +110,32 @@ class _DeviceReader:
         changes = np.concatenate(parts)
         if len(changes):
             _, ticks = _ticks_by_activity(changes, "inside")
-            for name, own in zip(_ACTIVITIES, ticks, strict=True):
-                row[name] = own.sum() / self.ticks_per_second
+            for name, of_activity in zip(_ACTIVITIES, ticks, strict=True):
+                row[name] = of_activity.sum() / self.ticks_per_second
             self._add_course(row, changes)
         return [row]
 
     def _add_course(self, row: Rows, changes: Rows) -> None:
+        """Fill in when the device works, and each activity's share of equal steps of that time."""
         times, ticks = _ticks_by_activity(changes, "time")
-        row["first"], row["last"] = (
-            (int(time) - self.first_tick) / self.ticks_per_second for time in times[[0, -1]]
-        )
-        if length := int(times[-1] - times[0]):
-            edges = np.linspace(0, length, COURSE_STEPS + 1)
-            for place, own in enumerate(ticks):
-                reached = np.interp(edges, times - times[0], np.append(0, own.cumsum()))
-                row["course"][0, :, place] = np.rint(FULL_SHARE * np.diff(reached) / np.diff(edges))
+        row["first"] = (int(times[0]) - self.first_tick) / self.ticks_per_second
+        row["last"] = (int(times[-1]) - self.first_tick) / self.ticks_per_second
+        length = int(times[-1] - times[0])
+        if not length:
+            return
+        edges = np.linspace(0, length, COURSE_STEPS + 1)
+        for place, of_activity in enumerate(ticks):
+            reached = np.interp(edges, times - times[0], np.append(0, of_activity.cumsum()))
+            row["course"][0, :, place] = np.rint(FULL_SHARE * np.diff(reached) / np.diff(edges))
 
     def _batches(self, stream: LocationFiles) -> Iterator[Rows]:
-        with suppress(DamagedFile):  # the fold has reported it
+        with suppress(DamagedFile):  # the first reading has reported it
             yield from self.events.batches(stream)
 
     def _changes(self, events: Rows, start: int, end: int) -> Rows:
-        kinds, regions = events["kind"], events["fields"][:, 0]
+        """Return a _CHANGE for each event that begins or ends an activity."""
+        kinds = events["kind"]
+        regions = events["fields"][:, 0]
         calls = _steps(kinds == Kind.ENTER, kinds == Kind.LEAVE)
         changes = np.zeros(len(events), _CHANGE)
         changes["time"] = events["time"]
@@ -133,10 +150,12 @@ class _DeviceReader:
 def _ticks_by_activity(changes: Rows, clock: str) -> tuple[Ints, list[Ints]]:
     """Return the ascending times of the changes, and each activity's ticks from one to the next."""
     changes = changes[changes[clock].argsort(kind="stable")]
-    spans, ticks = np.diff(changes[clock]), []
+    unclaimed = np.diff(changes[clock])
+    ticks = []
     for name in _ACTIVITIES:
-        ticks.append(spans * (changes[name].cumsum()[:-1] > 0))
-        spans -= ticks[-1]
+        is_under_way = changes[name].cumsum()[:-1] > 0
+        ticks.append(unclaimed * is_under_way)
+        unclaimed -= ticks[-1]
     return changes[clock], ticks
 
 
@@ -146,7 +165,10 @@ def _steps(begins: Mask, ends: Mask) -> Ints:
 
 
 def _copied_bytes(events: Rows, kind: Kind, device: _Device) -> np.uint64:
-    """Score-P records a copy as a get or a put of the stream. Within a device, its peer is a stream too."""
+    """Return the bytes that one kind of copy moves across the device's edge.
+
+    Score-P records a copy as a get or a put of the stream. Within a device, its peer is a stream too.
+    """
     window, peer, size = events["fields"][events["kind"] == kind, :3].T
     crosses = size != schema.UNDEFINED_64
     for own_window, own_peer in device.own_peers:

@@ -1,4 +1,4 @@
-"""Reads OTF2 traces."""
+"""The `otf2` plugin, which finds and reads OTF2 traces. reading.py has the steps."""
 
 from __future__ import annotations
 
@@ -27,6 +27,7 @@ def sigclust_sources() -> Iterator[Source]:
 
 
 def _find(path: Path, settings: Settings) -> Path | None:
+    """Return the anchor file of the trace at `path`, or None."""
     from scorep_sigclust.formats.otf2.anchor import ORIGINAL_RANKS, find_anchor, read_anchor
 
     anchor = find_anchor(path)
@@ -36,6 +37,7 @@ def _find(path: Path, settings: Settings) -> Path | None:
 
 
 def _read(path: Path, context: Context) -> Run:
+    """Read a trace. Refuse a reduced one, and warn of an expanded one."""
     from scorep_sigclust.formats.otf2.anchor import EXPANDED, ORIGINAL_RANKS, read_anchor
     from scorep_sigclust.readers.otf2.reading import read_trace
 
@@ -45,7 +47,8 @@ def _read(path: Path, context: Context) -> Run:
             f"{path}: is the reduced trace of a scorep-sigclust result, not a run; "
             f"give the original run of {properties[ORIGINAL_RANKS]} ranks, or the result's profile.cubex"
         )
-    if run := _profile_instead(path, context):
+    run = _profile_instead(path, context)
+    if run:
         return run
     run = read_trace(path, context)
     if EXPANDED in properties:
@@ -58,7 +61,7 @@ def _read(path: Path, context: Context) -> Run:
 
 
 def _profile_instead(anchor: Path, context: Context) -> Run | None:
-    """Experiments are often passed on without their large event files."""
+    """Read the profile if the trace has no event files. Experiments are often passed on without them."""
     from scorep_sigclust.formats.otf2.anchor import ArchiveFiles
 
     folder = Path(ArchiveFiles.beside(anchor).folder)

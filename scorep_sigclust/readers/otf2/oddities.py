@@ -1,4 +1,4 @@
-"""Warnings about what was irregular in the events, and what was done about it."""
+"""Warns of what was irregular in the events, and says what was done about it."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from scorep_sigclust.formats.otf2.archive import Archive
 from scorep_sigclust.model.calltree import CallTree
 from scorep_sigclust.model.definitions import mpi_call_name
 from scorep_sigclust.readers.otf2.partial import Partial
+from scorep_sigclust.readers.otf2.thresholds import MOST_RESETS
 from scorep_sigclust.text import name_ranks
 
 _WARNINGS = {
@@ -25,33 +26,47 @@ _WARNINGS = {
     "no fork": "{count} parallel regions of workers have no fork ({ranks}); they hang under the root",
     "not a number": "ignored {count} metric values that are infinite or not a number ({ranks})",
 }
-_BRIDGING_CALLS = frozenset(
-    f"mpi_{call}"
-    for call in ("intercomm_create", "comm_spawn", "comm_spawn_multiple", "comm_accept", "comm_connect")
+_INTERCOMMUNICATOR_CALLS = frozenset(
+    {
+        "mpi_intercomm_create",
+        "mpi_comm_spawn",
+        "mpi_comm_spawn_multiple",
+        "mpi_comm_accept",
+        "mpi_comm_connect",
+    }
 )
-MOST_RESETS = 2  # a sampled counter that falls more often on one location is a level
+MOST_NAMED = 3  # counters in a warning
 
 
 def _some(names: Iterable[str]) -> str:
+    """List the first few names, and count the rest."""
     distinct = list(dict.fromkeys(names))
-    return ", ".join(distinct[:3]) + (f" and {len(distinct) - 3} more" if len(distinct) > 3 else "")
+    text = ", ".join(distinct[:MOST_NAMED])
+    if len(distinct) > MOST_NAMED:
+        text += f" and {len(distinct) - MOST_NAMED} more"
+    return text
 
 
 def settle_counters(archive: Archive, partial: Partial) -> list[str]:
-    """Keep either the increases or the maximum of each doubtful counter. Returns warnings."""
-    columns, fallen = archive.columns, sorted(partial.falls)
+    """Keep either the increases or the maximum of each doubtful counter, and return the warnings.
+
+    A counter is doubtful if its definition does not show whether it counts up or is a level. The fold keeps
+    its increases in one column, and its maximum in the next.
+    """
+    columns = archive.columns
     names = [metric.name for metric in columns.metrics]
-    doubtful = set(columns.doubtful)
-    levels = {
-        names[column] for column in fallen if column in doubtful and partial.falls[column] > MOST_RESETS
-    }
-    unwanted = {column + (names[column] not in levels) for column in doubtful}
+    levels = {names[column] for column in columns.doubtful if partial.falls.get(column, 0) > MOST_RESETS}
+    unwanted = set()
+    for column in columns.doubtful:
+        unwanted.add(column if names[column] in levels else column + 1)
     for block in partial.blocks:
         block.used = {column: used for column, used in block.used.items() if column not in unwanted}
+
     warnings = []
     if levels:
         warnings.append(f"these counters keep falling, so their maximum is shown: {_some(sorted(levels))}")
-    if reset := [names[column] for column in fallen if column not in unwanted]:
+    reset = [names[column] for column in sorted(partial.falls) if column not in unwanted]
+    if reset:
         warnings.append(f"these counters fell, so their totals may be too low: {_some(reset)}")
     if columns.ignored:
         warnings.append(f"ignored metrics whose values are no integers or doubles: {_some(columns.ignored)}")
@@ -59,9 +74,9 @@ def settle_counters(archive: Archive, partial: Partial) -> list[str]:
 
 
 def partner_warnings(archive: Archive, tree: CallTree) -> Iterator[str]:
-    """Score-P 6 defines an inter-communicator by the caller's own group, and nothing marks it."""
+    """Warn of undefined inter-communicators. Score-P 6 defines one by the caller's own group, unmarked."""
     called = dict.fromkeys(region.name for region in tree.region_table[0] if region.is_mpi)
-    calls = [name for name in called if mpi_call_name(name) in _BRIDGING_CALLS]
+    calls = [name for name in called if mpi_call_name(name) in _INTERCOMMUNICATOR_CALLS]
     if calls and not archive.definitions.records["InterComm"]:
         yield (
             f"the program calls {calls[0]}, but the archive defines no inter-communicator; "
@@ -70,10 +85,15 @@ def partner_warnings(archive: Archive, tree: CallTree) -> Iterator[str]:
 
 
 def event_warnings(partial: Partial) -> Iterator[str]:
+    """Yield a warning for each kind of irregular event, and for muted and damaged ranks."""
     for name, wording in _WARNINGS.items():
         oddity = partial.oddities.get(name)
-        if oddity and (name != "recording off" or oddity.ranks.tolist() != partial.muted):
-            yield wording.format(count=oddity.count, ranks=name_ranks(oddity.ranks.tolist()))
+        if not oddity:
+            continue
+        ranks = oddity.ranks.tolist()
+        if name == "recording off" and ranks == partial.muted:
+            continue  # the next warning says it better
+        yield wording.format(count=oddity.count, ranks=name_ranks(ranks))
     if partial.muted:
         yield f"muted, with recording off throughout: {name_ranks(partial.muted)}"
     if partial.damaged:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class TraceOrigin:
+    """The archive that a run was read from, and what is needed to read its events again."""
+
     what: ClassVar[str] = "an OTF2 archive"
 
     archive: Archive

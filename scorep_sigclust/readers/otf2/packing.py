@@ -1,4 +1,7 @@
-"""What messages.zip will hold of a task's locations, compressed while they are read."""
+"""Compresses what messages.zip will hold of a task's locations, while they are read.
+
+A location's *script* lists its MPI calls, and its *stamps* have their times.
+"""
 
 from __future__ import annotations
 
@@ -17,16 +20,21 @@ COMPRESSION_LEVEL = 1
 
 @dataclass(frozen=True, eq=False)
 class Packed:
+    """One finished stream of a task."""
+
     path: Path  # one zstd frame
     sizes: Ints  # per location, before compression
 
 
 class Packer:
+    """Compresses one stream of a task into a file, which is complete once `stack` closes."""
+
     def __init__(self, path: Path, stack: ExitStack) -> None:
         import zstandard
 
         compressor = zstandard.ZstdCompressor(COMPRESSION_LEVEL, write_checksum=True)
-        self._writer = stack.enter_context(compressor.stream_writer(stack.enter_context(path.open("wb"))))
+        file = stack.enter_context(path.open("wb"))
+        self._writer = stack.enter_context(compressor.stream_writer(file))
         self._path = path
         self._sizes: list[int] = []
 

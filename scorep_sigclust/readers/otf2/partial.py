@@ -1,4 +1,4 @@
-"""What reading some consecutive ranks gives. The partial results of neighbours merge associatively."""
+"""The result of reading some consecutive ranks. Neighbours' results can be merged in any grouping."""
 
 from __future__ import annotations
 
@@ -25,8 +25,7 @@ class Block:
     locations: range
     tree: bytes  # NODE_ROW
     used: dict[int, NDArray[np.uint8]]  # per column: its nodes that have a value, as packed bits
-    # "nodes", "rows", "partners", "spans", "windows", "outside", "times", "mpi times", and columns by number
-    spill: Spill
+    spill: Spill  # has the arrays that `_Output.arrays` in worker.py lists
     packed: dict[str, Packed]  # the scripts and the stamps, if they are wanted
     events: Ints  # per location
     programs: Ints  # per rank: the string with its program's name
@@ -34,12 +33,16 @@ class Block:
 
 @dataclass(eq=False)
 class Oddity:
+    """How often one kind of irregular event occurs, and on which ranks."""
+
     count: int
     ranks: Ints
 
 
 @dataclass(eq=False)
 class Partial:
+    """The blocks of some consecutive tasks, and what is known of their ranks."""
+
     blocks: list[Block]
     classes: dict[str, ClassTable]  # per signature level and per message parameter
     first_time: int
@@ -53,7 +56,13 @@ class Partial:
     collected: dict[str, Any] = field(default_factory=dict)
 
 
+def per_rank(blocks: Sequence[Block], name: str) -> Ints:
+    """Return the "windows", "times" or "mpi times" of the blocks, in ticks, with a row per rank."""
+    return np.concatenate([block.spill[name].reshape(len(block.ranks), -1) for block in blocks])
+
+
 def merge_partials(collectors: Sequence[Collector], left: Partial, right: Partial) -> Partial:
+    """Add `right`, which has the ranks that follow, to `left`, and return that."""
     for block in right.blocks:
         if block.tree == left.blocks[-1].tree:
             block.tree = left.blocks[-1].tree  # one object is held, and sent, once
@@ -71,7 +80,8 @@ def merge_partials(collectors: Sequence[Collector], left: Partial, right: Partia
     left.muted += right.muted
     left.has_window |= right.has_window
     left.clashing |= right.clashing
-    left.falls |= {column: max(count, left.falls.get(column, 0)) for column, count in right.falls.items()}
+    for column, count in right.falls.items():
+        left.falls[column] = max(count, left.falls.get(column, 0))
     for collector in collectors:
         name = collector.name
         left.collected[name] = collector.merge(left.collected[name], right.collected[name])

@@ -18,7 +18,10 @@ from scorep_sigclust.records import dataclass
 
 # LabelKind in native/fold/calltree.h
 REGION, PROGRAM, PARAMETER, THREADS, TASKS, KERNELS, FLUSH, OFF = range(8)
-ANY_ROOT, OWN_ROOT, MAX_CALL_PATHS = UNDEFINED, UNDEFINED_64, 1_000_000  # also as there
+# These are as there too. The first two are values of a PROGRAM node that stands for the common root.
+ANY_ROOT = UNDEFINED
+OWN_ROOT = UNDEFINED_64
+MAX_CALL_PATHS = 1_000_000
 
 
 def _artificial(name: str, mangled_name: str = "", paradigm: str = "measurement") -> Region:
@@ -33,7 +36,9 @@ ARTIFICIAL = {
     OFF: _artificial("MEASUREMENT OFF", paradigm="user"),
 }
 
-_STRING_PARAMETER, _SIGNED_PARAMETER = 32, 33
+# The numbers here are those of OTF2's records.
+_STRING_PARAMETER = 32
+_SIGNED_PARAMETER = 33
 # Score-P turns a field of these one-sided records into a parameter.
 _RMA_PARAMETERS = {
     38: ("synchronization level", ("none", "process", "memory", "combined")),
@@ -41,14 +46,21 @@ _RMA_PARAMETERS = {
     48: (
         "atomic type",
         (
-            *("accumulate", "increment", "test and set", "compare and swap", "swap", "fetch and add"),
-            *("fetch and increment", "fetch and accumulate with user-specified operator"),
+            "accumulate",
+            "increment",
+            "test and set",
+            "compare and swap",
+            "swap",
+            "fetch and add",
+            "fetch and increment",
+            "fetch and accumulate with user-specified operator",
         ),
     ),
 }
 
 
 def program_region(command: str) -> Region:
+    """Return the region that stands for a program, named after its file."""
     return _artificial(PurePosixPath(command).name or COMMON_ROOT.name, command)
 
 
@@ -60,6 +72,7 @@ class PathNames:
     strings: Mapping[int, str]
 
     def path(self, nodes: Rows, node: int) -> tuple[Region, ...]:
+        """Return the regions from the root down to a node."""
         path = []
         while node:
             node, kind, _, _, _, region, value = nodes[node].tolist()
@@ -71,19 +84,24 @@ class PathNames:
 
 
 class TreeJoiner:
-    """Node 0 stands above all roots, and becomes the root if there are several, or time between them."""
+    """Joins the tasks' call trees.
+
+    Node 0 stands above all roots. It becomes the root if there are several, or if there is time between them.
+    """
 
     def __init__(self, definitions: Definitions, regions: Sequence[Region]) -> None:
-        self._definitions, self._known_regions = definitions, regions
+        self._definitions = definitions
+        self._known_regions = regions
         self._numbers: dict[tuple[int, object, Parameters], int] = {}
-        self._parents, self._regions = [-1], [COMMON_ROOT]
+        self._parents = [-1]
+        self._regions = [COMMON_ROOT]
         self._parameters: list[Parameters] = [()]
         self._has_own_root = False
 
     def join(self, trees: Iterable[bytes]) -> tuple[CallTree, dict[bytes, Ints]]:
-        """The joint tree, and for each given tree the path of each of its nodes."""
+        """Return the joint tree, and for each given tree the path of each of its nodes."""
         maps = {tree: self._add(np.frombuffer(tree, NODE_ROW)) for tree in dict.fromkeys(trees)}
-        skip = int(self._parents.count(0) == 1 and not self._has_own_root)
+        skip = int(self._parents.count(0) == 1 and not self._has_own_root)  # 1 leaves node 0 out
         tree, numbers = CallTree.ordered(
             [parent - skip for parent in self._parents[skip:]], self._regions[skip:], self._parameters[skip:]
         )
@@ -91,33 +109,43 @@ class TreeJoiner:
         return tree, {key: numbers[nodes] for key, nodes in maps.items()}
 
     def _add(self, rows: Rows) -> list[int]:
+        """Add one tree, and return the joint node of each of its nodes."""
         nodes = [0]
-        for parent, kind, base, key, event, region, value in rows[1:].tolist():
-            parameters: Parameters = ()
+        for parent, kind, base, key, event, region_number, value in rows[1:].tolist():
             if kind == PROGRAM and value in (ANY_ROOT, OWN_ROOT):
                 self._has_own_root |= value == OWN_ROOT
                 nodes.append(0)
                 continue
-            if kind == PROGRAM:
-                named = program_region(self._definitions.text(value))
-                identity: object = named.name
-            else:
-                named = ARTIFICIAL.get(kind) or self._known_regions[region]
-                identity = named.name if kind in ARTIFICIAL else region
+            region, identity = self._region(kind, region_number, value)
+            parameters: Parameters = ()
             if kind == PARAMETER:
                 parameters = (*self._parameters[nodes[base]], self._parameter(event, key, value))
-            node = self._numbers.setdefault((nodes[parent], identity, parameters), len(self._parents))
-            if node > MAX_CALL_PATHS:
-                cause = f"its ranks together have more than the limit of {MAX_CALL_PATHS} call paths"
-                raise past_limit(self._definitions.path, cause)
-            if node == len(self._parents):
-                self._parents.append(nodes[parent])
-                self._regions.append(named)
-                self._parameters.append(parameters)
-            nodes.append(node)
+            nodes.append(self._child(nodes[parent], region, identity, parameters))
         return nodes
 
+    def _region(self, kind: int, region_number: int, value: int) -> tuple[Region, object]:
+        """Return a node's region, and what tells it from its siblings: its number, or else its name."""
+        if kind == PROGRAM:
+            region = program_region(self._definitions.text(value))
+            return region, region.name
+        if kind in ARTIFICIAL:
+            return ARTIFICIAL[kind], ARTIFICIAL[kind].name
+        return self._known_regions[region_number], region_number
+
+    def _child(self, parent: int, region: Region, identity: object, parameters: Parameters) -> int:
+        """Return a joint node, and add it if it is new."""
+        node = self._numbers.setdefault((parent, identity, parameters), len(self._parents))
+        if node > MAX_CALL_PATHS:
+            cause = f"its ranks together have more than the limit of {MAX_CALL_PATHS} call paths"
+            raise past_limit(self._definitions.path, cause)
+        if node == len(self._parents):
+            self._parents.append(parent)
+            self._regions.append(region)
+            self._parameters.append(parameters)
+        return node
+
     def _parameter(self, event: int, key: int, value: int) -> tuple[str, int | str]:
+        """Return the name and value of the parameter that a kind of event has set."""
         if event in _RMA_PARAMETERS:
             name, meanings = _RMA_PARAMETERS[event]
             return name, meanings[value] if value < len(meanings) else str(value)

@@ -1,4 +1,10 @@
-"""Reads an archive into a Run."""
+"""Reads an archive into a Run. The steps are:
+
+1. Divide the ranks into tasks (tasks.py), read each (worker.py), and merge the results (partial.py).
+2. Read again those ranks whose window one pass could not find (windows.py).
+3. Join the tasks' call trees (paths.py and pruning.py), and put a profile on top of their values (values.py).
+4. Time the GPUs (devices.py), apply the focus, and let the collectors finish.
+"""
 
 from __future__ import annotations
 
@@ -40,9 +46,11 @@ from scorep_sigclust.readers.otf2.worker import Worker
 
 
 def read_trace(path: Path, context: Context) -> Run:
+    """Read the archive whose anchor file is `path`."""
     archive = Archive(path)
     system = describe_system(archive.ranks)
-    tasks, focus = divide(archive.location_files), Focus.of(context.settings["focus"])
+    tasks = divide(archive.location_files)
+    focus = Focus.of(context.settings["focus"])
     worker = _worker(archive, system, focus_ticks(focus, archive, tasks, context.engine), context)
     _claim_scratch(archive, context)
     merge = functools.partial(merge_partials, context.collectors)
@@ -64,7 +72,8 @@ def read_trace(path: Path, context: Context) -> Run:
         check_span(focus, partial, archive.definitions.clock.resolution)
         run = replace(run, focus=focus)
     run = run.focused(focus)
-    if finishing := [collector for collector in context.collectors if collector.finish]:
+    finishing = [collector for collector in context.collectors if collector.finish]
+    if finishing:
         reading = describe_reading(run, archive, worker.table_rows, partial.blocks, paths, sizes)
         for collector in finishing:
             assert collector.finish
@@ -73,8 +82,13 @@ def read_trace(path: Path, context: Context) -> Run:
 
 
 def _worker(archive: Archive, system: System, focus: tuple[int, int], context: Context) -> Worker:
-    metrics, strings = archive.columns.metrics, archive.definitions.spaces["string"]
-    texts = {number: string.text for number, string in strings.items()} if context.collectors else {}
+    metrics = archive.columns.metrics
+    texts = {}
+    if context.collectors:
+        texts = {number: string.text for number, string in archive.definitions.spaces["string"].items()}
+    step = 0
+    if "messages" in context.writers:
+        step = time_step(archive, context.settings.get("time_error"))
     return Worker(
         EventFiles(archive.files, archive.anchor),
         build_tables(archive, _rate_weights(archive, context)),
@@ -82,9 +96,7 @@ def _worker(archive: Archive, system: System, focus: tuple[int, int], context: C
         namesakes(metrics),
         archive.definitions.clock.resolution,
         context.scratch,
-        time_step=time_step(archive, context.settings.get("time_error"))
-        if "messages" in context.writers
-        else 0,
+        time_step=step,
         focus=focus,
         salvage=context.settings["salvage"],
         use_library=context.settings["reader"] == "otf2",
@@ -96,18 +108,29 @@ def _worker(archive: Archive, system: System, focus: tuple[int, int], context: C
 
 
 def _rate_weights(archive: Archive, context: Context) -> dict[int, tuple[float, float]]:
-    """The rate that is followed over time has to be known before the events are read."""
-    counters = {c: m.name for c, m in enumerate(archive.columns.metrics) if m.counter and m.combine == "sum"}
-    for rate in context.registry.rates if counters else ():
+    """Return each column's weights in the rate that is followed over time, such as the memory latency.
+
+    The first plugin's rate that the counters allow is taken. The fold must know it before it reads events.
+    """
+    counters = {}
+    for column, metric in enumerate(archive.columns.metrics):
+        if metric.counter and metric.combine == "sum":
+            counters[column] = metric.name
+    if not counters:
+        return {}
+    for rate in context.registry.rates:
         with blamed(context.registry.rates.origins[rate.name], f"rate {rate.name}"):
-            if weights := rate.weights(list(dict.fromkeys(counters.values())), context):
+            weights = rate.weights(list(dict.fromkeys(counters.values())), context)
+            if weights:
                 return {column: weights[name] for column, name in counters.items() if name in weights}
     return {}
 
 
 def _claim_scratch(archive: Archive, context: Context) -> None:
-    """Finished tasks may be used again only by the very same job."""
-    settings = sorted((k, repr(v)) for k, v in context.settings.items() if k not in EXECUTION_OPTIONS)
+    """Record which job the scratch files are for, or check that a resumed job is the very same."""
+    settings = sorted(
+        (name, repr(value)) for name, value in context.settings.items() if name not in EXECUTION_OPTIONS
+    )
     definitions = archive.files.definitions.stat()
     parts = {
         "input has": (
@@ -134,7 +157,7 @@ def _claim_scratch(archive: Archive, context: Context) -> None:
 def assemble(
     archive: Archive, system: System, tables: TableRows, partial: Partial, step: int = 0
 ) -> tuple[Run, dict[bytes, Ints]]:
-    """Also gives the path of each node of each worker's tree."""
+    """Build the run from what was read. Also return the path of each node of each task's tree."""
     events = np.concatenate([block.events for block in partial.blocks]).astype(np.int64)
     if not events.any():
         cause = f" that can be salvaged ({next(iter(partial.damaged.values()))})" if partial.damaged else ""
@@ -147,10 +170,18 @@ def assemble(
     values = BlockValues(partial, archive.columns.metrics, system, paths, len(tree), resolution)
     for rank in partial.damaged:
         system.rank_names[rank] += " (damaged)"
-    apart, misnamed = _set_apart(archive, partial), partial.oddities.get("misnamed leave")
-    misnamed_ranks = misnamed.ranks.tolist() if misnamed else []
-    times = partial.first_time, partial.last_time, step
-    origin = TraceOrigin(archive, tables, partial.blocks, events, *times, misnamed_ranks)
+    apart = _set_apart(archive, partial)
+    misnamed = partial.oddities.get("misnamed leave")
+    origin = TraceOrigin(
+        archive=archive,
+        tables=tables,
+        blocks=partial.blocks,
+        location_events=events,
+        first_time=partial.first_time,
+        last_time=partial.last_time,
+        time_step=step,
+        misnamed_leaves=misnamed.ranks.tolist() if misnamed else [],
+    )
     run = Run(
         archive.files.anchor,
         "trace",
@@ -163,7 +194,7 @@ def assemble(
         events=int(events.sum()),
         size=archive.size,
         rank_events=np.add.reduceat(events, system.first_location[:-1]),
-        rank_sizes=np.array([rank_bytes(own) for own in archive.location_files]),
+        rank_sizes=np.array([rank_bytes(locations) for locations in archive.location_files]),
         duration=(partial.last_time - partial.first_time) / resolution,
         time_error=archive.anchor.time_error,
         damaged=partial.damaged,
@@ -185,18 +216,19 @@ def assemble(
 
 
 def _set_apart(archive: Archive, partial: Partial) -> Ints:
-    """Ranks that are never alike, whatever their calls: other programs, muted ones and damaged ones."""
+    """Label the ranks that are never alike, whatever their calls: by program, muted, and damaged."""
     strings, places = np.unique(
         np.concatenate([block.programs for block in partial.blocks]), return_inverse=True
     )
     names = [program_region(archive.definitions.text(string)).name for string in strings.tolist()]
-    apart: Ints = ClassTable.of(names).labels()[places] + 2
+    apart: Ints = ClassTable.of(names).labels()[places] + 2  # after the two labels below
     apart[partial.muted] = 0
     apart[list(partial.damaged)] = 1
     return apart
 
 
 def _refined(labels: Ints, apart: Ints) -> Ints:
+    """Split the classes in `labels` wherever their ranks differ in `apart`."""
     if apart.min() == apart.max():
         return labels
     return ClassTable.of((labels.astype(np.int64) * (int(apart.max()) + 1) + apart).tolist()).labels()

@@ -35,16 +35,20 @@ class MainThreads:
         self._events_left = MOST_EVENTS
 
     def can_read(self, rank: int) -> bool:
+        """Tell whether a rank has events, and whether they fit in what is left of MOST_EVENTS."""
         return 0 < self._event_count(rank) <= self._events_left
 
     def switches(self, rank: int, spans: Sequence[tuple[float, float]]) -> Iterator[tuple[int, Floats, Ints]]:
         """Yield batches of a place in `spans`, ascending seconds, and the innermost region from each on."""
-        archive, origin = self._origin.archive, self._origin
+        origin = self._origin
+        archive = origin.archive
         location = archive.location_files[rank][self.locations[rank] - self._first_locations[rank]]
         zero = origin.first_time - round(self._shifts[rank] * self._resolution)
-        ticks = [[max(zero + round(time * self._resolution), 0) for time in span] for span in spans]
+        ends = []
         unfinished = {}
-        for place, (start, end) in enumerate(ticks):
+        for place, span in enumerate(spans):
+            start, end = (max(zero + round(time * self._resolution), 0) for time in span)
+            ends.append(end)
             slicer = _core.Slicer(self._tables, rank, rank in origin.misnamed_leaves, start, end)
             slicer.begin_location(MASTER, _NO_FILE)
             unfinished[place] = slicer, _Stack()
@@ -52,16 +56,16 @@ class MainThreads:
         def advance(place: int, rows: Rows) -> Iterator[tuple[int, Floats, Ints]]:
             slicer, stack = unfinished[place]
             steps = np.frombuffer(slicer.slice(rows), STEP_ROW)
-            steps = steps[steps["kind"] < Kind.SEND]
+            steps = steps[steps["kind"] < Kind.SEND]  # only Enter and Leave
             if len(steps):
                 yield place, (steps["time"].astype(np.int64) - zero) / self._resolution, stack.follow(steps)
 
-        no_rows = np.empty(0, EVENT_ROW)
+        no_rows = np.empty(0, EVENT_ROW)  # tells a slicer that the location ends
         for rows in EventFiles(archive.files, archive.anchor).batches(location, self._event_count(rank)):
             self._events_left -= len(rows)
             for place in list(unfinished):
                 yield from advance(place, rows)
-                if rows["time"][-1] > ticks[place][1]:
+                if rows["time"][-1] > ends[place]:
                     yield from advance(place, no_rows)
                     del unfinished[place]
             if not unfinished:
@@ -74,6 +78,8 @@ class MainThreads:
 
 
 class _Stack:
+    """The regions that are open, kept from one batch of steps to the next."""
+
     def __init__(self) -> None:
         self._open: Ints = np.array([NOTHING])
 

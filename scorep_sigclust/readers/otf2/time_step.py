@@ -1,4 +1,8 @@
-"""How finely messages.zip stores times. That has to be settled before the events are read."""
+"""Chooses how finely messages.zip stores times.
+
+The step must be known before the events are read, and by default it is a share of the window. So this
+reads only the two ends of a few ranks, which gives a length that the window has at least.
+"""
 
 from __future__ import annotations
 
@@ -13,27 +17,29 @@ from scorep_sigclust.formats.otf2.events import EventFiles
 from scorep_sigclust.model.arrays import Ints, Rows
 from scorep_sigclust.model.definitions import Region
 from scorep_sigclust.model.events import Kind
+from scorep_sigclust.readers.otf2.thresholds import CELLS_PER_WINDOW
 
-CELLS_PER_WINDOW = 1000
 SAMPLED_RANKS = 4
 LARGEST_STEP = 1 << 62
 
 
 def time_step(archive: Archive, time_error: float | None) -> int:
-    """The ticks in a cell of the stamps, any two of which are at most the time error apart."""
+    """Return the ticks of a step. Any two times within one step are at most the time error apart."""
     if time_error is None:
         return _least_window(archive) // CELLS_PER_WINDOW + 1
     return int(min(time_error * archive.definitions.clock.resolution, LARGEST_STEP)) + 1
 
 
 def _least_window(archive: Archive) -> int:
-    """The window is at least as long as that of any rank.
+    """Return the ticks of the longest window among a few ranks.
 
     The ranks with the most events are the least likely to have ended early.
     """
-    finder, lengths = _WindowFinder(archive), [0]
-    masters = [own[0] for own in archive.location_files]
-    for master in {masters[0], *sorted(masters, key=lambda one: -one.event_bytes)[: SAMPLED_RANKS - 1]}:
+    finder = _WindowFinder(archive)
+    masters = [locations[0] for locations in archive.location_files]
+    largest = sorted(masters, key=lambda master: -master.event_bytes)[: SAMPLED_RANKS - 1]
+    lengths = [0]
+    for master in {masters[0], *largest}:
         with suppress(InputError):  # reading will report it
             lengths.append(finder.end(master) - finder.start(master))
     return max(lengths)
@@ -56,7 +62,8 @@ class _Calls:
         return self._times(rows, Kind.LEAVE, Kind.CONTEXT_LEAVE)
 
     def _times(self, rows: Rows, region_kind: Kind, context_kind: Kind) -> Ints:
-        kinds, subjects = rows["kind"], rows["fields"][:, 0].astype(np.int64)
+        kinds = rows["kind"]
+        subjects = rows["fields"][:, 0].astype(np.int64)
         found = (kinds == region_kind) & np.isin(subjects, self.regions)
         if self._contexts:
             found |= (kinds == context_kind) & np.isin(subjects, self._contexts)
@@ -71,30 +78,33 @@ class _WindowFinder:
         self._events = EventFiles(archive.files, archive.anchor)
         self._inits = _Calls(archive, lambda region: region.is_init)
         self._finalizes = _Calls(archive, lambda region: region.is_finalize)
-        self._talking = _Calls(archive, lambda region: region.is_mpi and not region.is_local)
+        self._communication = _Calls(archive, lambda region: region.is_mpi and not region.is_local)
 
     def start(self, location: LocationFiles) -> int:
-        """When it leaves MPI_Init, or else its first event."""
+        """Return when a location leaves MPI_Init, or else the time of its first event."""
         firsts = []
         for rows in self._events.batches(location):
             firsts.append(int(rows["time"][0]))
-            if len(times := self._inits.leave_times(rows)):
+            times = self._inits.leave_times(rows)
+            if len(times):
                 return int(times[0])
-            if not self._inits.regions or len(self._talking.leave_times(rows)):
+            if not self._inits.regions or len(self._communication.leave_times(rows)):
                 break
         return min(firsts, default=0)
 
     def end(self, location: LocationFiles) -> int:
-        """When it enters MPI_Finalize, or else its last event."""
-        chunks, last = 1, 0
+        """Return when a location enters MPI_Finalize, or else the time of its last event."""
+        chunks = 1
+        last = 0
         while True:
-            talks = False
+            communicates = False
             for rows in self._events.batches(location, last_chunks=chunks):
-                if len(times := self._finalizes.enter_times(rows)):
+                times = self._finalizes.enter_times(rows)
+                if len(times):
                     return int(times[0])
-                talks = talks or len(self._talking.enter_times(rows)) > 0
+                communicates = communicates or len(self._communication.enter_times(rows)) > 0
                 last = int(rows["time"][-1])
             is_whole = chunks * self._events.anchor.event_chunk >= location.event_bytes
-            if talks or is_whole or not self._finalizes.regions:
+            if communicates or is_whole or not self._finalizes.regions:
                 return last
             chunks *= 4

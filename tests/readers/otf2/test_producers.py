@@ -464,6 +464,16 @@ def test_several_metrics_of_one_name(check):
     ]
 
 
+def test_a_sampled_counter_that_falls_only_twice_was_reset(tmp_path):
+    trace = ring()
+    location = trace.location(trace.processes[1], METRICS)
+    metric = trace.metric("energy", occurrence=2)
+    for reading in (90, 80, 120, 70, 95):
+        trace.add(location, "Metric", metric, UINT64, reading, after=1)
+    result = analyze(trace.write(tmp_path), jobs=1)
+    assert values(result, "energy", 1) == {"main": 40 + 25}
+
+
 def test_a_sampled_counter_that_keeps_falling_is_a_level(check):
     trace = ring()
     for name, readings in (("power", [90, 80, 120, 70, 95, 60]), ("energy", [90, 170, 290, 360])):
