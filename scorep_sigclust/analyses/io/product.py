@@ -1,4 +1,4 @@
-"""What the analysis of file I/O gives. Everything is about the window."""
+"""The product of the analysis of file I/O. All its figures cover only the window."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Call:
 
 @dataclass(frozen=True)
 class File:
-    """Summed over the ranks that use it."""
+    """The use of one file, summed over the ranks that use it."""
 
     name: str
     seconds: float
@@ -30,6 +30,8 @@ class File:
 
 @dataclass(frozen=True, eq=False)
 class FileIo:
+    """The file I/O of a run."""
+
     window: float
     by_rank: Floats  # seconds of the rank's thread with the most, helper threads aside
     ranks: Ints  # the fewest that do nearly all of the I/O
@@ -41,15 +43,16 @@ class FileIo:
 
     @property
     def total_seconds(self) -> float:
+        """Return the time in file calls, summed over all ranks."""
         return sum(call.seconds for call in self.calls)
 
     @property
     def bandwidth(self) -> float | None:
-        """Bytes per second that one thread spends in file calls."""
+        """Return the bytes moved per second that one thread spends in file calls."""
         moved = self.bytes_read + self.bytes_written
         return moved / self.total_seconds if moved and self.total_seconds else None
 
     @property
     def transfer(self) -> Call | None:
-        """The costliest call that reads or writes."""
+        """Return the costliest call that reads or writes."""
         return next((call for call in self.calls if call.request_bytes), None)

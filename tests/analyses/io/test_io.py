@@ -206,3 +206,29 @@ def test_the_bytes_of_each_file_are_those_that_otf2_print_shows(trace):
         expected[files[handle]] += int(size)
     found = {file["name"]: file["bytes"] for file in analyze(anchor, jobs=1).annotations["io"]["files"]}
     assert found and found == {name: expected[name] for name in found}
+
+
+@pytest.mark.parametrize(("work", "has_files"), [(70, True), (120, False)])
+def test_files_are_named_from_1_percent_of_the_window(tmp_path, work, has_files):
+    def step(archive, master, rank, number):
+        archive.call(master, "more", lasts=work)
+        archive.transfer(master, "write", "out", 100, 1)
+
+    files = analyze(program(2, step).write(tmp_path), jobs=1).annotations["io"]["files"]
+    assert (files is not None) == has_files
+
+
+def test_a_lightly_loaded_writer_that_holds_up_the_others_counts_as_serialisation(tmp_path):
+    """POP's factors come from each rank's totals, which cannot tell this from output that work hides."""
+
+    def step(archive, master, rank, number):
+        if rank == 0 and number % 2:
+            archive.transfer(master, "write", "out", 10**6, 30)
+        elif rank and not number % 2:
+            archive.call(master, "more", lasts=40)
+
+    result = analyze(program(2, step).write(tmp_path), jobs=1)
+    window = result.annotations["efficiency"]["without_startup"]
+    assert window["io"] == 1
+    assert window["serialisation"] == pytest.approx(1 - 90 / 270)
+    assert [one["seconds"] for one in result.findings if one["kind"] == "io"] == [90]
