@@ -50,7 +50,7 @@ def load_logs(waits: Waits) -> None:
 
 
 def single_waits(result: Result, context: Context) -> Waiting | None:
-    """Return the single waits, if there was a replay. They are loaded if the run outlasts the job."""
+    """Return the single waits, if there was a replay."""
     run = result.run
     waits = result.products[Waits]
     logs = waits.logs
