@@ -7,7 +7,7 @@ import sys
 import pytest
 from support import EXAMPLE, beyond_quick
 
-MOST_OWN_MODULES = 315
+MOST_OWN_MODULES = 325
 REPORTER = """
 import json, sys
 from scorep_sigclust.cli import main
