@@ -4,8 +4,11 @@ import pytest
 from support.waits import TICK, Program
 
 from scorep_sigclust import analyze
+from scorep_sigclust.analyses.waits.metrics import wait_metrics
+from scorep_sigclust.analyses.waits.section import wait_section
 from scorep_sigclust.errors import UsageError
 from scorep_sigclust.model.blame import Blame
+from scorep_sigclust.model.blocks import Listing
 
 
 def barriers(directory, count=10, work=100):
@@ -84,3 +87,41 @@ def test_clocks_may_differ_by_1_percent_of_a_focused_span(tmp_path):
     assert waits["clock_correction"] == pytest.approx(0.011)
     with pytest.raises(UsageError, match="clocks"):
         analyze(anchor, jobs=1, focus="0:0.8")
+
+
+def chain_lengths(result):
+    """Return the number of rows of each chain in the report."""
+    tables = [block for block in wait_section(result, None) if isinstance(block, Listing)]
+    return [len(table.rows) for table in tables if table.header[0] == "Link"]
+
+
+@pytest.mark.parametrize(("ticks", "chains"), [(40, 1), (70, 2)])
+def test_a_cause_of_5_percent_of_the_waits_gets_a_chain(tmp_path, ticks, chains):
+    program = barriers(tmp_path)
+    program.work(0, ticks, "small")
+    program.collective("Barrier")
+    assert len(chain_lengths(program.analyse())) == chains
+
+
+@pytest.mark.parametrize(("second_wait", "links"), [(20, 1), (30, 2), (350, 2), (500, 1)])
+def test_a_chain_follows_waits_from_a_quarter_to_four_times_the_delay(tmp_path, second_wait, links):
+    program = Program(tmp_path, 3)
+    program.work(0, 100, "late")
+    program.message(0, 1)
+    program.work(1, max(second_wait - 100, 1), "relay")
+    program.work(2, program.now[1] - second_wait + 1, "other")
+    program.message(1, 2)
+    result = program.analyse()
+    causes = [cause["path"][-1] for cause in result.annotations["waits"]["causes"]]
+    assert chain_lengths(result)[causes.index("late")] == links
+
+
+@pytest.mark.parametrize(("ticks", "is_stored"), [(15, False), (26, True)])
+def test_an_imbalance_of_a_thousandth_of_the_critical_path_is_stored(tmp_path, ticks, is_stored):
+    program = Program(tmp_path, 2)
+    for rank in program.ranks:
+        program.work(rank, 10_000)
+    program.work(0, ticks, "small")
+    program.collective("Barrier")
+    names = [stored.metric.name for stored in wait_metrics(program.analyse(), None)]
+    assert ("sigclust_critical_imbalance" in names) == is_stored
