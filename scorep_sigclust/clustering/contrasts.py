@@ -28,6 +28,7 @@ from scorep_sigclust.model.definitions import Region
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.text import figure, seconds
 
+_RARE = ", unlike most ranks"
 WRITES = "writes the output"
 _CANDIDATES = 8  # the largest clusters, one of which has the usual behaviour
 _SAMPLE = 1024  # of its ranks, which show its scatter
@@ -61,6 +62,9 @@ class Contrasts:
             repeats_the_time = facts and contrast.quantity.name == SLOWEST_THREAD
             if not repeats_the_time:
                 facts += [contrast.describe(group, row) for row in contrast.leading_rows(group)]
+        for place in range(len(facts) - 1):
+            if facts[place + 1].endswith(_RARE):  # it is said once, after both facts
+                facts[place] = facts[place].removesuffix(_RARE)
         return facts
 
     def likeness(self, group: int) -> str:
@@ -191,7 +195,7 @@ class _Contrast:
             return f"{WRITES}: {amount}"
         everyone = quantity.table.row(row)
         is_rare = 2 * np.count_nonzero(everyone * thresholds.LARGEST_FACTOR > own) < len(everyone)
-        return f"{amount}, unlike most ranks" if is_rare else amount
+        return amount + _RARE if is_rare else amount
 
     def _writes_output(self, path: int) -> bool:
         """Say whether a function is named for writing results, is a write call, or makes one."""
