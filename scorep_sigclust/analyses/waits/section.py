@@ -24,6 +24,7 @@ from scorep_sigclust.model.blocks import (
     Paragraph,
     Ranks,
 )
+from scorep_sigclust.model.breakdown import recorded_times
 from scorep_sigclust.model.findings import functions_of
 from scorep_sigclust.model.functions import path_name
 from scorep_sigclust.model.result import Result
@@ -32,7 +33,7 @@ from scorep_sigclust.model.wait_sums import Waits, caused_by
 from scorep_sigclust.model.waiting import Waiting
 from scorep_sigclust.plugin import Context
 from scorep_sigclust.readers.otf2.origin import TraceOrigin
-from scorep_sigclust.text import count, percent, seconds
+from scorep_sigclust.text import count, moment, percent, seconds
 
 MOST_KINDS = 6
 MOST_CLUSTERS = 16  # bars of a chart, or rows of a table
@@ -139,6 +140,7 @@ def _chains(result: Result, causes: list[Cause]) -> Iterator[Block]:
     from scorep_sigclust.analyses.waits.chains import Chains
 
     chains = Chains(run, origin, waiting)
+    _, window = recorded_times(run)
     for function, cause in islice(by_function.items(), MOST_CHAINS):
         chain = chains.of(cause)
         if not chain:
@@ -148,7 +150,7 @@ def _chains(result: Result, causes: list[Cause]) -> Iterator[Block]:
         yield Evidence(named, f"Chain of {name}")
         yield Heading(f"The chain of {name}")
         example = (
-            f"near {seconds(chain.moment)}, rank {chain.rank} takes {seconds(chain.delay)} longer "
+            f"near {moment(chain.moment, window)}, rank {chain.rank} takes {seconds(chain.delay)} longer "
             f"in {name} than rank {chain.waiter}"
         )
         yield Paragraph(f"One example: {example}. These waits follow, link by link.", soft=True)
