@@ -9,12 +9,11 @@ from scorep_sigclust.errors import InputError
 from scorep_sigclust.formats.messages.scripts import Span
 from scorep_sigclust.formats.messages.store import Store
 from scorep_sigclust.formats.otf2.archive import LocationFiles
-from scorep_sigclust.formats.otf2.ranks import LOCATION_KINDS
 from scorep_sigclust.formats.otf2.reduced import RUN_AGAIN
 from scorep_sigclust.formats.otf2.tables import build_tables
 from scorep_sigclust.message_commands.expand.counterparts import Counterparts
 from scorep_sigclust.native import _core
-from scorep_sigclust.readers.otf2.worker import MASTER, THREAD
+from scorep_sigclust.readers.otf2.worker import core_kind
 from scorep_sigclust.records import dataclass
 
 T = TypeVar("T")
@@ -56,12 +55,7 @@ class Merger:
         for number, (location, place) in enumerate(
             zip(records, self._counterparts.places(rank), strict=True)
         ):
-            if location.type in LOCATION_KINDS:
-                kind = location.type
-            elif number == 0:
-                kind = MASTER
-            else:
-                kind = THREAD
+            kind = core_kind(location.type, is_first=number == 0)
             index = their_places.get(place)
             theirs = None if index is None else (self._files[model][index], their_scripts[index])
             locations.append(

@@ -11,13 +11,12 @@ from typing import IO
 import numpy as np
 
 from scorep_sigclust.formats.otf2.events import EventFiles
-from scorep_sigclust.formats.otf2.ranks import LOCATION_KINDS
 from scorep_sigclust.formats.otf2.tables import POINT_ROW, STEP_ROW
 from scorep_sigclust.model.arrays import Ints, Rows
 from scorep_sigclust.model.events import EVENT_ROW, Kind
 from scorep_sigclust.native import _core
 from scorep_sigclust.readers.otf2.origin import TraceOrigin
-from scorep_sigclust.readers.otf2.worker import MASTER, THREAD
+from scorep_sigclust.readers.otf2.worker import core_kind
 
 _NO_ROWS = np.empty(0, EVENT_ROW)  # tells the slicer that the location has ended
 _POINTS_PER_READ = 4096
@@ -41,12 +40,7 @@ class RankSteps:
         makes the steps. Locations must be asked for in order.
         """
         location = self._locations[number]
-        if location.type in LOCATION_KINDS:
-            kind = location.type
-        elif number == 0:
-            kind = MASTER
-        else:
-            kind = THREAD
+        kind = core_kind(location.type, is_first=number == 0)
         with tempfile.TemporaryFile(dir=self._scratch) as file:
             self._slicer.begin_location(kind, file.fileno())
             for rows in chain(self._events.batches(location, events), [_NO_ROWS]):

@@ -139,9 +139,10 @@ def _unbalanced_ranks(partial: Partial) -> frozenset[int]:
     return ranks_with("misnamed leave") & lack_events
 
 
-def _location_kind(location: LocationFiles, is_first: bool) -> int:
-    if location.type in (schema.LOCATION_ACCELERATOR, schema.LOCATION_METRIC):
-        return location.type
+def core_kind(location_type: int, is_first: bool) -> int:
+    """Return the C core's kind for a location of this OTF2 type. A rank's first thread is its master."""
+    if location_type in (schema.LOCATION_ACCELERATOR, schema.LOCATION_METRIC):
+        return location_type
     return MASTER if is_first else THREAD
 
 
@@ -188,7 +189,7 @@ class _TaskReading:
         return partial
 
     def _read_location(self, rank: int, location: LocationFiles, is_first: bool) -> None:
-        kind = _location_kind(location, is_first)
+        kind = core_kind(location.type, is_first)
         self.fold.begin_location(kind)
         self.kind = KIND_NAMES[kind]
         self.location += 1
