@@ -29,6 +29,7 @@ def pytest_configure(config):
     config.add_cleanup(caches.cleanup)
     configuration.set_hypothesis_home_dir(caches.name)
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each subprocess compiles the package again
+    os.environ["COLUMNS"] = "120"  # summaries wrap at the terminal's width
     if config.getoption("quick"):
         os.environ[QUICK] = "1"
         config.option.reportchars = "fE"

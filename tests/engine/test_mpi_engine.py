@@ -94,6 +94,13 @@ def test_the_job_goes_on_after_an_optional_plugins_parallel_work_fails(tmp_path)
     assert len(list((tmp_path / "out/traces").glob("*.evt"))) > 6
 
 
+def test_a_process_that_reads_no_rank_replays_an_empty_block(tmp_path):
+    """The example is so small that one process reads all of it."""
+    assert mpirun(3, EXAMPLE, "-o", tmp_path / "out").returncode == 0
+    assert cli(EXAMPLE, "-o", tmp_path / "serial").returncode == 0
+    assert tree_bytes(tmp_path / "out") == tree_bytes(tmp_path / "serial")
+
+
 def test_bad_usage_is_reported_once(tmp_path):
     done = mpirun(3, EXAMPLE, "-o", tmp_path / "out", "--no-such-flag")
     assert (done.returncode, len(messages(done))) == (2, 1)

@@ -89,10 +89,11 @@ def _check_span(reading: Reading, apart: float) -> None:
 
 
 def _cost_files(replay: Replay, blocks: Sequence[BlockResult], tick: float) -> CostFiles:
+    first_locations = replay.reading.run.system.first_location
     files = []
     for number, block in enumerate(blocks):
         _, path = replay.output_files(number)
-        first_location = int(replay.masters[replay.blocks[number].start])
+        first_location = int(first_locations[replay.blocks[number].start])  # a block may have no ranks
         first_rows = np.append(0, np.cumsum(block.logs["costs"], dtype=np.int64))
         files.append(CostFile(path, first_location, first_rows))
     return CostFiles(files, tick)
