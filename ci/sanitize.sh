@@ -8,7 +8,7 @@ repository=$PWD build=$PWD/build/sanitized
 [ $# -gt 0 ] || set -- tests/readers/otf2/test_{readers,damage,repeated_messages,thread_counters}.py \
     tests/outputs/messages/test_messages_store.py tests/message_commands/test_{expand,times}.py \
     tests/model/test_{window,focus}.py \
-    tests/outputs/perfetto tests/analyses/waits/test_{replay,blocks}.py \
+    tests/outputs/perfetto tests/outputs/report/test_evidence.py tests/analyses/waits/test_{replay,blocks}.py \
     -k "not (every_shared_trace or much_smaller or memory_does_not_grow or worked_out)"
 
 rm -rf "$build"

@@ -184,6 +184,14 @@ def sum_over_time(
 def spread_waits(spans: NDArray[Any], owners: int, edges: NDArray[Any], ticks: NDArray[Any], /) -> None: ...
 
 @final
+class Innermost:
+    """Lists a master's innermost regions in some spans of time; see native/fold/innermost.h."""
+
+    def __new__(cls, tables: Tables, rank: int, trusts_nesting: bool, edges: bytes, /) -> Innermost: ...
+    def follow(self, rows: NDArray[Any], /) -> bytes:
+        """Return the SWITCH_ROWs of these rows. End with an empty array."""
+
+@final
 class Slicer:
     """Turns one rank's events between two ticks into slices and messages; see native/messages/slices.h."""
 

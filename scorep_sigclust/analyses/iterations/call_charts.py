@@ -35,8 +35,9 @@ def call_charts(result: Result, spans: Mapping[str, Span]) -> Iterator[Block]:
     is_sampled = False
     for rank in filter(threads.can_read, ranks):
         calls = [_Calls(span, MAX_BARS // len(ranks)) for span in spans.values()]
-        for place, times, regions in threads.switches(rank, list(spans.values())):
-            calls[place].add(times, regions)
+        for times, regions in threads.switches(rank, np.array(list(spans.values()))):
+            for span_calls in calls:
+                span_calls.add(times, regions)
         waits = _waits(result, int(threads.locations[rank]), shifts[rank], list(spans.values()))
         for own, own_calls, own_waits in zip(lanes, calls, waits, strict=True):
             work, mpi = _tracks(own_calls, threads, result.run.tree.labels.functions)
@@ -88,10 +89,15 @@ class _Calls:
         """Add the times at which the innermost region changes, and the region from each on."""
         latest = times.searchsorted(self._moments, "right") - 1
         self._samples[latest >= 0] = regions[latest[latest >= 0]]
-        self.is_sampled |= len(self._times) + len(times) > len(self._samples)
         if not self.is_sampled:
-            self._times = np.append(self._times, times)
-            self._regions = np.append(self._regions, regions)
+            times = np.append(self._times, times)
+            regions = np.append(self._regions, regions)
+            # Keep the changes within the span, and the last one before it and the first one after it.
+            first = max(times.searchsorted(self._edges[0], "right") - 1, 0)
+            end = times.searchsorted(self._edges[-1]) + 1
+            self._times = times[first:end]
+            self._regions = regions[first:end]
+            self.is_sampled = len(self._times) > len(self._samples)
 
     def bars(self) -> Iterator[tuple[int, float, float]]:
         """Yield a region, a start and an end each."""

@@ -74,20 +74,20 @@ class Chains:
             return None
         moments = np.linspace(candidates["since"], candidates["end"], MOMENTS_PER_CANDIDATE, axis=1)
         reached = self._time_in(name, rank, moments)
-        late_work = reached[:, -1] - reached[:, 0]
+        late_work = reached[:, -1]
 
         # The waiter's events tell which part of that time is a delay.
         waiter = int(candidates["rank"][np.minimum(late_work, candidates["seconds"]).argmax()])
         if not self._threads.can_read(waiter):
             return None
         of_waiter = self._time_in(name, waiter, np.column_stack([candidates["since"], candidates["start"]]))
-        delays = (late_work - of_waiter[:, 1] + of_waiter[:, 0]) * (candidates["rank"] == waiter)
+        delays = (late_work - of_waiter[:, -1]) * (candidates["rank"] == waiter)
         explained = np.minimum(delays, candidates["seconds"])
         best = int(explained.argmax())
         if explained[best] <= 0:
             return None
 
-        halfway = reached[best].searchsorted(reached[best, 0] + late_work[best] / 2)
+        halfway = reached[best].searchsorted(late_work[best] / 2)
         moment = float(min(moments[best, halfway], moments[best, -2]))  # the last moment ends the wait
         links = list(self._follow(rank, moment, LEAST_PASSED * explained[best]))
         return Chain(rank, moment, waiter, float(delays[best]), links)
@@ -100,20 +100,20 @@ class Chains:
         return longest
 
     def _time_in(self, name: str, rank: int, moments: Floats) -> Floats:
-        """Return a rank's own seconds in a function, from the earliest of the moments up to each."""
+        """Return a rank's own seconds in a function, from the first moment of each row up to each of them."""
         # The last entry is for -1, which stands for no region.
         is_function = np.array([region.name == name for region in self._threads.regions] + [False])
         reached = np.zeros(moments.shape)
         last_time = float(moments.min())
         last_region = -1
-        for _, times, regions in self._threads.switches(rank, [(last_time, float(moments.max()))]):
+        for times, regions in self._threads.switches(rank, moments[:, [0, -1]]):
             times = np.append(last_time, times)
             regions = np.append(last_region, regions)
             sums = np.append(0, np.cumsum(np.diff(times) * is_function[regions[:-1]]))
             reached += np.interp(moments, times, sums)
             last_time = times[-1]
             last_region = regions[-1]
-        return reached
+        return reached - reached[:, :1]
 
     def _follow(self, rank: int, moment: float, least_seconds: float) -> Iterator[Rows]:
         """Yield the links. A wait takes a delay over if its cause was held up after the two were in step."""

@@ -61,6 +61,7 @@ STEP_ROW = shared_row(
         ("tag", "u4"),
     ],
 )
+SWITCH_ROW = shared_row("Switch", [("time", "u8"), ("region", "i8")])
 # The irregularities in a rank's events that the core counts, in the order of `RankRow.odd`.
 ODDITIES = (
     *("left open", "crossed", "unmatched leave", "unknown record", "unresolved peer", "flush"),

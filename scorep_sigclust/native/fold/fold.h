@@ -25,7 +25,8 @@
  * - window.c: what lies outside the window from MPI_Init to MPI_Finalize.
  * - flush.c: buffer flushes.
  * - feeding.c: what the collectors get.
- * - fused.c: the fast loop, which decodes and folds the common records in one step. */
+ * - fused.c: the fast loop, which decodes and folds the common records in one step.
+ * - innermost.c: a fold of one master, which tells what runs when. */
 #ifndef SIGCLUST_FOLD_H
 #define SIGCLUST_FOLD_H
 

@@ -1,9 +1,12 @@
 /* Offers the folding of events into call paths and values to Python. */
 #include "python/binding.h"
 
-#include "fold/fold.h"
+#include "fold/innermost.h"
 
 OBJECT(Fold, Fold)
+OBJECT(Innermost, Innermost)
+
+/* Fold */
 
 static PyObject *Fold_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
 {
@@ -170,7 +173,39 @@ TYPE(Fold, fold_free,
      METHOD(Fold, falls), METHOD(Fold, column), METHOD(Fold, output), METHOD(Fold, feed), METHOD(Fold, focus),
      METHOD(Fold, take_rows), METHOD(Fold, take_calls), )
 
-static PyTypeObject *types[] = {&FoldType, NULL};
+/* Innermost */
+
+static PyObject *Innermost_new(PyTypeObject *type, PyObject *arguments, PyObject *keywords)
+{
+    TablesObject *tables;
+    unsigned rank;
+    int trusts_nesting;
+    Blob edges;
+    if (!PyArg_ParseTuple(arguments, "O!Ipy#", &TablesType, &tables, &rank, &trusts_nesting, &edges.data, &edges.size))
+        return NULL;
+    InnermostObject *self = (InnermostObject *)type->tp_alloc(type, 0);
+    if (self) {
+        self->owner = Py_NewRef(tables);
+        GUARDED(COPY_ROWS(self->core.edges, edges.data, edges.size), Py_DECREF(self));
+        GUARDED(innermost_init(&self->core, &tables->core, rank, trusts_nesting), Py_DECREF(self));
+    }
+    return (PyObject *)self;
+}
+
+static PyObject *Innermost_follow(InnermostObject *self, PyObject *arguments)
+{
+    Py_buffer rows;
+    if (!PyArg_ParseTuple(arguments, "y*", &rows))
+        return NULL;
+    self->core.switches.count = 0;
+    GUARDED(innermost_follow(&self->core, ITEMS_OF(rows, Event)), PyBuffer_Release(&rows));
+    PyBuffer_Release(&rows);
+    return BYTES_OF(self->core.switches);
+}
+
+TYPE(Innermost, innermost_free, METHOD(Innermost, follow), )
+
+static PyTypeObject *types[] = {&FoldType, &InnermostType, NULL};
 static PyMethodDef functions[] = {{0}};
 static const SharedMember members[] = {
     MEMBER(CallRow, enter), MEMBER(CallRow, leave), MEMBER(CallRow, path), MEMBER(CallRow, region),
@@ -178,6 +213,7 @@ static const SharedMember members[] = {
     MEMBER(RecordRow, time), MEMBER(RecordRow, request), MEMBER(RecordRow, partner), MEMBER(RecordRow, comm),
     MEMBER(RecordRow, tag), MEMBER(RecordRow, kind), MEMBER(RecordRow, operation), MEMBER(RecordRow, sends),
     MEMBER(RecordRow, receives),
+    MEMBER(Switch, time), MEMBER(Switch, region),
     MEMBER(SpentRow, path), MEMBER(SpentRow, ticks),
     MEMBER(Label, parent), MEMBER(Label, kind), MEMBER(Label, base), MEMBER(Label, key), MEMBER(Label, event),
     MEMBER(Label, region), MEMBER(Label, value),

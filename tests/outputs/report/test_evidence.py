@@ -1,6 +1,7 @@
 """The window, the iterations call by call, and the chains, on programs whose times are known."""
 
 import numpy as np
+import otf2
 import pytest
 from support.iterations import program
 from support.waits import Program
@@ -10,6 +11,8 @@ from scorep_sigclust.analyses.iterations.product import Timeline
 from scorep_sigclust.analyses.iterations.sections import iteration_section, timeline_section
 from scorep_sigclust.analyses.waits.section import wait_section
 from scorep_sigclust.model.blocks import BandChart, CallChart, Evidence, Listing
+from scorep_sigclust.readers.otf2.origin import TraceOrigin
+from scorep_sigclust.readers.otf2.running import MainThreads
 
 
 def blocks_of(section, result, kind):
@@ -103,3 +106,31 @@ def test_the_warm_up_is_not_typical_beside_one_other_iteration_of_its_kind(trace
     iterations = analyze(trace("npb-lu-256"), jobs=1, disable=["waits"]).products[Timeline].iterations
     assert iterations.kinds[0].bins.tolist() == [0, 2]
     assert (iterations.typical, iterations.worst) == (2, 0)
+
+
+def test_what_runs_in_overlapping_and_separate_spans_is_what_the_otf2_package_reads(trace):
+    anchor = trace("relay-8")
+    result = analyze(anchor, jobs=1)
+    origin = result.products[TraceOrigin]
+    threads = MainThreads(result.run, origin, np.zeros(8))
+    times, names, stack = [], [], [None]
+    with otf2.reader.open(str(anchor / "traces.otf2")) as reader:
+        for _, event in reader.events([list(reader.definitions.locations)[3]]):
+            if isinstance(event, otf2.events.Enter):
+                stack.append(event.region.name)
+            elif isinstance(event, otf2.events.Leave):
+                stack.pop()
+            times.append((event.time - origin.first_time) / reader.timer_resolution)
+            names.append(stack[-1])
+    spans = np.quantile(times, [[0.6, 0.7], [0.1, 0.3], [0.2, 0.4], [0.25, 0.26], [0.9, 1]]) + 1e-7
+
+    switch_times, regions = map(np.concatenate, zip(*threads.switches(3, spans), strict=True))
+
+    moments = np.random.default_rng(1).uniform(switch_times[0], times[-1] + 1e-3, 2000)
+    is_in_span = ((spans[:, :1] <= moments) & (moments < spans[:, 1:])).any(axis=0)
+    expected = np.where(is_in_span, np.array(names)[np.searchsorted(times, moments, "right") - 1], None)
+    region_names = np.array([region.name for region in threads.regions] + [None])
+    assert (
+        region_names[regions[switch_times.searchsorted(moments, "right") - 1]].tolist() == expected.tolist()
+    )
+    assert len(set(expected)) > 3
