@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from scorep_sigclust.model.breakdown import Breakdown
-from scorep_sigclust.model.findings import causes_of
+from scorep_sigclust.model.findings import NOT_JUDGED, causes_of
 from scorep_sigclust.model.functions import has_no_functions
 from scorep_sigclust.model.names import written_name
 from scorep_sigclust.model.result import Cluster, Result
@@ -41,7 +41,7 @@ LABEL_WIDTH = 10
 SOUNDNESS = ("Muted", "Estimate", "Coverage", "Overhead", "Filter")
 RANKS = ("Accuracy", "Detail")
 TIME = ("Focus", "Start-up", "Breakdown", "Hot spots", "Waits", "Cause", "Efficiency", "Iterations")
-ADVICE = ("Tuning", "What if", "Limit then")
+ADVICE = (NOT_JUDGED, "Tuning", "What if", "Limit then")
 
 
 def screen(result: Result) -> Iterator[str]:
@@ -70,7 +70,8 @@ def screen(result: Result) -> Iterator[str]:
         yield _heading("Where does the time go?")
         yield from laid_out(time)
 
-    yield _heading("What should I fix?", "" if result.findings else "Nothing stands out.")
+    is_all_well = not result.findings and NOT_JUDGED not in result.headlines
+    yield _heading("What should I fix?", "Nothing stands out." if is_all_well else "")
     yield from laid_out([*_findings(result), *lines(*ADVICE)])
 
     if result.output:

@@ -11,6 +11,8 @@ from scorep_sigclust.model.changes import Change, Scaled, Without
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.records import dataclass
 
+NOT_JUDGED = "Not judged"  # labels the line that says which losses the findings cannot show
+
 
 class Role(Enum):
     """When a finding is listed."""

@@ -14,7 +14,7 @@ from scorep_sigclust.analyses.efficiency.section import efficiency_section, hot_
 from scorep_sigclust.analyses.efficiency.thresholds import ALL_COMPUTATION
 from scorep_sigclust.model.blame import Blame
 from scorep_sigclust.model.breakdown import Breakdown, break_down
-from scorep_sigclust.model.findings import Finding
+from scorep_sigclust.model.findings import NOT_JUDGED, Finding
 from scorep_sigclust.model.result import Result, Summary
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.table import Table
@@ -98,16 +98,28 @@ def _rate(result: Result, context: Context) -> Efficiency:
 
 
 def _findings(result: Result, context: Context) -> Iterator[Finding]:
-    run = result.run
     efficiency = result.products[Efficiency]
     blame = result.products.find(Blame)
     if not efficiency.known:
         return
     losses = Losses(result, efficiency.block, blame if blame and blame.is_trusted else None)
     yield from losses.within_ranks()
-    if not run.time_error or run.supports_waits(_typical_mpi_call(run)):
+    if _has_fine_times(result.run):
         yield from losses.between_ranks()
     yield from losses.hot_spots()
+
+
+def _not_judged(run: Run, efficiency: Efficiency) -> str:
+    """Return which losses `_findings` does not look for, and why."""
+    if not efficiency.known:
+        return "imbalance, communication and threads, since the efficiency is not known"
+    if not _has_fine_times(run):
+        return "imbalance and communication, since the times are too coarse for these MPI calls"
+    return ""
+
+
+def _has_fine_times(run: Run) -> bool:
+    return not run.time_error or run.supports_waits(_typical_mpi_call(run))
 
 
 def _typical_mpi_call(run: Run) -> float:
@@ -134,6 +146,9 @@ def _summary(result: Result, context: Context) -> Summary:
     startup = startup_line(block)
     if startup:
         lines["Start-up"] = startup
+    not_judged = _not_judged(result.run, efficiency)
+    if not_judged:
+        lines[NOT_JUDGED] = not_judged
     return Summary(lines, {"breakdown": breakdown.seconds, "efficiency": block})
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from scorep_sigclust import __version__
 from scorep_sigclust.model.blocks import Block, Evidence, KeyFigure, Listing
+from scorep_sigclust.model.findings import NOT_JUDGED
 from scorep_sigclust.model.result import Result
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.outputs.report.elements import Content, Element, fitting, html, tag
@@ -81,6 +82,7 @@ def render(result: Result, context: Context) -> str:
         opening=verdict(result),
         after_findings=advice(result),
         names=names_of(run),
+        has_judged_all=NOT_JUDGED not in result.headlines,
     )
 
 
@@ -94,6 +96,7 @@ def page(
     opening: Element | None = None,
     after_findings: Sequence[Element] = (),
     names: Names = NO_NAMES,
+    has_judged_all: bool = True,
 ) -> str:
     """Return a whole page. `opening` stands above the findings. `summary_name` has the full lists."""
     script = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
@@ -108,7 +111,10 @@ def page(
     others = [head, script, html(opening, *after_findings).markup, *drawn_sections]
     room = max(LARGEST_PAGE - FRAME - len("".join(others).encode()), LEAST_ROOM)
     room_for_warnings = round(WARNINGS_SHARE * room)
-    to_do = to_do_list(findings, evidence, names, summary_name, room - room_for_warnings), after_findings
+    listed = None
+    if findings or has_judged_all:
+        listed = to_do_list(findings, evidence, names, summary_name, room - room_for_warnings)
+    to_do = listed, after_findings
     warning_section = _warnings(warnings, summary_name, room_for_warnings) if warnings else None
     heading = tag("h2", "Findings" if opening is None else "What to fix")
     footer = f"Made by scorep-sigclust {__version__}. {summary_name}, beside this page, has the full lists."

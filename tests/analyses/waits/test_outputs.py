@@ -11,9 +11,12 @@ from lxml import html
 from support import EXAMPLE, cli, need_tool
 from support.cube_files import cube_dump
 from support.cube_outputs import anchor_of, read_cells
+from support.waits import Program
 
 from scorep_sigclust import analyze, load
 from scorep_sigclust.analyses.waits import cells
+from scorep_sigclust.cli.screen import screen
+from scorep_sigclust.model.findings import NOT_JUDGED
 from scorep_sigclust.model.wait_sums import Waits
 from scorep_sigclust.text import seconds
 
@@ -119,6 +122,23 @@ def test_the_profile_of_a_salvaged_trace_stays_damaged(tmp_path):
     os.truncate(copy / "traces/14.evt", 6000)
     again = analyze(analyze(copy, tmp_path / "out", salvage=True).output / "profile.cubex")
     assert list(again.run.damaged) == [14] and again.annotations["efficiency"]["parallel"] is None
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_a_run_is_said_to_be_well_only_if_its_losses_could_be_judged(tmp_path, is_cut):
+    played = Program(tmp_path / "run", 4)
+    for _ in range(50):
+        for rank in played.ranks:
+            played.work(rank, 500)
+        played.collective("Barrier")
+    played.write()
+    if is_cut:
+        events = tmp_path / "run/traces/3.evt"
+        os.truncate(events, events.stat().st_size // 2)
+    result = analyze(tmp_path / "run", tmp_path / "out", salvage=True)
+    assert not result.findings and (NOT_JUDGED in result.headlines) == is_cut
+    for text in ("\n".join(screen(result)), (result.output / "report.html").read_text()):
+        assert ("Nothing stands out" in text) != is_cut and (NOT_JUDGED in text) == is_cut
 
 
 def test_the_tables_add_up_to_all_waiting(heat):
