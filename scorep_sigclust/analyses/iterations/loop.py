@@ -29,6 +29,14 @@ class InnerLoop:
     path: int  # the costliest thing that it calls
 
 
+@dataclass(frozen=True)
+class Rival:
+    """A loop around the chosen one, which could as well be the program's time step."""
+
+    count: int  # of the chosen loop's iterations in each of its own
+    path: int  # a function that it calls once in each
+
+
 @dataclass(frozen=True, eq=False)
 class Loop:
     """A loop of the program. Its times are those of the one rank on which it was found."""
@@ -41,6 +49,7 @@ class Loop:
     start: int  # the tick at which it begins
     ticks: int  # in all its iterations
     inner: InnerLoop | None = None
+    rival: Rival | None = None
     is_named: bool = False  # by --loop; each entry of each marker begins an iteration
     stride: int = 1  # iterations per bin
     others: list[Loop] = field(default_factory=list)  # the loops before and after it

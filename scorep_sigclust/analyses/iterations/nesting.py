@@ -6,6 +6,7 @@ the outer loop does besides the inner one. docs/rules.md lists the rules.
 
 from __future__ import annotations
 
+from scorep_sigclust.analyses.iterations.loop import Rival
 from scorep_sigclust.analyses.iterations.rounds import Rounds
 from scorep_sigclust.analyses.iterations.sample import counts_between
 from scorep_sigclust.analyses.iterations.thresholds import (
@@ -26,6 +27,17 @@ def time_step(outer: Rounds, inner: Rounds) -> Rounds:
     if steps:
         return steps
     return outer if _Nest(outer, inner).is_outer_the_step() else inner
+
+
+def rival_of(step: Rounds, nest: list[Rounds]) -> Rival | None:
+    """Return the finest loop around the chosen step that could as well be the time step, if there is one."""
+    for outer in nest:
+        if outer.holder != step.holder or step.count < MIN_NESTING_RATIO * outer.count:
+            continue
+        each = rounds_in_each(outer, step)
+        if each and _Nest(outer, step).only_computes():
+            return Rival(each, outer.costliest)
+    return None
 
 
 def _between_setups(outer: Rounds, inner: Rounds) -> Rounds | None:
@@ -113,8 +125,20 @@ class _Nest:
             return True
         if is_round_number:  # a report every 5, 10 or 20 steps
             return False
-        has_stages = each <= MAX_STAGES and (self._in_function or each <= outer.count)
+        could_be_stages = each <= MAX_STAGES or self.only_computes()
+        has_stages = could_be_stages and (self._in_function or each <= outer.count)
         return has_stages or bool((self._own & roles.exchanges).any())
+
+    def only_computes(self) -> bool:
+        """Say whether the calls that come once in each outer round neither communicate nor write.
+
+        A report would do one or the other, unless the program has only one rank.
+        """
+        roles = self._roles
+        if self._outer.repeats > 1 or not (self._inner.body & roles.communicates).any():
+            return False
+        reports = self._own & (roles.communicates | roles.files)
+        return not any((reports & roles.inside(peer)).any() for peer in self._outer.peers.tolist())
 
     def _is_step_of_varying_length(self) -> bool:
         """Say whether the inner loop is a burst or a solver, and the outer one no occasional extra."""
@@ -143,8 +167,8 @@ class _Nest:
         outer = self._outer
         in_each_inner_round = self._inner.body & (sample.entries >= self._inner.count)
         inner_start = sample.first[in_each_inner_round].min(initial=self._inner.start)
-        # What also follows the last round has an entry to spare, and so is a report.
-        leads = self._own & (sample.first < inner_start)
-        leads &= (sample.entries % outer.count == 0) | (sample.stop <= self._inner.stop)
+        # What also follows the last round has an entry to spare, and so is a report, with all that it calls.
+        follows = self._own & (sample.entries % outer.count != 0) & (sample.stop > self._inner.stop)
+        leads = self._own & (sample.first < inner_start) & ~sample.tree.below(follows)
         is_substantial = sample.work[leads].sum() >= SUBSTANTIAL_SHARE * outer.work.sum()
         return bool(is_substantial or (leads & self._roles.exchanges).any())

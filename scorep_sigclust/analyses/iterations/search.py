@@ -12,10 +12,11 @@ each function that takes a notable share of the time, the steps are:
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from scorep_sigclust.analyses.iterations.loop import InnerLoop, Loop
 from scorep_sigclust.analyses.iterations.markers import describe_loop, without_prologue
-from scorep_sigclust.analyses.iterations.nesting import rounds_in_each, time_step
+from scorep_sigclust.analyses.iterations.nesting import rival_of, rounds_in_each, time_step
 from scorep_sigclust.analyses.iterations.rounds import Rounds
 from scorep_sigclust.analyses.iterations.sample import Sample
 from scorep_sigclust.analyses.iterations.thresholds import (
@@ -42,7 +43,7 @@ def loops_of(sample: Sample) -> list[Loop]:
                 continue
             loop = describe_loop(step, inner)
             if loop.ticks >= MIN_LOOP_SHARE * window:
-                loops.append(loop)
+                loops.append(replace(loop, rival=rival_of(step, nest)))
                 steps += nest
         children = sample.children(holder)
         for child in children[sample.inclusive_ticks[children] >= MIN_LOOP_SHARE * window].tolist():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import shlex
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
@@ -100,6 +101,10 @@ def headline(result: Result) -> str:
     text += f": typically {seconds(times[typical])} ({name_iterations(iterations, typical, typical)})"
     text += f", at worst {seconds(times[worst])} ({name_iterations(iterations, worst, worst)}"
     text += f", at {moment(iterations.edges[worst], timeline.seconds)})"
+    rival = iterations.loop.rival
+    if rival:
+        region = shlex.quote(tree.name(rival.path))
+        text += f"; if {rival.count:,} of these are one time step, give --loop {region}"
     if iterations.others:
         text += "; " + "; ".join(
             f"a loop in {tree.name(other.path)} runs {other.count:,} times" for other in iterations.others

@@ -41,7 +41,7 @@ MIN_NESTING_RATIO = 1.75
 ROUND_NUMBER = 5
 """Steps. Chosen: people report every 5, 10, 20 or 100 steps, whereas a method has 2, 3 or 4 stages."""
 MAX_STAGES = 9
-"""Inner rounds of a step. Fitted: miniAMR has 6 or 8 stages, and CoMD reports every 10 steps."""
+"""Inner rounds of a step whose other part could be a report. Fitted: miniAMR has 6 or 8 stages."""
 
 # Where an iteration begins
 

@@ -39,6 +39,8 @@ NESTS = {
     "more stages than steps": ([*[SWAP, WORK] * 8, SUM], 4, 32, None),
     "a report every 5 steps": ([*[SWAP, WORK] * 5, SUM], 12, 60, None),
     "a report every 12 steps": ([*[SWAP, WORK] * 12, SUM], 12, 144, None),
+    "12 stages, and then work without MPI": ([*[SWAP, WORK] * 12, ("move", MS)], 14, 14, 12),
+    "the same with checksums": ([*[*[SWAP, WORK] * 5, SUM] * 2, *[SWAP, WORK] * 2, ("move", MS)], 14, 14, 12),
     "file output every 4 steps": ([*[SWAP, WORK] * 4, ("MPI_File_write_all", MS)], 12, 48, None),
     "a long dump before each 10 steps": ([("dump", 90 * MS), *[SWAP, WORK] * 10], 4, 40, None),
     "two reports": ([*[*[SWAP, WORK] * 10, SUM] * 2, ("MPI_Gather", MS)], 6, 120, None),
@@ -60,6 +62,26 @@ def test_the_time_step_is_the_loop(tmp_path, nest):
     found = iterations(tmp_path, loop(rounds, lambda rank, i: calls))
     assert found["count"] == steps
     assert inner is None or found["inner"]["count"] == inner
+
+
+@pytest.mark.parametrize(("extra", "is_offered"), [(("move", MS), True), (SUM, False)])
+def test_an_outer_loop_that_is_no_report_is_offered_as_the_step(tmp_path, extra, is_offered):
+    anchor = program(tmp_path, loop(12, lambda rank, i: [*[SWAP, WORK] * 10, extra]))
+    result = analyze(anchor, jobs=1)
+    assert result.annotations["iterations"]["count"] == 120
+    assert ("--loop move" in result.headlines["Iterations"]) == is_offered
+    if is_offered:
+        assert analyze(anchor, jobs=1, loop="move").annotations["iterations"]["count"] == 12
+
+
+def test_a_refinement_that_also_comes_before_the_loop_is_no_step(tmp_path):
+    refine = ("refine", [("", MS), *[SWAP] * 10])
+
+    def step(i):  # the first mesh is tiny
+        return [SWAP, ("work", 8 * MS if i >= 5 else MS // 10), *[refine, SUM] * (i % 5 == 4)]
+
+    found = iterations(tmp_path, lambda rank: [refine, *(call for i in range(50) for call in step(i))])
+    assert found["count"] == 50
 
 
 @pytest.mark.parametrize(("steps", "phase"), [(43, 3), (40, 0), (41, 0)])
