@@ -44,14 +44,19 @@ def parse_ranks(text: str) -> list[int]:
 
 def format_ranks(ranks: Iterable[int], width: int | None = None) -> str:
     """Spell ascending ranks as ranges, cut with an ellipsis to at most `width` characters."""
+    return format_ranges(((rank, rank) for rank in ranks), width)
+
+
+def format_ranges(ranges: Iterable[tuple[int, int]], width: int | None = None) -> str:
+    """Spell ascending ranges like `format_ranks`. Each is given by its first and its last number."""
     runs: list[list[int]] = []
-    for rank in ranks:
-        if runs and rank == runs[-1][1] + 1:
-            runs[-1][1] = rank
+    for first, last in ranges:
+        if runs and first == runs[-1][1] + 1:
+            runs[-1][1] = last
         elif width is not None and len(runs) > width:
             break
         else:
-            runs.append([rank, rank])
+            runs.append([first, last])
     text = ",".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)
     if width is not None and len(text) > width:
         return text[: width - 3].rpartition(",")[0] + ",..."

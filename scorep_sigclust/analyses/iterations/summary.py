@@ -20,7 +20,7 @@ from scorep_sigclust.model.result import Result, Summary, stand_in_ranks
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.table import Table
 from scorep_sigclust.plugin import Context
-from scorep_sigclust.text import count, format_ranks, moment, seconds
+from scorep_sigclust.text import count, format_ranges, moment, seconds
 
 _PARTS = ("seconds", "useful", "mpi", "io", "waiting", "load_balance", "latency")
 
@@ -74,11 +74,7 @@ def name_iterations(iterations: Iterations, first_bin: int, last_bin: int) -> st
 
 def iteration_ranges(iterations: Iterations, kind: Kind) -> str:
     """Return the numbers of a kind's iterations as ranges, such as "0-9,20"."""
-    numbers: list[int] = []
-    for place in kind.bins.tolist():
-        first, last = iterations.numbers(place, place)
-        numbers += range(first, last + 1)
-    return format_ranks(numbers, 200)
+    return format_ranges((iterations.numbers(place, place) for place in kind.bins.tolist()), 200)
 
 
 def headline(result: Result) -> str:
