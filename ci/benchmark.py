@@ -36,10 +36,9 @@ SHAPE_TITLES = {
 EXAMPLE = Path(__file__).resolve().parent.parent / "examples" / "heat-noisy-36"
 GENERATORS = Path(__file__).resolve().parents[2] / "shared" / "generators"
 CHAIN_STEPS = 1_000_000
-REPLAY_FLOOR, PLAIN_FLOOR = (
-    1.0,
-    2.2,
-)  # times otf-profiler's speed: with waits and savings, and with little to replay
+REPLAY_FLOOR = 1.0  # times otf-profiler's speed, with waits and savings
+PLAIN_FLOOR = 2.2  # the same, with little to replay
+WIDE_MEGABYTES = 955  # 300 MB, and 10 kB for each of 65,536 ranks
 PRINT_CPU_SECONDS = (
     "import os, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
     "print(os.times().children_user + os.times().children_system)"
@@ -59,6 +58,12 @@ class Check(NamedTuple):
     measured: str
     target: str
     met: bool
+
+
+def within(title: str, cost: Cost, seconds: int, megabytes: int) -> Check:
+    measured = f"{cost.seconds:.1f} s, {cost.megabytes:.0f} MB"
+    is_met = cost.seconds < seconds and cost.megabytes < megabytes
+    return Check(title, measured, f"{seconds} s, {megabytes:,} MB", is_met)
 
 
 def run_once(command: list[str], open_files: int | None = None) -> Cost:
@@ -294,11 +299,7 @@ class Bench:
         with self.shared_archive("chain", 65536, 20) as anchor:
             (ours,) = self.fastest(self.job(anchor, 1), open_files=256)
             yield self.known_waits("65,536 ranks")
-            measured, met = (
-                f"{ours.seconds:.1f} s, {ours.megabytes:.0f} MB",
-                ours.seconds < 60 and ours.megabytes < 2000,
-            )
-            yield Check("Waits of 65,536 ranks, one worker, 256 open files", measured, "60 s, 2 GB", met)
+            yield within("Waits of 65,536 ranks, one worker, 256 open files", ours, 60, WIDE_MEGABYTES)
 
     def collectors(self) -> Iterator[Check]:
         for shape in ("calls", "mpi"):
@@ -318,11 +319,7 @@ class Bench:
             few, many = self.fastest(self.job(narrow, 1), self.job(wide, 1), open_files=256)
         ratio = many.seconds / few.seconds
         yield Check("Time for ten times the ranks", f"{ratio:.1f}x", "12x", ratio <= 12)
-        measured, met = (
-            f"{many.seconds:.1f} s, {many.megabytes:.0f} MB",
-            many.seconds < 30 and many.megabytes < 2000,
-        )
-        yield Check("65,536 ranks, 500 call paths, one worker, 256 open files", measured, "30 s, 2 GB", met)
+        yield within("65,536 ranks, 500 call paths, one worker, 256 open files", many, 30, WIDE_MEGABYTES)
 
     def comparison(self) -> Iterator[Check]:
         results = [str(self.directory / name) for name in ("before", "after")]
@@ -333,17 +330,12 @@ class Bench:
         (cost,) = self.fastest([sys.executable, "-m", "scorep_sigclust", "compare", *results, *output])
         for result in results:
             shutil.rmtree(result)
-        measured = f"{cost.seconds:.1f} s, {cost.megabytes:.0f} MB"
-        met = cost.seconds < 10 and cost.megabytes < 1000
-        yield Check("Comparing two results of 65,536 ranks and 500 call paths", measured, "10 s, 1 GB", met)
+        yield within("Comparing two results of 65,536 ranks and 500 call paths", cost, 10, 1000)
 
     def clustering(self) -> Iterator[Check]:
         for case in (name for name in SCALE_CASES if name.startswith("1,048,576")):
             (cost,) = self.fastest([sys.executable, str(SPLIT_STUDY), "--scale", case])
-            measured = f"{cost.seconds:.1f} s, {cost.megabytes:.0f} MB"
-            yield Check(
-                f"Clustering {case}", measured, "15 s, 1 GB", cost.seconds < 15 and cost.megabytes < 1000
-            )
+            yield within(f"Clustering {case}", cost, 15, 1000)
 
 
 def main() -> int:

@@ -58,7 +58,7 @@ SAMPLE_ROW = shared_row(
 
 # A replay holds a few chunks for each location, so the more locations there are, the smaller their chunks.
 ALL_CHUNK_WORDS = 1 << 22  # in one chunk of every location together
-FEWEST_CHUNK_WORDS = 192
+FEWEST_CHUNK_WORDS = 96
 MOST_CHUNK_WORDS = 1 << 14
 # The calls that are sampled to check the clocks, of each sort of call.
 ALL_SAMPLES = 1 << 16  # of all locations together

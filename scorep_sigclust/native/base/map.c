@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-enum { FIRST_CAPACITY = 32 };
+enum { FIRST_CAPACITY = 8 };
 enum { MOST_SLOTS_PER_ENTRY = 16 }; /* a map with more gives its memory back when it is cleared */
 enum { LARGEST_GAP = 1024, LARGEST_DENSE_ID = 1 << 22 }; /* how far one id may extend an IdTable's array */
 

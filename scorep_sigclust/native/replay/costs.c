@@ -4,7 +4,7 @@
 #include "replay/replay.h"
 
 /* A block keeps COSTS_IN_MEMORY costs in memory, but each location may keep at least FEWEST_KEPT. */
-enum { COSTS_IN_MEMORY = 1 << 18, FEWEST_KEPT = 12 };
+enum { COSTS_IN_MEMORY = 1 << 18, FEWEST_KEPT = 8 };
 
 /* The words of a cost on the tape. An exact sum takes two. */
 enum {

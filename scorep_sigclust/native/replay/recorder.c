@@ -11,10 +11,21 @@ enum { RECORDING_OFF = 2 }; /* OTF2's value in a MeasurementOnOff record */
 
 /* Where the time went */
 
+/* Writes the rows in chunks of the usual size. The replay keeps whole chunks in memory, for every location. */
 static void write_spent(Recorder *recorder)
 {
-    tape_write_chunk(&recorder->file, &recorder->spent_index, recorder->spent_start, recorder->spent.items,
-                     recorder->spent.count);
+    const uint64_t *words = recorder->spent.items;
+    size_t left = recorder->spent.count;
+    size_t usual = recorder->chunk_words - recorder->chunk_words % SPENT_WORDS;
+    uint64_t start = recorder->spent_start;
+    while (usual && left >= 2 * usual) {
+        tape_write_chunk(&recorder->file, &recorder->spent_index, start, words, usual);
+        for (size_t word = SPENT_TICKS; word < usual; word += SPENT_WORDS)
+            start += words[word];
+        words += usual;
+        left -= usual;
+    }
+    tape_write_chunk(&recorder->file, &recorder->spent_index, start, words, left);
     recorder->spent.count = 0;
     recorder->spent_start = recorder->spent_clock;
 }

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 /* A window should fit into the cache, but also give each location enough to do to be worth visiting. */
-enum { LEAST_LOAD = 1 << 12, CACHED_LOAD = 1 << 15, LEAST_PER_LOCATION = 8, USUAL_PER_LOCATION = 32 };
+enum { LEAST_LOAD = 1 << 12, CACHED_LOAD = 1 << 15, LEAST_PER_LOCATION = 4, USUAL_PER_LOCATION = 32 };
 enum { FIRST_WIDTH = 1 << 10, MOST_GROWTH = 8 }; /* ticks, and the factor from one window to the next */
 #define LARGEST_WIDTH (1ull << 61)
 enum { CALLS_PER_WAIT = 4 }; /* in the load of a window, a wait counts as so many calls */
