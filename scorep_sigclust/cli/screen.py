@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from scorep_sigclust.model.breakdown import Breakdown
-from scorep_sigclust.model.findings import NOT_JUDGED, causes_of
+from scorep_sigclust.model.findings import ADVICE, NOT_JUDGED, causes_of
 from scorep_sigclust.model.functions import has_no_functions
 from scorep_sigclust.model.names import written_name
 from scorep_sigclust.model.result import Cluster, Result
@@ -41,7 +41,6 @@ LABEL_WIDTH = 10
 SOUNDNESS = ("Muted", "Estimate", "Coverage", "Overhead", "Filter")
 RANKS = ("Accuracy", "Detail")
 TIME = ("Focus", "Start-up", "Breakdown", "Hot spots", "Waits", "Cause", "Efficiency", "Iterations")
-ADVICE = (NOT_JUDGED, "Tuning", "What if", "Limit then")
 
 
 def screen(result: Result) -> Iterator[str]:

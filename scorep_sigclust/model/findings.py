@@ -12,6 +12,7 @@ from scorep_sigclust.model.run import Run
 from scorep_sigclust.records import dataclass
 
 NOT_JUDGED = "Not judged"  # labels the line that says which losses the findings cannot show
+ADVICE = (NOT_JUDGED, "Tuning", "What if", "Limit then")  # the lines that follow the to-do list
 
 
 class Role(Enum):

@@ -16,7 +16,7 @@ from scorep_sigclust.model.blame import Blame
 from scorep_sigclust.model.breakdown import Breakdown, break_down
 from scorep_sigclust.model.findings import NOT_JUDGED, Finding
 from scorep_sigclust.model.result import Result, Summary
-from scorep_sigclust.model.run import Run
+from scorep_sigclust.model.run import Run, once_per_run
 from scorep_sigclust.model.table import Table
 from scorep_sigclust.model.wait_sums import Waits
 from scorep_sigclust.model.waiting import Waiting
@@ -122,6 +122,7 @@ def _has_fine_times(run: Run) -> bool:
     return not run.time_error or run.supports_waits(_typical_mpi_call(run))
 
 
+@once_per_run
 def _typical_mpi_call(run: Run) -> float:
     """Return the mean length of an MPI call, with each call path weighted by its time."""
     times, visits = np.zeros((2, int(run.tree.mpi.sum())))

@@ -21,7 +21,7 @@ from scorep_sigclust.model.blame import Cause
 from scorep_sigclust.model.run import Run
 from scorep_sigclust.model.waiting import Waiting, WaitKind
 from scorep_sigclust.readers.otf2.origin import TraceOrigin
-from scorep_sigclust.readers.otf2.running import MainThreads
+from scorep_sigclust.readers.otf2.running import NOTHING, MainThreads
 from scorep_sigclust.records import dataclass
 
 MOST_WAITS = 500_000  # A longer run is searched only at its beginning.
@@ -101,11 +101,11 @@ class Chains:
 
     def _time_in(self, name: str, rank: int, moments: Floats) -> Floats:
         """Return a rank's own seconds in a function, from the first moment of each row up to each of them."""
-        # The last entry is for -1, which stands for no region.
+        # The last entry is for NOTHING, which is -1.
         is_function = np.array([region.name == name for region in self._threads.regions] + [False])
         reached = np.zeros(moments.shape)
         last_time = float(moments.min())
-        last_region = -1
+        last_region = NOTHING
         for times, regions in self._threads.switches(rank, moments[:, [0, -1]]):
             times = np.append(last_time, times)
             regions = np.append(last_region, regions)

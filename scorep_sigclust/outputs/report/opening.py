@@ -8,7 +8,7 @@ from typing import Any
 
 from scorep_sigclust.model.blocks import Evidence
 from scorep_sigclust.model.breakdown import Breakdown, break_down
-from scorep_sigclust.model.findings import NOT_JUDGED, causes_of
+from scorep_sigclust.model.findings import ADVICE, causes_of
 from scorep_sigclust.model.functions import has_no_functions
 from scorep_sigclust.model.names import written_name
 from scorep_sigclust.model.result import Result
@@ -25,7 +25,6 @@ NOTABLE_SHARE = 0.05  # of the window
 LEAST_LISTED = 0.0001  # likewise
 # The terminal's lines that the page has too.
 DOUBTS = ("Coverage", "Overhead", "Filter")
-ADVICE = (NOT_JUDGED, "Tuning", "What if", "Limit then")
 
 
 def verdict(result: Result) -> Element:
